@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.22)
+project(prof VERSION 0.1.0 LANGUAGES C CXX)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(PROF_BENCHMARKS "Build the benchmarks" OFF)
+option(PROF_WERROR "Treat warnings as errors" OFF)
+set(PROF_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+# Plain lib/ on every distribution, so that an installed tree looks the same everywhere.
+set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Libraries, under the prefix")
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/options.cmake)
+include(cmake/install.cmake)
+
+add_subdirectory(tracer)
+add_subdirectory(collector)
+add_subdirectory(cli)
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(samples)
+  if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(tests)
+  endif()
+  if(PROF_BENCHMARKS)
+    add_subdirectory(tests/benchmarks)
+  endif()
+endif()
+
+if(PROF_NVTX_INCLUDE_DIR)
+  message(STATUS "prof: NVTX is recorded, with the headers in ${PROF_NVTX_INCLUDE_DIR}")
+else()
+  message(STATUS "prof: NVTX is left out, for want of its headers; scripts/setup fetches them")
+endif()

@@ -1,0 +1,24 @@
+add_library(prof_cli STATIC
+  export_command.cpp
+  info_command.cpp
+  input.cpp
+  query_command.cpp
+  reports.cpp
+  run_command.cpp
+  summary_command.cpp
+  terminal.cpp
+  text_table.cpp
+  tree_command.cpp
+  units.cpp)
+target_link_libraries(prof_cli PUBLIC prof_analysis prof_export prof_run PRIVATE prof_options)
+file(RELATIVE_PATH prof_bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+target_compile_definitions(prof_cli PRIVATE PROF_NVTX_LIBRARY="${prof_bin_to_lib}/libprof-nvtx.so")
+
+add_executable(prof main.cpp)
+target_include_directories(prof SYSTEM PRIVATE "${PROF_CLI11_INCLUDE_DIR}")
+target_link_libraries(prof PRIVATE prof_cli prof_options)
+target_link_options(prof PRIVATE LINKER:--as-needed)
+if(TARGET prof_nvtx)
+  add_dependencies(prof prof_nvtx)
+endif()
+install(TARGETS prof RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")

@@ -1,0 +1,55 @@
+// What each command does once its arguments are parsed. They throw Error for bad input.
+#pragma once
+
+#include <prof/summary.hpp>
+#include <prof/trace.hpp>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace prof::cli {
+
+// The arguments of every command that reads a trace.
+struct Input {
+  std::string file;
+  std::optional<std::string> range;
+  bool json = false;
+
+  [[nodiscard]] Trace open() const;
+};
+
+struct RunArguments {
+  std::vector<std::string> command;
+  std::optional<std::string> output;
+  Level level = Level::Default;
+  bool force = false;
+  bool quiet = false;
+};
+
+enum class View : std::uint8_t { Spans, Processes };
+
+struct SummaryArguments {
+  View view = View::Spans;
+  SortKey sort = SortKey::Total;
+  std::optional<std::size_t> top;
+};
+
+struct TreeArguments {
+  std::uint32_t depth = UINT32_MAX;
+  std::optional<std::size_t> top;
+};
+
+// Returns the exit status.
+int run(const RunArguments& arguments);
+
+void info(const Input& input, bool check);
+void summary(const Input& input, const SummaryArguments& arguments);
+void tree(const Input& input, const TreeArguments& arguments);
+void query(const Input& input, const std::string& sql);
+void export_to(const Input& input, const std::string& output, bool force);
+
+// With a progress line, and without leaving half a file at Ctrl-C.
+void export_with_progress(const Trace& trace, const std::string& output, bool force);
+
+}  // namespace prof::cli

@@ -1,0 +1,68 @@
+// What each --help says besides its options.
+#pragma once
+
+namespace prof::cli::help {
+
+struct Page {
+  const char* purpose;
+  const char* examples;
+};
+
+constexpr Page kProf{"Records a whole run as a tree of spans, and says where the time went.",
+                     R"(Examples:
+  prof run -o run.profdb -- ./train --epochs 3
+  prof summary run.profdb
+  prof export run.profdb -o run.json
+
+prof COMMAND --help says more.)"};
+
+constexpr Page kRun{"Run a command, and record it and the processes that it starts",
+                    R"(The command follows the options: prof run [OPTIONS] -- COMMAND...
+
+FILE ends in .profdb, .json, .json.gz or .sqlite. In it, %h, %p and %r stand for
+the host, the pid and the rank. prof ends with the command's status, or 128 + its
+signal; 125, 126 and 127 mean that it could not be started.
+
+Examples:
+  prof run -- make -j8
+  prof run -o train.profdb -- python -m nvtx train.py
+  prof run -o 'job-%h-%r.profdb' --level operator -- ./executor)"};
+
+constexpr Page kInfo{"Show what is in a trace, how the run ended and what was lost",
+                     R"(Examples:
+  prof info run.profdb
+  prof info run.profdb --check --json)"};
+
+constexpr Page kSummary{"Show calls and time by name",
+                        R"(Total counts a recursive name once. Self leaves out the spans inside.
+
+Examples:
+  prof summary run.profdb --sort self --top 10
+  prof summary run.profdb --range 2s:2.5s
+  prof summary run.profdb --view processes)"};
+
+constexpr Page kTree{"Show the node tree, merged by path",
+                     R"(Examples:
+  prof tree run.profdb --depth 3
+  prof tree run.profdb --range 10s: --json)"};
+
+constexpr Page kQuery{"Ask a trace anything in SQL",
+                      R"(The main tables, with times in nanoseconds:
+  span     id parent track name kind start_ns duration_ns self_ns depth finished args
+  instant  track name time_ns args span
+  counter  process name time_ns value
+  track    id process kind name tid
+  process  id pid name host rank command exit_code signal cpu_ns ...
+  loss     process cause count time_ns
+
+Examples:
+  prof query run.profdb "select name, args from span order by self_ns desc limit 5"
+  prof query run.profdb "select name, max(value) from counter group by name" --json)"};
+
+constexpr Page kExport{"Save a trace, or a time range of it, in another format",
+                       R"(Examples:
+  prof export run.profdb -o run.json.gz                 # for ui.perfetto.dev
+  prof export run.profdb -o run.sqlite                  # plain tables
+  prof export run.profdb -o cut.profdb --range 60s:61s  # a small trace)"};
+
+}  // namespace prof::cli::help

@@ -1,0 +1,97 @@
+#include <fmt/format.h>
+#include <unistd.h>
+#include <prof/query.hpp>
+
+#include <set>
+
+#include "cli/commands.hpp"
+#include "cli/json_rows.hpp"
+#include "cli/text_table.hpp"
+#include "collector/base/system.hpp"
+
+namespace prof::cli {
+namespace {
+
+using Blob = std::span<const std::byte>;
+
+std::string to_text(const Query::Value& value) {
+  std::string text;
+  if (const auto* integer = std::get_if<std::int64_t>(&value)) return std::to_string(*integer);
+  if (const auto* real = std::get_if<double>(&value)) return fmt::format("{}", *real);
+  if (const auto* view = std::get_if<std::string_view>(&value)) return std::string(*view);
+  if (!std::holds_alternative<Blob>(value)) return "NULL";
+  for (const std::byte byte : std::get<Blob>(value))
+    text += fmt::format("{:02x}", static_cast<int>(byte));
+  return text;
+}
+
+// A join can give two columns one name, and a JSON object would keep only one of them.
+std::vector<std::string> unique_keys(std::vector<std::string> columns) {
+  std::set<std::string> taken;
+  for (std::string& column : columns) {
+    const std::string name = column;
+    for (int count = 2; !taken.insert(column).second; ++count)
+      column = fmt::format("{}:{}", name, count);
+  }
+  return columns;
+}
+
+void write_json(Output& out, Query& query) {
+  const std::vector<std::string> keys = unique_keys(query.columns());
+  JsonRows rows(out);
+  for (; query.next(); rows.end_row()) {
+    for (std::size_t column = 0; column < keys.size(); ++column) {
+      std::visit(
+          [&]<class Value>(const Value& value) {
+            if constexpr (std::is_same_v<Value, std::monostate>) {
+              rows.add(keys[column], nullptr);
+            } else if constexpr (std::is_same_v<Value, Blob>) {
+              rows.add(keys[column], to_text(value));
+            } else {
+              rows.add(keys[column], value);
+            }
+          },
+          query.value(column));
+    }
+  }
+  rows.finish();
+  out << "\n";
+}
+
+void print_table(Output& out, Query& query) {
+  bool has_row = query.next();
+  std::vector<TextTable::Column> columns;
+  for (std::string& title : query.columns()) {
+    const bool is_text =
+        has_row && std::holds_alternative<std::string_view>(query.value(columns.size()));
+    columns.push_back(
+        {std::move(title), is_text ? TextTable::Style::Text : TextTable::Style::Number});
+  }
+  if (columns.empty()) return;
+  TextTable table(out, columns);
+  for (; has_row; has_row = query.next()) {
+    std::vector<std::string> cells(columns.size());
+    for (std::size_t column = 0; column < cells.size(); ++column)
+      cells[column] = to_text(query.value(column));
+    table.add(std::move(cells));
+  }
+  table.finish();
+}
+
+std::string read_standard_input() {
+  const std::optional<std::string> text = read_all(STDIN_FILENO, Query::kMaxSqlBytes + 1);
+  if (!text) throw_system_error("cannot read the query from standard input");
+  return *text;
+}
+
+}  // namespace
+
+void query(const Input& input, const std::string& sql) {
+  ProgressLine progress("Reading");
+  Query query(input.open(), sql == "-" ? read_standard_input() : sql, progress.callback());
+  Output out(STDOUT_FILENO);
+  (input.json ? write_json : print_table)(out, query);
+  out.flush();
+}
+
+}  // namespace prof::cli

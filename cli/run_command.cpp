@@ -1,0 +1,124 @@
+#include <fmt/format.h>
+#include <unistd.h>
+#include <prof/export.hpp>
+
+#include "cli/commands.hpp"
+#include "cli/reports.hpp"
+#include "cli/units.hpp"
+#include "collector/base/output_file.hpp"
+#include "collector/run/run.hpp"
+
+namespace prof::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kRowsShown = 8;
+
+// Relative to this program, so that an installed tree can be moved. Empty in a build without it.
+fs::path nvtx_library() {
+  std::error_code error;
+  return fs::canonical(fs::read_symlink("/proc/self/exe", error).parent_path() / PROF_NVTX_LIBRARY,
+                       error);
+}
+
+void print_next_steps(Output& out, const fs::path& file, bool has_spans) {
+  const std::string word = shell_word(file.string());
+  const auto suggest = [&](const std::string& command, std::string_view purpose) {
+    out << fmt::format("  {:<{}}  # {}\n", command, word.size() + 26, purpose);
+  };
+  out << "\nNext:\n";
+  switch (format_of(file)) {
+    case Format::Profdb:
+      suggest("prof summary " + word, has_spans ? "totals by name" : "processes by CPU time");
+      suggest("prof tree " + word, has_spans ? "totals by call path" : "which started which");
+      suggest(fmt::format("prof export {} -o trace.json", word), "for ui.perfetto.dev");
+      break;
+    case Format::Sqlite:
+      suggest("sqlite3 " + word, "see .tables");
+      break;
+    default:
+      out << fmt::format("  open {} in ui.perfetto.dev\n", word);
+  }
+}
+
+void print_closing_report(const Trace& trace, const fs::path& file) {
+  const TraceInfo info = trace.info();
+  const std::vector<Process> processes = trace.processes();
+  Output out(STDERR_FILENO);
+  out << "\n";
+  out.flush();
+  print_message(fmt::format("{} in {} over {}, saved in {} ({})", count_of(info.spans, "span"),
+                            count_of(std::ssize(processes), "process", "processes"),
+                            format_duration(info.duration_ns), file.string(), size_of_file(file)));
+  if (!processes.empty() && processes.front().signal) {
+    print_message(
+        fmt::format("{} was ended by {}", processes.front().name, describe_end(processes.front())));
+  }
+  print_caveats(trace);
+  out << "\n";
+  if (info.spans > 0) {
+    const Summary summary = summarize(trace, {.top = kRowsShown});
+    print_summary(out, summary);
+    print_remainder(out, kRowsShown, summary.names, "names", "");
+  } else {
+    print_busiest_processes(out, processes, kRowsShown);
+    print_remainder(out, kRowsShown, processes.size(), "processes", "");
+  }
+  print_next_steps(out, file, info.spans > 0);
+  out.flush();
+}
+
+// A format that cannot be written bit by bit is converted at the end. Until then the recording
+// is a .profdb beside it, which is what remains if anything goes wrong.
+void finish(const run::RunResult& result, const std::optional<fs::path>& converted,
+            const RunArguments& arguments) {
+  if (!result.recorded_all) {
+    print_message(
+        fmt::format("{} holds the run only until the recording stopped", result.trace.string()));
+    return;
+  }
+  if (arguments.quiet && !converted) return;
+  const Trace trace = Trace::open(result.trace);
+  if (converted) {
+    export_with_progress(trace, *converted, arguments.force);
+    fs::remove(result.trace);
+  }
+  if (!arguments.quiet) print_closing_report(trace, converted.value_or(result.trace));
+}
+
+}  // namespace
+
+int run(const RunArguments& arguments) {
+  if (arguments.command.empty())
+    throw Error("there is no command to run; try: prof run -- COMMAND");
+  run::RunOptions options{
+      .command = arguments.command,
+      .output = arguments.output ? fs::path(run::expand_placeholders(*arguments.output))
+                                 : fs::path(arguments.command.front()).filename(),
+      .pick_name = !arguments.output,
+      .replace = arguments.force,
+      .level = arguments.level,
+      .nvtx_library = nvtx_library(),
+      .on_failure = [](const std::string& reason) {
+        print_message(fmt::format("{}. The recording has stopped; the program runs on.", reason));
+      }};
+  std::optional<fs::path> converted;
+  if (arguments.output && format_of(options.output) != Format::Profdb) {
+    converted =
+        OutputFile(options.output, arguments.force).path();  // Refuses now, not after the run.
+    options.pick_name = true;
+  }
+
+  const run::RunResult result = run::run_command(options);
+  // From here on the command's status must come through, whatever happens to the report.
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    finish(result, converted, arguments);
+  } catch (const std::exception& error) {
+    print_message(fmt::format("{}. The recording is in {}", error.what(), result.trace.string()));
+  }
+  return result.exit_status;
+}
+
+}  // namespace prof::cli

@@ -1,0 +1,73 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "cli/commands.hpp"
+#include "cli/json_rows.hpp"
+#include "cli/reports.hpp"
+#include "collector/base/json_report.hpp"
+
+namespace prof::cli {
+namespace {
+
+constexpr std::size_t kRowsShown = 25;
+constexpr std::string_view kHint = "--top N shows more, --top 0 all";
+
+void report_processes(Output& out, const Trace& trace, bool json, std::size_t top) {
+  const std::vector<Process> processes = trace.processes();
+  if (!json) {
+    print_busiest_processes(out, processes, top);
+    print_remainder(out, top, processes.size(), "processes", kHint);
+    return;
+  }
+  Json rows = Json::array();
+  for (const Process& process : busiest(processes, top)) rows.push_back(to_json(process));
+  out << dump({{"view", "processes"}, {"rows", rows}}) << "\n";
+}
+
+void write_json(Output& out, const Summary& summary, TimeRange extent) {
+  out << fmt::format(R"({{"view":"spans","start_ns":{},"duration_ns":{},"names":{},"rows":)",
+                     extent.start_ns, extent.end_ns - extent.start_ns, summary.names);
+  JsonRows rows(out);
+  for (const SummaryRow& row : summary.rows) {
+    rows.add("name", row.name).add("kind", to_string(row.kind)).add("calls", row.calls);
+    rows.add("total_ns", row.total_ns).add("self_ns", row.self_ns);
+    rows.add("min_ns", row.min_ns).add("max_ns", row.max_ns).add("mean_ns", row.mean_ns);
+    rows.add("p50_ns", row.p50_ns).add("p99_ns", row.p99_ns).add("device_ns", row.device_ns);
+    rows.add("share", row.share).add("first_ns", row.first_ns).add("unfinished", row.unfinished);
+    rows.end_row();
+  }
+  rows.finish();
+  out << "}\n";
+}
+
+void report_spans(Output& out, const Trace& trace, bool json, SortKey sort, std::size_t top) {
+  const Summary summary = summarize(
+      trace, {.sort = sort, .top = top, .progress = ProgressLine("Adding up").callback()});
+  if (json) return write_json(out, summary, trace.extent());
+  if (summary.names == 0) {
+    out << "There are no scopes or NVTX ranges here. The busiest processes:\n\n";
+    return report_processes(out, trace, false, top);
+  }
+  print_summary(out, summary);
+  print_remainder(out, top, summary.names, "names", kHint);
+}
+
+}  // namespace
+
+void summary(const Input& input, const SummaryArguments& arguments) {
+  if (arguments.view == View::Processes && arguments.sort != SortKey::Total) {
+    throw Error("--sort is for the spans view; processes come in order of CPU time");
+  }
+  const Trace trace = input.open();
+  const std::size_t top = rows_to_show(arguments.top, input.json, kRowsShown);
+  Output out(STDOUT_FILENO);
+  if (arguments.view == View::Processes) {
+    report_processes(out, trace, input.json, top);
+  } else {
+    report_spans(out, trace, input.json, arguments.sort, top);
+  }
+  out.flush();
+  print_caveats(trace);
+}
+
+}  // namespace prof::cli

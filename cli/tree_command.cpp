@@ -1,0 +1,75 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "cli/commands.hpp"
+#include "cli/json_rows.hpp"
+#include "cli/reports.hpp"
+#include "cli/text_table.hpp"
+#include "cli/units.hpp"
+
+namespace prof::cli {
+namespace {
+
+constexpr std::size_t kNodesShown = 60;
+
+// Flat, since parsers refuse JSON that nests as deeply as a call tree can.
+void write_json(Output& out, const CallTree& tree) {
+  out << fmt::format(R"({{"paths":{},"omitted_spans":{},"nodes":)", tree.paths, tree.omitted_spans);
+  JsonRows rows(out);
+  for (std::size_t id = 0; const TreeNode& node : tree.nodes) {
+    rows.add("id", id++);
+    if (node.parent) {
+      rows.add("parent", *node.parent);
+    } else {
+      rows.add("parent", nullptr);
+    }
+    rows.add("depth", node.depth).add("name", node.name).add("kind", to_string(node.kind));
+    rows.add("calls", node.calls).add("total_ns", node.total_ns).add("self_ns", node.self_ns);
+    rows.add("share", node.share).end_row();
+  }
+  rows.finish();
+  out << "}\n";
+}
+
+void print_tree(Output& out, const CallTree& tree) {
+  using Style = TextTable::Style;
+  TextTable table(
+      out, {{"Total"}, {"% of run", Style::Number, 1}, {"Self"}, {"Calls"}, {"Path", Style::Text}});
+  for (const TreeNode& node : tree.nodes) {
+    table.add({format_duration(node.total_ns), format_percent(node.share),
+               format_duration(node.self_ns), format_count(node.calls),
+               indentation(node.depth) + node.name});
+  }
+  table.finish();
+  print_remainder(out, tree.nodes.size(), tree.paths, "paths", "see --top and --depth");
+}
+
+}  // namespace
+
+void tree(const Input& input, const TreeArguments& arguments) {
+  const Trace trace = input.open();
+  const std::size_t top = rows_to_show(arguments.top, input.json, kNodesShown);
+  const CallTree tree = call_tree(
+      trace,
+      {.max_depth = arguments.depth, .top = top, .progress = ProgressLine("Walking").callback()});
+  Output out(STDOUT_FILENO);
+  if (input.json) {
+    write_json(out, tree);
+  } else if (tree.paths > 0) {
+    print_tree(out, tree);
+  } else {
+    const std::vector<Process> processes = trace.processes();
+    out << "There are no scopes or NVTX ranges here. The tree of processes:\n\n";
+    print_process_tree(out, processes, top);
+    print_remainder(out, top, processes.size(), "processes", "--top 0 shows all");
+  }
+  out.flush();
+  if (tree.omitted_spans > 0) {
+    print_message(fmt::format(
+        "there are too many paths: {} count only in their ancestors; --range narrows it down",
+        count_of(tree.omitted_spans, "span")));
+  }
+  print_caveats(trace);
+}
+
+}  // namespace prof::cli

@@ -1,0 +1,22 @@
+# How the project's own code is compiled. None of it reaches those who link the libraries.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the shape of an installed one, so `prof` finds its libraries in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR}")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}")
+
+add_library(prof_options INTERFACE)
+target_compile_options(prof_options INTERFACE
+  -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wno-missing-field-initializers
+  -fno-semantic-interposition "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/="
+  $<$<BOOL:${PROF_WERROR}>:-Werror>)
+target_compile_definitions(prof_options INTERFACE PROF_VERSION="${PROJECT_VERSION}")
+
+if(PROF_SANITIZE)
+  add_compile_options(-fsanitize=${PROF_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  add_link_options(-fsanitize=${PROF_SANITIZE})
+endif()

@@ -1,0 +1,64 @@
+# Each folder is a target that links only earlier ones. Their objects make up both the library
+# that programs embed and, with `run`, the `prof` command.
+function(prof_collector_part name)
+  cmake_parse_arguments(PART "" "" "SOURCES;USES" ${ARGN})
+  list(TRANSFORM PART_SOURCES PREPEND "${name}/")
+  add_library(prof_${name} STATIC ${PART_SOURCES})
+  target_link_libraries(prof_${name} PUBLIC ${PART_USES} PRIVATE prof_options)
+  set_target_properties(prof_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+endfunction()
+
+prof_collector_part(base
+  SOURCES gzip.cpp json_report.cpp model.cpp output_file.cpp sqlite.cpp system.cpp text.cpp
+  USES prof_wire absl::btree absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
+    absl::node_hash_map absl::strings fmt::fmt nlohmann_json::nlohmann_json PkgConfig::isal
+    PkgConfig::utf8proc SQLite::SQLite3 Threads::Threads)
+target_include_directories(prof_base PUBLIC include)
+
+prof_collector_part(store
+  SOURCES blob.cpp catalog.cpp chunk_codec.cpp chunk_writer.cpp histogram.cpp lane_writer.cpp
+    name_page.cpp name_writer.cpp new_trace.cpp ordered_vfs.cpp paths.cpp store_reader.cpp
+    store_writer.cpp totals.cpp trace_file.cpp zoom.cpp
+  USES prof_base PkgConfig::zstd)
+
+prof_collector_part(tree
+  SOURCES arg_list.cpp counter_lanes.cpp trace_builder.cpp track_builder.cpp
+  USES prof_store)
+
+prof_collector_part(drain
+  SOURCES pool_reader.cpp process_events.cpp recording.cpp static_names.cpp thread_decoder.cpp
+    trace_clock.cpp
+  USES prof_tree)
+
+prof_collector_part(process
+  SOURCES command_line.cpp proc_files.cpp process_sampler.cpp process_tree.cpp
+  USES prof_drain)
+
+prof_collector_part(run
+  SOURCES child.cpp listener.cpp run.cpp run_recorder.cpp signal_witness.cpp
+  USES prof_process)
+
+prof_collector_part(trace
+  SOURCES event_scan.cpp lane_cursor.cpp sweep.cpp trace.cpp zoom_query.cpp
+  USES prof_store)
+
+prof_collector_part(analysis SOURCES call_tree.cpp summary.cpp USES prof_trace)
+
+prof_collector_part(sql SOURCES planner.cpp query.cpp table.cpp virtual_tables.cpp USES prof_trace)
+
+prof_collector_part(export
+  SOURCES chrome_json.cpp export.cpp plain_sqlite.cpp profdb_cut.cpp
+  USES prof_sql)
+
+add_library(prof_collector SHARED profiler/profiler.cpp)
+foreach(part base store tree drain process trace analysis sql export)
+  target_sources(prof_collector PRIVATE $<TARGET_OBJECTS:prof_${part}>)
+endforeach()
+target_link_libraries(prof_collector
+  PUBLIC prof_tracer
+  PRIVATE prof_options prof_process prof_analysis prof_export)
+target_compile_features(prof_collector INTERFACE cxx_std_20)
+target_link_options(prof_collector PRIVATE LINKER:--no-undefined,--as-needed,-Bsymbolic-functions
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+set_target_properties(prof_collector PROPERTIES INSTALL_RPATH "$ORIGIN")
+prof_public_library(prof_collector collector)

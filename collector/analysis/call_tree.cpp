@@ -1,0 +1,125 @@
+#include <prof/summary.hpp>
+
+#include <algorithm>
+#include <numeric>
+#include <queue>
+#include <span>
+
+#include "collector/analysis/share.hpp"
+#include "collector/trace/sweep.hpp"
+
+namespace prof {
+namespace {
+
+using store::PathId;
+using store::PathTotals;
+
+constexpr std::size_t kMaxPaths = 2'000'000;
+
+PathTotals path_totals(const Trace& trace, const Progress& progress) {
+  const trace::View& view = trace.view();
+  if (view.is_whole()) {
+    if (std::optional<PathTotals> stored = view.reader().stored_paths()) return std::move(*stored);
+  }
+  PathTotals paths(kMaxPaths);
+  trace::ProgressMeter meter(progress, trace::expected_events(view));
+  for (const Track& track : trace.tracks()) {
+    for (trace::Sweep sweep(view, track.id); sweep.next(); meter.add()) {
+      const store::Row& row = sweep.event().row();
+      const PathId path =
+          paths.child(static_cast<PathId>(sweep.parent_tag().value_or(0)), row.name);
+      paths.add(path, row);
+      sweep.set_tag(store::number(path));
+    }
+  }
+  return paths;
+}
+
+// Each path's children, the largest first.
+class Children {
+ public:
+  explicit Children(const std::vector<PathTotals::Node>& nodes)
+      : nodes_(nodes), order_(nodes.size() - PathTotals::kFirstNode) {
+    std::iota(order_.begin(), order_.end(), PathTotals::kFirstNode);
+    std::ranges::sort(order_, {}, [&](std::uint32_t path) {
+      return std::tuple(nodes[path].parent, -nodes[path].duration, path);
+    });
+  }
+
+  [[nodiscard]] std::span<const std::uint32_t> of(std::uint32_t path) const {
+    return std::ranges::equal_range(order_, static_cast<PathId>(path), {},
+                                    [&](std::uint32_t child) { return nodes_[child].parent; });
+  }
+
+ private:
+  const std::vector<PathTotals::Node>& nodes_;
+  std::vector<std::uint32_t> order_;
+};
+
+// Grows the tree from its root, always by the largest path that it can reach.
+std::vector<bool> choose_paths(const std::vector<PathTotals::Node>& nodes, const Children& children,
+                               const TreeOptions& options) {
+  struct Siblings {
+    std::span<const std::uint32_t> rest;
+    std::uint32_t depth;
+  };
+  const auto smaller = [&](const Siblings& a, const Siblings& b) {
+    return nodes[a.rest.front()].duration < nodes[b.rest.front()].duration;
+  };
+  std::priority_queue<Siblings, std::vector<Siblings>, decltype(smaller)> reachable(smaller);
+  const auto offer = [&](Siblings siblings) {
+    if (!siblings.rest.empty() && siblings.depth < options.max_depth) reachable.push(siblings);
+  };
+  offer({.rest = children.of(0), .depth = 0});
+  std::vector<bool> chosen(nodes.size());
+  for (std::size_t count = 0; count < options.top && !reachable.empty(); ++count) {
+    const Siblings best = reachable.top();
+    reachable.pop();
+    chosen[best.rest.front()] = true;
+    offer({.rest = best.rest.subspan(1), .depth = best.depth});
+    offer({.rest = children.of(best.rest.front()), .depth = best.depth + 1});
+  }
+  return chosen;
+}
+
+}  // namespace
+
+CallTree call_tree(const Trace& trace, const TreeOptions& options) {
+  const PathTotals paths = path_totals(trace, options.progress);
+  const std::vector<PathTotals::Node>& nodes = paths.nodes();
+  const Children children(nodes);
+  const std::vector<bool> chosen = choose_paths(nodes, children, options);
+
+  CallTree tree{.paths = nodes.size() - PathTotals::kFirstNode,
+                .omitted_spans = paths.omitted_spans()};
+  const TimeRange extent = trace.extent();
+  trace::Presenter presenter(trace.view().reader());
+  struct Siblings {
+    std::span<const std::uint32_t> rest;
+    std::optional<std::size_t> parent;
+  };
+  // A loop, since a tree can be deeper than the stack.
+  for (std::vector<Siblings> levels{{.rest = children.of(0)}}; !levels.empty();) {
+    Siblings& level = levels.back();
+    if (level.rest.empty() || !chosen[level.rest.front()]) {
+      levels.pop_back();
+      continue;
+    }
+    const std::uint32_t path = level.rest.front();
+    level.rest = level.rest.subspan(1);
+    const PathTotals::Node& node = nodes[path];
+    const store::Name name = presenter.name(node.name);
+    tree.nodes.push_back({.parent = level.parent,
+                          .depth = static_cast<std::uint32_t>(levels.size() - 1),
+                          .name = std::string(name.text),
+                          .kind = name.kind,
+                          .calls = node.calls,
+                          .total_ns = node.duration,
+                          .self_ns = node.duration - node.in_children,
+                          .share = analysis::share_of(node.duration, extent)});
+    levels.push_back({.rest = children.of(path), .parent = tree.nodes.size() - 1});
+  }
+  return tree;
+}
+
+}  // namespace prof

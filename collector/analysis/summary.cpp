@@ -1,0 +1,105 @@
+#include <prof/summary.hpp>
+
+#include <algorithm>
+#include <tuple>
+
+#include "collector/analysis/share.hpp"
+#include "collector/trace/event_scan.hpp"
+
+namespace prof {
+namespace {
+
+using store::NameTotal;
+
+SummaryRow make_row(const NameTotal& total, store::Name name, TimeRange extent) {
+  const auto percentile = [&](unsigned percent) {
+    if (total.shortest == total.longest) return total.longest;
+    return std::clamp(total.histogram.percentile(percent), total.shortest, total.longest);
+  };
+  const std::int64_t total_ns = total.duration - total.recursive;
+  return {.name = std::string(name.text),
+          .kind = name.kind,
+          .calls = total.calls,
+          .unfinished = total.unfinished,
+          .total_ns = total_ns,
+          .self_ns = total.duration - total.in_children,
+          .min_ns = total.shortest,
+          .max_ns = total.longest,
+          .mean_ns = total.duration / total.calls,
+          .p50_ns = percentile(50),
+          .p99_ns = percentile(99),
+          .first_ns = total.first_start,
+          .share = analysis::share_of(total_ns, extent)};
+}
+
+std::int64_t rank_of(const SummaryRow& row, SortKey key) {
+  switch (key) {
+    case SortKey::Total:
+      return -row.total_ns;
+    case SortKey::Self:
+      return -row.self_ns;
+    case SortKey::Calls:
+      return -row.calls;
+    case SortKey::Min:
+      return -row.min_ns;
+    case SortKey::Max:
+      return -row.max_ns;
+    case SortKey::Mean:
+      return -row.mean_ns;
+    case SortKey::P50:
+      return -row.p50_ns;
+    case SortKey::P99:
+      return -row.p99_ns;
+    case SortKey::Device:
+      return -row.device_ns;
+    case SortKey::First:
+      return row.first_ns;
+    case SortKey::Name:
+      break;
+  }
+  return 0;
+}
+
+void for_each_total(const trace::View& view, const Progress& progress,
+                    const std::function<void(const NameTotal&)>& visit) {
+  if (view.is_whole()) return view.reader().for_each_total(visit);
+  store::NameTotals totals;
+  trace::ProgressMeter meter(progress, 0);
+  for (trace::EventScan scan(view, LaneKind::Span, {}); scan.next_slice();) {
+    totals.add(scan.slice().rows());
+    meter.add(scan.slice().rows().size());
+  }
+  while (!totals.is_empty()) std::ranges::for_each(totals.take_first_page(), visit);
+}
+
+}  // namespace
+
+Summary summarize(const Trace& trace, const SummaryOptions& options) {
+  const auto before = [&](const SummaryRow& a, const SummaryRow& b) {
+    const std::int64_t rank_a = rank_of(a, options.sort);
+    const std::int64_t rank_b = rank_of(b, options.sort);
+    return std::tie(rank_a, a.name, a.kind) < std::tie(rank_b, b.name, b.kind);
+  };
+  const TimeRange extent = trace.extent();
+  trace::Presenter presenter(trace.view().reader());
+  Summary summary;
+  std::vector<SummaryRow>& rows = summary.rows;
+
+  // Once there are `top` rows they form a heap with the worst first, so memory follows `top`.
+  for_each_total(trace.view(), options.progress, [&](const NameTotal& total) {
+    ++summary.names;
+    SummaryRow row = make_row(total, presenter.name(total.name), extent);
+    if (rows.size() < options.top) {
+      rows.push_back(std::move(row));
+      if (rows.size() == options.top) std::ranges::make_heap(rows, before);
+    } else if (!rows.empty() && before(row, rows.front())) {
+      std::ranges::pop_heap(rows, before);
+      rows.back() = std::move(row);
+      std::ranges::push_heap(rows, before);
+    }
+  });
+  std::ranges::sort(rows, before);
+  return summary;
+}
+
+}  // namespace prof

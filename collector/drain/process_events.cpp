@@ -1,0 +1,127 @@
+#include "collector/drain/process_events.hpp"
+
+#include <algorithm>
+
+namespace prof::drain {
+namespace {
+
+using tree::TrackBuilder;
+
+constexpr std::size_t kMaxRetiredWithOpenSpans = 10'000;
+
+}  // namespace
+
+TrackBuilder& ProcessEvents::add_thread(std::uint32_t tid) {
+  TrackBuilder& added =
+      builder_.add_track({.process = process_, .kind = TrackKind::Thread, .tid = tid});
+  threads_.emplace(added.track().id, &added);
+  return added;
+}
+
+void ProcessEvents::retire_thread(TrackBuilder& track, std::int64_t time) {
+  if (track.has_open_spans() && retired_with_open_spans_++ < kMaxRetiredWithOpenSpans) return;
+  threads_.erase(track.track().id);
+  builder_.close_track(track, time);
+}
+
+void ProcessEvents::begin_range(store::NameId name, std::int64_t time, std::uint64_t token) {
+  waiting_.push_back({.time = time, .token = token, .name = name, .type = Type::BeginRange});
+}
+
+void ProcessEvents::end(std::uint64_t token, std::int64_t time) {
+  waiting_.push_back({.time = time, .token = token, .type = Type::End});
+}
+
+void ProcessEvents::set_arg(std::uint64_t token, std::int64_t time, const tree::Arg& arg) {
+  waiting_.push_back(
+      {.time = time,
+       .token = token,
+       .arg = std::make_unique<StoredArg>(StoredArg{
+           .key = std::string(arg.key), .value = std::string(arg.value), .append = arg.append}),
+       .type = Type::Arg});
+}
+
+void ProcessEvents::step(std::int64_t time) {
+  waiting_.push_back({.time = time, .type = Type::Step});
+}
+
+void ProcessEvents::apply_before(std::int64_t horizon) { apply(horizon, horizon); }
+
+void ProcessEvents::apply(std::int64_t until, std::int64_t horizon) {
+  // The type breaks ties, so that a begin comes before an end that a coarse clock gave its time.
+  const auto order = [](const Event& event) { return std::pair(event.time, event.type); };
+  if (!std::ranges::is_sorted(waiting_, {}, order)) std::ranges::stable_sort(waiting_, {}, order);
+  auto event = waiting_.begin();
+  for (; event != waiting_.end() && event->time < until; ++event) apply(*event, horizon);
+  waiting_.erase(waiting_.begin(), event);
+}
+
+TrackBuilder& ProcessEvents::track(TrackBuilder*& slot, TrackKind kind, const char* name) {
+  if (slot == nullptr)
+    slot = &builder_.add_track({.process = process_, .kind = kind, .name = name});
+  return *slot;
+}
+
+template <class Try>
+bool ProcessEvents::on_any_track(Try attempt) {
+  return (ranges_ != nullptr && attempt(*ranges_)) ||
+         std::ranges::any_of(threads_, [&](const auto& thread) { return attempt(*thread.second); });
+}
+
+void ProcessEvents::apply(const Event& event, std::int64_t horizon) {
+  switch (event.type) {
+    case Type::BeginRange:
+      if (!track(ranges_, TrackKind::Async, "ranges")
+               .begin_apart(event.name, event.time, event.token)) {
+        lose(cause::kTooManyOpen, event.time);
+        note_skipped_begin();
+      }
+      return;
+    case Type::Arg:
+      on_any_track([&](TrackBuilder& candidate) {
+        tree::ArgList* args = candidate.args_of(event.token);
+        if (args != nullptr &&
+            !args->set(
+                {.key = event.arg->key, .value = event.arg->value, .append = event.arg->append})) {
+          lose(cause::kTooManyArgs, event.time);
+        }
+        return args != nullptr;
+      });
+      return;
+    case Type::End:
+      if (on_any_track([&](TrackBuilder& candidate) {
+            return candidate.end_out_of_order(event.token, event.time);
+          })) {
+        return;
+      }
+      if (event.token < first_token_ || event.time >= horizon) return;
+      if (skipped_begins_ > 0) {
+        --skipped_begins_;
+      } else {
+        lose(cause::kUnmatchedEnd, event.time);
+      }
+      return;
+    case Type::Step:
+      return apply_step(event.time);
+  }
+}
+
+void ProcessEvents::apply_step(std::int64_t time) {
+  TrackBuilder& steps = track(steps_, TrackKind::Step, "steps");
+  if (!step_name_) step_name_ = builder_.intern("step", Kind::Step);
+  const std::int64_t start = step_count_ == 0 ? std::min(first_event_, time) : steps.last_time();
+  const std::string number = std::to_string(step_count_++);
+  steps.begin(*step_name_, start, step_count_);
+  steps.args_of(step_count_)->set({.key = "\"step\":", .value = number});
+  steps.end_innermost(time);
+}
+
+void ProcessEvents::close(std::int64_t horizon, std::int64_t time) {
+  apply(INT64_MAX, horizon);
+  for (const auto& [id, thread] : threads_) builder_.close_track(*thread, time);
+  for (TrackBuilder* shared : {ranges_, steps_}) {
+    if (shared != nullptr) builder_.close_track(*shared, time);
+  }
+}
+
+}  // namespace prof::drain

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collector/tree/trace_builder.hpp"
+
+namespace prof::drain {
+
+// The events that involve more than one thread of a process: ranges, steps, and the ends and
+// arguments of spans begun elsewhere. Threads are read one after another, so these wait here
+// until they can be put in order of time.
+class ProcessEvents {
+ public:
+  // Tokens below `first_token` may have begun before the recording did.
+  ProcessEvents(tree::TraceBuilder& builder, ProcessId process, std::uint64_t first_token)
+      : builder_(builder), process_(process), first_token_(first_token) {}
+
+  [[nodiscard]] tree::TraceBuilder& builder() const { return builder_; }
+  void lose(std::string_view cause, std::int64_t time, std::int64_t count = 1) {
+    builder_.lose(process_, cause, count, time);
+  }
+
+  tree::TrackBuilder& add_thread(std::uint32_t tid);
+  // A thread that leaves scopes open keeps its track, since another may still end them.
+  void retire_thread(tree::TrackBuilder& track, std::int64_t time);
+
+  void note_first_event(std::int64_t time) { first_event_ = std::min(first_event_, time); }
+  // A span was left out, so one end that matches nothing is to be expected.
+  void note_skipped_begin() { ++skipped_begins_; }
+
+  void begin_range(store::NameId name, std::int64_t time, std::uint64_t token);
+  void end(std::uint64_t token, std::int64_t time);
+  void set_arg(std::uint64_t token, std::int64_t time, const tree::Arg& arg);
+  void step(std::int64_t time);
+
+  // Every event before `horizon` has been read.
+  void apply_before(std::int64_t horizon);
+  // Applies the rest, and closes the tracks.
+  void close(std::int64_t horizon, std::int64_t time);
+
+ private:
+  enum class Type : std::uint8_t { BeginRange, Arg, End, Step };
+  struct StoredArg {
+    std::string key;
+    std::string value;
+    bool append;
+  };
+  struct Event {
+    std::int64_t time;
+    std::uint64_t token = 0;
+    std::unique_ptr<StoredArg> arg{};
+    store::NameId name{};
+    Type type;
+  };
+
+  void apply(std::int64_t until, std::int64_t horizon);
+  void apply(const Event& event, std::int64_t horizon);
+  void apply_step(std::int64_t time);
+  tree::TrackBuilder& track(tree::TrackBuilder*& slot, TrackKind kind, const char* name);
+  template <class Try>
+  bool on_any_track(Try attempt);
+
+  tree::TraceBuilder& builder_;
+  ProcessId process_;
+  std::uint64_t first_token_;
+  std::vector<Event> waiting_;
+  std::map<TrackId, tree::TrackBuilder*> threads_;
+  std::size_t retired_with_open_spans_ = 0;
+  tree::TrackBuilder* ranges_ = nullptr;
+  tree::TrackBuilder* steps_ = nullptr;
+  std::optional<store::NameId> step_name_;
+  std::uint64_t step_count_ = 0;
+  std::int64_t first_event_ = INT64_MAX;
+  std::uint64_t skipped_begins_ = 0;
+};
+
+}  // namespace prof::drain

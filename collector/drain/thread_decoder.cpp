@@ -1,0 +1,288 @@
+#include "collector/drain/thread_decoder.hpp"
+
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "collector/base/text.hpp"
+
+namespace prof::drain {
+namespace {
+
+using wire::Tag;
+using wire::Type;
+
+constexpr std::string_view kStallName = "prof: waiting for the collector";
+
+// The words that follow each type's first. Text has any number.
+constexpr std::size_t fields_of(Type type) {
+  switch (type) {
+    case Type::Arg:
+      return 3;
+    case Type::DefineName:
+    case Type::Instant:
+    case Type::Counter:
+      return 2;
+    case Type::BeginRange:
+    case Type::EndToken:
+    case Type::Stall:
+    case Type::NameThread:
+      return 1;
+    default:
+      return 0;
+  }
+}
+
+constexpr bool is_timed(Type type) {
+  return type != Type::ForgetNames && type != Type::DefineName && type != Type::InstantArgs &&
+         type != Type::NameThread && type != Type::TextCut;
+}
+
+std::uint64_t read_once(const std::uint64_t& word) {
+  return __atomic_load_n(&word, __ATOMIC_RELAXED);
+}
+
+}  // namespace
+
+void ThreadDecoder::enter_chunk(const wire::ChunkOrigin& origin) {
+  base_ticks_ = origin.base_ticks;
+  base_ns_ = context_.clock.to_ns(base_ticks_);
+  last_token_ = origin.first_token;
+  const std::string_view name(origin.thread_name.data(),
+                              strnlen(origin.thread_name.data(), origin.thread_name.size()));
+  if (name == header_name_) return;
+  header_name_ = name;
+  if (origin.name_is_explicit != 0 || !has_given_name_) track_.rename(name);
+}
+
+void ThreadDecoder::give_name(std::string_view name) {
+  has_given_name_ = true;
+  track_.rename(name);
+}
+
+inline bool ThreadDecoder::begin(std::uint32_t name, std::int64_t time) {
+  ++last_token_;
+  const std::optional<store::NameId> id = name_of(name);
+  if (id && track_.begin(*id, time, last_token_)) [[likely]]
+    return true;
+  context_.events.note_skipped_begin();
+  if (id) context_.events.lose(cause::kTooDeep, time);
+  return id || may_miss_names();
+}
+
+inline void ThreadDecoder::end(std::uint64_t token, std::int64_t time) {
+  if (!track_.end(token, time)) [[unlikely]]
+    context_.events.end(token, time);
+}
+
+bool ThreadDecoder::decode(std::span<const std::uint64_t> words, std::int64_t limit_ns) {
+  const TraceClock::Line line = context_.clock.latest_line();
+  const auto time_of = [&](std::uint64_t word) {
+    const std::uint64_t ticks = base_ticks_ + wire::time_of(word);
+    return ticks >= line.ticks ? line.to_ns(ticks) : context_.clock.to_ns(ticks);
+  };
+  // Returns false for a time before the start, or an impossible one.
+  const auto accept = [&](std::int64_t time) {
+    if (static_cast<std::uint64_t>(time) > static_cast<std::uint64_t>(limit_ns)) [[unlikely]]
+      return false;
+    if (last_time_ < 0) [[unlikely]]
+      context_.events.note_first_event(time);
+    last_time_ = time;
+    return true;
+  };
+
+  for (std::size_t index = 0; index < words.size();) {
+    const std::uint64_t word = read_once(words[index++]);
+    const std::uint32_t payload = wire::payload_of(word);
+    const Tag tag = wire::tag_of(word);
+    if (tag == Tag::Begin || tag == Tag::End) [[likely]] {
+      const std::int64_t time = time_of(word);
+      if (!accept(time)) [[unlikely]] {
+        if (time != -1) return false;
+        last_token_ += tag == Tag::Begin ? 1 : 0;
+      } else if (tag == Tag::End) {
+        end(last_token_ - payload, time);
+      } else if (!begin(payload, time)) {
+        return false;
+      }
+      continue;
+    }
+
+    const auto type = static_cast<Type>(wire::low_bits(payload, wire::kTypeBits));
+    const std::size_t count = payload >> wire::kTypeBits;
+    if (tag != Tag::Extended || count > words.size() - index) return false;
+    const Fields shared = words.subspan(index, count);
+    index += count;
+    if (type == Type::Text) {
+      if (!add_text(wire::time_of(word), shared)) return false;
+      continue;
+    }
+    if (count != fields_of(type)) return false;
+    std::array<std::uint64_t, 3> fields{};
+    for (std::size_t field = 0; field < count; ++field) fields[field] = read_once(shared[field]);
+
+    if (!is_timed(type)) {
+      if (!decode_untimed(type, fields)) return false;
+    } else if (type == Type::Arg && wire::time_of(word) == 0) {
+      if (!set_arg(untimed_now(), fields)) return false;
+    } else if (const std::int64_t time = time_of(word); accept(time)) {
+      if (!decode_timed(type, time, fields)) return false;
+    } else if (time == -1) {
+      last_token_ += type == Type::BeginRange ? 1 : 0;
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool ThreadDecoder::decode_untimed(Type type, Fields fields) {
+  if (type == Type::DefineName) return define_name(fields[0], fields[1]);
+  if (type == Type::ForgetNames) {
+    names_.clear();
+    key_indexes_.clear();
+    keys_.clear();
+    has_all_names_ = true;
+  } else if (type == Type::InstantArgs) {
+    instant_args_.clear();
+  } else if (type == Type::NameThread) {
+    context_.given_names.emplace_back(static_cast<std::uint32_t>(fields[0]), text_);
+  } else if (const std::int64_t time = untimed_now(); time >= 0) {
+    context_.events.lose(cause::kTextCut, time);
+  }
+  return true;
+}
+
+bool ThreadDecoder::decode_timed(Type type, std::int64_t time, Fields fields) {
+  ProcessEvents& events = context_.events;
+  switch (type) {
+    case Type::Arg:
+      return set_arg(time, fields);
+    case Type::EndToken:
+      end(fields[0], time);
+      return true;
+    case Type::Step:
+      events.step(time);
+      return true;
+    case Type::Stall:
+      add_stall(time, fields[0]);
+      return true;
+    case Type::UnmatchedEnd:
+      events.lose(cause::kUnmatchedEnd, time);
+      return true;
+    case Type::BeginRange:
+      ++last_token_;
+      break;
+    case Type::Instant:
+    case Type::Counter:
+      break;
+    default:
+      return false;
+  }
+
+  const std::optional<store::NameId> name = name_of(fields[0]);
+  if (!name) {
+    if (type == Type::BeginRange) events.note_skipped_begin();
+    return may_miss_names();
+  }
+  if (type == Type::BeginRange) {
+    events.begin_range(*name, time, last_token_);
+  } else if (type == Type::Instant) {
+    track_.instant(*name, time, fields[1] != 0 ? instant_args_.text() : std::string_view());
+  } else {
+    track_.counter(*name, time, std::bit_cast<double>(fields[1]));
+  }
+  return true;
+}
+
+bool ThreadDecoder::add_text(std::uint64_t header, Fields words) {
+  const std::size_t offset = header >> wire::kTextSizeBits;
+  const std::size_t size = wire::low_bits(header, wire::kTextSizeBits);
+  if (size > words.size_bytes() || offset + size > wire::kMaxTextBytes) return false;
+  if (offset == 0) {
+    constexpr std::size_t kKeptBytes = 4096;
+    text_.clear();
+    if (text_.capacity() > kKeptBytes) text_.shrink_to_fit();
+  } else if (offset != text_.size()) {
+    return may_miss_names();
+  }
+  text_.append(reinterpret_cast<const char*>(words.data()), size);
+  return true;
+}
+
+bool ThreadDecoder::define_name(std::uint64_t slot, std::uint64_t kind) {
+  if (slot >= wire::kNameSlots) return false;
+  if (kind == wire::kKeyKind) {
+    if (slot >= key_indexes_.size()) key_indexes_.resize(std::bit_ceil(slot + 1), kUndefined);
+    if (keys_.size() >= wire::kNameSlots) return false;
+    key_indexes_[slot] = static_cast<std::uint32_t>(keys_.size());
+    keys_.push_back(json_string(text_) + ':');
+    return true;
+  }
+  if (slot >= names_.size()) names_.resize(std::bit_ceil(slot + 1), kUndefined);
+  names_[slot] = store::number(context_.events.builder().intern(text_, checked_kind(kind)));
+  return true;
+}
+
+bool ThreadDecoder::set_arg(std::int64_t time, Fields fields) {
+  const std::uint64_t token = fields[0];
+  const auto header = std::bit_cast<wire::ArgHeader>(fields[1]);
+  if (header.key >= key_indexes_.size() || key_indexes_[header.key] == kUndefined)
+    return may_miss_names();
+  if (!format_value(header.type, fields[2])) return false;
+  if (time < 0 && token != 0) return true;
+
+  const tree::Arg arg{
+      .key = keys_[key_indexes_[header.key]], .value = value_, .append = header.append != 0};
+  tree::ArgList* args = token == 0 ? &instant_args_ : track_.args_of(token);
+  if (args == nullptr) {
+    context_.events.set_arg(token, time, arg);
+  } else if (!args->set(arg)) {
+    context_.events.lose(cause::kTooManyArgs, std::max<std::int64_t>(time, 0));
+  }
+  return true;
+}
+
+bool ThreadDecoder::format_value(std::uint16_t type, std::uint64_t bits) {
+  value_.clear();
+  switch (type) {
+    case PROF_ARG_INT:
+      append_json_number(value_, static_cast<std::int64_t>(bits));
+      return true;
+    case PROF_ARG_UINT:
+      append_json_number(value_, bits);
+      return true;
+    case PROF_ARG_DOUBLE:
+      append_json_number(value_, std::bit_cast<double>(bits));
+      return true;
+    case PROF_ARG_BOOL:
+      value_ = bits != 0 ? "true" : "false";
+      return true;
+    case PROF_ARG_STRING:
+      append_json_string(value_, text_);
+      return true;
+    case PROF_ARG_INTS:
+      value_ += '[';
+      for (std::size_t offset = 0; offset + sizeof(std::int64_t) <= text_.size();
+           offset += sizeof(std::int64_t)) {
+        std::int64_t item = 0;
+        std::memcpy(&item, text_.data() + offset, sizeof item);
+        if (offset != 0) value_ += ',';
+        append_json_number(value_, item);
+      }
+      value_ += ']';
+      return true;
+    default:
+      return false;
+  }
+}
+
+// As a span of its own, so that the wait is not the self time of the scope around it.
+void ThreadDecoder::add_stall(std::int64_t end, std::uint64_t ticks) {
+  const std::int64_t start = context_.clock.to_ns(base_ticks_ - std::min(ticks, base_ticks_));
+  const store::NameId name = context_.events.builder().intern(kStallName, Kind::Overhead);
+  if (track_.begin(name, std::min(start, end), last_token_, store::Row::kStall))
+    track_.end_innermost(end);
+}
+
+}  // namespace prof::drain

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "collector/drain/process_events.hpp"
+#include "collector/drain/static_names.hpp"
+#include "collector/drain/trace_clock.hpp"
+#include "tracer/wire/pool.hpp"
+#include "tracer/wire/records.hpp"
+
+namespace prof::drain {
+
+// What the threads of one pool share.
+struct DecoderContext {
+  const TraceClock& clock;
+  ProcessEvents events;
+  StaticNames static_names;
+  // Names that one thread gave another, by tid, since the reader last looked.
+  std::vector<std::pair<std::uint32_t, std::string>> given_names{};
+};
+
+// Turns one thread's records into its track. The program can write to them at any moment, so each
+// word is read once and checked.
+class ThreadDecoder {
+ public:
+  ThreadDecoder(DecoderContext& context, std::uint32_t tid)
+      : context_(context), track_(context.events.add_thread(tid)) {}
+
+  [[nodiscard]] tree::TrackBuilder& track() const { return track_; }
+
+  // Call before the first records of each chunk.
+  void enter_chunk(const wire::ChunkOrigin& origin);
+  void give_name(std::string_view name);
+
+  // Returns false at the first record that makes no sense. None can be later than `limit_ns`.
+  bool decode(std::span<const std::uint64_t> words, std::int64_t limit_ns);
+
+ private:
+  static constexpr std::uint32_t kUndefined = UINT32_MAX;
+  using Fields = std::span<const std::uint64_t>;
+
+  std::optional<store::NameId> name_of(std::uint64_t number) {
+    if (number >= wire::kNameSlots) {
+      return context_.static_names.find(static_cast<std::uint32_t>(number) - wire::kNameSlots);
+    }
+    if (number >= names_.size() || names_[number] == kUndefined) return std::nullopt;
+    return store::NameId{names_[number]};
+  }
+
+  bool begin(std::uint32_t name, std::int64_t time);
+  void end(std::uint64_t token, std::int64_t time);
+  bool decode_untimed(wire::Type type, Fields fields);
+  bool decode_timed(wire::Type type, std::int64_t time, Fields fields);
+  bool add_text(std::uint64_t header, Fields words);
+  bool define_name(std::uint64_t slot, std::uint64_t kind);
+  bool set_arg(std::int64_t time, Fields fields);
+  bool format_value(std::uint16_t type, std::uint64_t bits);
+  void add_stall(std::int64_t end, std::uint64_t ticks);
+  [[nodiscard]] std::int64_t untimed_now() const { return std::max(last_time_, base_ns_); }
+  // A reader that attached late has not seen the names from before it.
+  [[nodiscard]] bool may_miss_names() const { return !has_all_names_; }
+
+  DecoderContext& context_;
+  tree::TrackBuilder& track_;
+  std::uint64_t base_ticks_ = 0;
+  std::int64_t base_ns_ = 0;
+  std::uint64_t last_token_ = 0;
+  std::int64_t last_time_ = -1;  // below 0 until the recording's start
+  bool has_all_names_ = false;
+  bool has_given_name_ = false;
+  std::string header_name_;
+  std::vector<std::uint32_t> names_;
+  std::vector<std::uint32_t> key_indexes_;
+  std::vector<std::string> keys_;
+  std::string text_;
+  std::string value_;
+  tree::ArgList instant_args_;
+};
+
+}  // namespace prof::drain

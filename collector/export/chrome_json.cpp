@@ -1,0 +1,195 @@
+// The trace-event format that Perfetto and chrome://tracing read.
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+#include <fmt/compile.h>
+#include <fmt/format.h>
+
+#include <array>
+#include <cmath>
+
+#include "collector/base/json_report.hpp"
+#include "collector/base/text.hpp"
+#include "collector/export/exporters.hpp"
+#include "collector/export/nesting_lanes.hpp"
+#include "collector/trace/sweep.hpp"
+
+namespace prof::exporters {
+namespace {
+
+constexpr std::size_t kFlushBytes = 256 << 10;
+
+// The system reuses pids and tids, and steps and extra lanes have none. Those get numbers from
+// above the system's range.
+class UniqueIds {
+ public:
+  std::int64_t take(std::optional<std::int64_t> wanted) {
+    return wanted && used_.insert(*wanted).second ? *wanted : next_spare_++;
+  }
+
+ private:
+  absl::flat_hash_set<std::int64_t> used_;
+  std::int64_t next_spare_ = 10'000'000;
+};
+
+class ChromeWriter {
+ public:
+  ChromeWriter(const Trace& trace, const ByteSink& sink, const Progress& progress)
+      : trace_(trace),
+        sink_(sink),
+        presenter_(trace.view().reader()),
+        meter_(progress, trace::expected_events(trace.view())) {}
+
+  void write() {
+    const std::vector<Process> processes = trace_.processes();
+    const std::vector<Loss> losses = trace_.losses();
+    out_ = fmt::format(R"({{"displayTimeUnit":"ns","otherData":{{"prof":{}}},"traceEvents":[)",
+                       dump(describe(trace_.info(), processes, losses)));
+    for (const Process& process : processes) write_process(process);
+    for (const Track& track : trace_.tracks()) write_track(track);
+    write_counters();
+    for (const Loss& loss : losses) write_loss(loss);
+    sink_(out_ += "\n]}\n");
+  }
+
+ private:
+  // "ph":"X","pid":1,"tid":2, and so on, without the braces.
+  void begin_event(std::string_view members) {
+    if (out_.size() >= kFlushBytes) {
+      sink_(out_);
+      out_.clear();
+    }
+    out_ += std::exchange(is_first_, false) ? "\n{" : ",\n{";
+    out_ += members;
+  }
+
+  // Microseconds with three decimals, straight from the integer.
+  void append_time(std::string_view key, std::int64_t ns) {
+    std::array<char, 48> text;
+    char* end = std::ranges::copy(key, text.data()).out;
+    end = fmt::format_to(end, FMT_COMPILE("{}."), ns / 1000);
+    for (const std::int64_t unit : {100, 10, 1}) *end++ = static_cast<char>('0' + ns / unit % 10);
+    out_.append(text.data(), static_cast<std::size_t>(end - text.data()));
+  }
+
+  void append_name(store::NameId id) {
+    Label& label = labels_[store::number(id) % labels_.size()];
+    if (label.members.empty() || label.id != id) {
+      const store::Name name = presenter_.name(id);
+      label.id = id;
+      label.members = R"(,"cat":")";
+      label.members += to_string(name.kind);
+      label.members += R"(","name":)";
+      append_json_string(label.members, name.text);
+    }
+    out_ += label.members;
+  }
+
+  void end_event(std::string_view args, bool is_unfinished = false) {
+    if (!args.empty() || is_unfinished) {
+      out_ += R"(,"args":{)";
+      out_ += args;
+      if (is_unfinished)
+        out_ += args.empty() ? R"("prof.unfinished":true)" : R"(,"prof.unfinished":true)";
+      out_ += '}';
+    }
+    out_ += '}';
+    meter_.add();
+  }
+
+  std::int64_t pid_of(ProcessId process) {
+    const auto [entry, is_new] = pids_.try_emplace(process);
+    if (is_new) entry->second = process_ids_.take(std::nullopt);
+    return entry->second;
+  }
+
+  void write_process(const Process& process) {
+    const std::int64_t pid = pids_[process.id] = process_ids_.take(process.pid);
+    begin_event(fmt::format(R"("ph":"M","pid":{},"name":"process_name")", pid));
+    end_event(R"("name":)" + json_string(process.command));
+  }
+
+  // Returns the members that put an event on the new thread.
+  std::string add_thread(const Track& track, std::size_t lane) {
+    std::string members = fmt::format(R"("pid":{},"tid":{})", pid_of(track.process),
+                                      thread_ids_.take(lane == 0 ? track.tid : std::nullopt));
+    begin_event(fmt::format(R"("ph":"M",{},"name":"thread_name")", members));
+    const std::string name = lane == 0 ? track.name : fmt::format("{} ({})", track.name, lane + 1);
+    end_event(fmt::format(R"("name":{},"prof.track":{},"prof.kind":"{}")", json_string(name),
+                          store::number(track.id), to_string(track.kind)));
+    return members;
+  }
+
+  void write_track(const Track& track) {
+    const std::string thread = add_thread(track, 0);
+    std::vector<std::string> span_members{R"("ph":"X",)" + thread};
+    NestingLanes lanes;
+    for (trace::Sweep sweep(trace_.view(), track.id); sweep.next();) {
+      const trace::Event span = sweep.event();
+      const store::Row& row = span.row();
+      const std::uint32_t lane = lanes.place(row.start, row.end, sweep.parent_tag());
+      sweep.set_tag(lane);
+      if (lane == span_members.size())
+        span_members.push_back(R"("ph":"X",)" + add_thread(track, lane));
+      begin_event(span_members[lane]);
+      append_time(R"(,"ts":)", row.start);
+      append_time(R"(,"dur":)", row.duration());
+      append_name(row.name);
+      end_event(span.arg_members(), row.has(store::Row::kUnfinished));
+    }
+
+    const std::string instant_members = R"("ph":"i","s":"t",)" + thread;
+    for (trace::EventScan scan(trace_.view(), LaneKind::Instant, {.track = track.id});
+         scan.next();) {
+      begin_event(instant_members);
+      append_time(R"(,"ts":)", scan.event().row().start);
+      append_name(scan.event().row().name);
+      end_event(scan.event().arg_members());
+    }
+  }
+
+  void write_counters() {
+    std::string value;
+    for (trace::EventScan scan(trace_.view(), LaneKind::Counter, {}); scan.next_slice();) {
+      const std::string members =
+          fmt::format(R"("ph":"C","pid":{},"name":{})", pid_of(scan.lane().process),
+                      json_string(presenter_.name(scan.lane().name).text));
+      for (const store::Row& row : scan.slice().rows()) {
+        begin_event(members);
+        append_time(R"(,"ts":)", row.start);
+        append_json_number(value = R"("value":)", row.sample());
+        end_event(value);
+      }
+    }
+  }
+
+  void write_loss(const Loss& loss) {
+    begin_event(fmt::format(R"("ph":"i","s":"p","pid":{},"cat":"loss","name":"prof: events lost")",
+                            pid_of(loss.process)));
+    append_time(R"(,"ts":)", std::max<std::int64_t>(loss.time_ns, 0));
+    end_event(fmt::format(R"("cause":{},"count":{})", json_string(loss.cause), loss.count));
+  }
+
+  struct Label {
+    store::NameId id{};
+    std::string members;
+  };
+
+  const Trace& trace_;
+  const ByteSink& sink_;
+  trace::Presenter presenter_;
+  trace::ProgressMeter meter_;
+  std::string out_;
+  bool is_first_ = true;
+  std::vector<Label> labels_ = std::vector<Label>(4096);
+  absl::flat_hash_map<ProcessId, std::int64_t> pids_;
+  UniqueIds process_ids_;
+  UniqueIds thread_ids_;
+};
+
+}  // namespace
+
+void write_chrome_json(const Trace& trace, const ByteSink& sink, const Progress& progress) {
+  ChromeWriter(trace, sink, progress).write();
+}
+
+}  // namespace prof::exporters

@@ -1,0 +1,25 @@
+// Saves a trace, or a window of one, for other tools. Link prof::collector.
+#pragma once
+
+#include <prof/trace.hpp>
+
+#include <cstdint>
+#include <filesystem>
+
+namespace prof {
+
+enum class Format : std::uint8_t { Profdb, ChromeJson, ChromeJsonGzip, Sqlite };
+
+// By the extension, in any letter case: .profdb, .json, .json.gz or .sqlite. Throws for any other.
+Format format_of(const std::filesystem::path& path);
+
+struct ExportOptions {
+  bool replace = false;
+  Progress progress{};
+};
+
+// The file is private to its owner, and appears only once it is whole.
+void export_trace(const Trace& trace, const std::filesystem::path& path,
+                  const ExportOptions& options = {});
+
+}  // namespace prof

@@ -1,0 +1,86 @@
+// Where the time went, by name and by call path. Link prof::collector.
+#pragma once
+
+#include <prof/trace.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace prof {
+
+struct SummaryRow {
+  std::string name;
+  Kind kind{};
+  std::int64_t calls = 0;
+  std::int64_t unfinished = 0;  // of the calls
+  std::int64_t total_ns = 0;    // a recursive name counts once
+  std::int64_t self_ns = 0;
+  std::int64_t min_ns = 0;
+  std::int64_t max_ns = 0;
+  std::int64_t mean_ns = 0;
+  std::int64_t p50_ns = 0;  // within 1%
+  std::int64_t p99_ns = 0;
+  std::int64_t device_ns = 0;  // no recorded span runs on a device, so far
+  std::int64_t first_ns = 0;   // when it first began
+  double share = 0;            // total_ns over the trace's duration; threads can take it past 1
+};
+
+// Name and First sort upwards, and the rest largest first.
+enum class SortKey : std::uint8_t {
+  Total,
+  Self,
+  Calls,
+  Min,
+  Max,
+  Mean,
+  P50,
+  P99,
+  Device,
+  Name,
+  First
+};
+
+struct SummaryOptions {
+  SortKey sort = SortKey::Total;
+  std::size_t top = SIZE_MAX;
+  Progress progress{};
+};
+
+struct Summary {
+  std::vector<SummaryRow> rows;
+  std::size_t names = 0;  // before `top`
+};
+
+// A whole trace has its totals stored. A window is added up from its spans.
+Summary summarize(const Trace& trace, const SummaryOptions& options = {});
+
+struct TreeNode {
+  std::optional<std::size_t> parent;  // an index into CallTree::nodes
+  std::uint32_t depth = 0;
+  std::string name;
+  Kind kind{};
+  std::int64_t calls = 0;
+  std::int64_t total_ns = 0;
+  std::int64_t self_ns = 0;
+  double share = 0;
+};
+
+struct TreeOptions {
+  std::uint32_t max_depth = UINT32_MAX;  // levels to keep
+  std::size_t top = SIZE_MAX;            // nodes to keep: the largest, with their ancestors
+  Progress progress{};
+};
+
+struct CallTree {
+  std::vector<TreeNode> nodes;  // each followed by its subtree, the largest child first
+  std::size_t paths = 0;        // before `max_depth` and `top`
+  // Spans on the paths after the first two million, which count only in their ancestors.
+  std::int64_t omitted_spans = 0;
+};
+
+// The node trees of all tracks, merged by path.
+CallTree call_tree(const Trace& trace, const TreeOptions& options = {});
+
+}  // namespace prof

@@ -1,0 +1,21 @@
+// Command lines as a trace keeps them. People pass traces around, and a shell puts the values of
+// variables, secrets among them, into arguments.
+#pragma once
+
+#include <sys/types.h>
+
+#include <span>
+#include <string>
+
+namespace prof::process {
+
+std::string program_name(std::span<const std::string> arguments);
+
+// The program's name, and the names of the first few arguments that are files: "cc1plus main.cpp".
+std::string name_with_files(std::span<const std::string> arguments, pid_t pid);
+
+// The whole line, with "NAME=..." for each assignment and "$NAME" for the value of each variable.
+std::string without_environment(std::span<const std::string> arguments,
+                                const char* const* environment);
+
+}  // namespace prof::process

@@ -1,0 +1,121 @@
+#include "collector/run/run.hpp"
+
+#include <absl/strings/str_replace.h>
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "collector/run/child.hpp"
+#include "collector/run/run_recorder.hpp"
+#include "collector/store/new_trace.hpp"
+
+namespace prof::run {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kNvtxVariable = "NVTX_INJECTION64_PATH";
+
+// An outer `prof run` does not count.
+bool nvtx_has_another_tool(const fs::path& ours) {
+  const char* value = std::getenv(kNvtxVariable);
+  return value != nullptr && *value != '\0' && fs::path(value).filename() != ours.filename();
+}
+
+class Run {
+ public:
+  explicit Run(const RunOptions& options) : options_(options) {}
+
+  RunResult run() {
+    poller_.watch(signals_.descriptor());
+    auto listener = std::make_unique<Listener>(poller_);
+    const wire::ClockKind clock_kind = drain::best_clock();
+    std::vector<std::pair<std::string, std::string>> variables{
+        {wire::kCollectorVariable, listener->invitation(options_.level, clock_kind)}};
+    const bool nvtx_is_taken = nvtx_has_another_tool(options_.nvtx_library);
+    if (!options_.nvtx_library.empty() && !nvtx_is_taken)
+      variables.emplace_back(kNvtxVariable, options_.nvtx_library);
+
+    store::NewTrace trace(options_.output, options_.pick_name, options_.replace);
+    result_.trace = trace.path();
+    const drain::TraceClock clock(clock_kind, wire::read_ticks(clock_kind));
+    Child child(options_.command, variables, signals_);
+    attempt([&] {
+      trace.keep();
+      recorder_.emplace(result_.trace, clock, poller_, std::move(listener));
+      recorder_->start(child.pid(), options_.command, child.witness_pid());
+      if (nvtx_is_taken) {
+        recorder_->builder().warn(fmt::format(
+            "NVTX ranges were not recorded: {} gives them to another tool", kNvtxVariable));
+      }
+    });
+    listener.reset();
+    supervise(child);
+    with_recorder([](RunRecorder& recorder) { recorder.close(); });
+    return result_;
+  }
+
+ private:
+  void supervise(Child& child) {
+    const Child::Hooks hooks{
+        .on_exit =
+            [this](pid_t pid, int wait_status, std::int64_t peak_resident_bytes) {
+              with_recorder([&](RunRecorder& recorder) {
+                recorder.note_child_exit(pid, wait_status, peak_resident_bytes);
+              });
+            },
+        .before_stop = [this] { with_recorder([](RunRecorder& recorder) { recorder.commit(); }); }};
+    std::optional<int> status;
+    for (; !status; status = child.exit_status()) {
+      std::chrono::nanoseconds rest = std::chrono::hours(1);
+      with_recorder([&](RunRecorder& recorder) { rest = recorder.work(); });
+      const std::vector<int> ready = poller_.wait(rest);
+      if (!ready.empty()) child.handle_signals(hooks);
+      for (const pid_t pid : ready)
+        with_recorder([&](RunRecorder& recorder) { recorder.note_exit(pid); });
+    }
+    result_.exit_status = *status;
+  }
+
+  // Whatever goes wrong with the recording, the command runs on, at full speed.
+  template <class Action>
+  void attempt(Action action) {
+    try {
+      action();
+    } catch (const std::exception& error) {
+      if (recorder_)
+        recorder_->builder().abandon(fmt::format("the recording stopped early: {}", error.what()));
+      recorder_.reset();
+      result_.recorded_all = false;
+      options_.on_failure(error.what());
+    }
+  }
+
+  template <class Action>
+  void with_recorder(Action action) {
+    attempt([&] {
+      if (recorder_) action(*recorder_);
+    });
+  }
+
+  const RunOptions& options_;
+  BlockedSignals signals_;
+  Poller poller_;
+  std::optional<RunRecorder> recorder_;
+  RunResult result_;
+};
+
+}  // namespace
+
+RunResult run_command(const RunOptions& options) { return Run(options).run(); }
+
+std::string expand_placeholders(std::string_view pattern) {
+  if (pattern.find('%') == std::string_view::npos) return std::string(pattern);
+  return absl::StrReplaceAll(std::string(pattern),
+                             {{"%h", host_name()},
+                              {"%p", std::to_string(getpid())},
+                              {"%r", std::to_string(process::read_rank(getpid()).value_or(0))},
+                              {"%%", "%"}});
+}
+
+}  // namespace prof::run

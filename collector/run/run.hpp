@@ -1,0 +1,52 @@
+// Runs a command and records it: the work of `prof run`.
+#pragma once
+
+#include <prof/error.hpp>
+#include <prof/kind.hpp>
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace prof::run {
+
+// The command could not be started. The statuses are those of env(1).
+class RunError : public Error {
+ public:
+  static constexpr int kOwnFailure = 125;
+  static constexpr int kCannotExecute = 126;
+  static constexpr int kNotFound = 127;
+
+  RunError(const std::string& message, int status) : Error(message), status_(status) {}
+  [[nodiscard]] int status() const { return status_; }
+
+ private:
+  int status_;
+};
+
+struct RunOptions {
+  std::vector<std::string> command;
+  // A .profdb. With `pick_name` it is a stem, to which a free number and the extension are added.
+  std::filesystem::path output;
+  bool pick_name = false;
+  bool replace = false;
+  Level level = Level::Default;
+  std::filesystem::path nvtx_library{};
+  // Called at once if the recording fails. The command runs on.
+  std::function<void(const std::string&)> on_failure;
+};
+
+struct RunResult {
+  std::filesystem::path trace;
+  int exit_status = 0;  // the command's, or 128 + its signal
+  bool recorded_all = true;
+};
+
+// Returns when the command exits. Throws only before it starts. The caller has one thread.
+RunResult run_command(const RunOptions& options);
+
+// Replaces %h, %p, %r and %% by the host, prof's pid, the rank (or 0) and %.
+std::string expand_placeholders(std::string_view pattern);
+
+}  // namespace prof::run

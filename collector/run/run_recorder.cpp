@@ -1,0 +1,101 @@
+#include "collector/run/run_recorder.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "collector/process/command_line.hpp"
+
+namespace prof::run {
+
+RunRecorder::RunRecorder(const std::filesystem::path& path, drain::TraceClock clock, Poller& poller,
+                         std::unique_ptr<Listener> listener)
+    : recording_(path, store::WriteMode::LiveOutOfHost, std::move(clock)),
+      processes_(recording_.builder(), recording_.clock(), poller),
+      listener_(std::move(listener)) {}
+
+void RunRecorder::start(pid_t command_pid, std::span<const std::string> command, pid_t helper_pid) {
+  builder().set_property("command", process::without_environment(command, environ));
+  processes_.ignore(helper_pid);
+  Process& process = processes_.follow(command_pid, 0, 0).process();
+  process.command = process.name = process::program_name(command);
+  process.rank = process::read_rank(getpid());
+}
+
+void RunRecorder::note_child_exit(pid_t pid, int wait_status, std::int64_t peak_resident_bytes) {
+  if (!processes_.is_descendant(pid)) return;
+  processes_.note_exit(pid, wait_status);
+  if (process::read_stat(pid).value_or(process::Stat{}).reaped_faults != 0) return;
+  Process& process = processes_.follow(pid, 0, 0).process();
+  process.peak_resident_bytes = std::max(process.peak_resident_bytes, peak_resident_bytes);
+}
+
+void RunRecorder::admit(const Arrival& arrival) {
+  const pid_t pid = arrival.peer.pid;
+  const wire::Hello& hello = arrival.hello;
+  const bool is_descendant = processes_.is_descendant(pid);
+  // Anyone can connect to an abstract socket. Only root's own descendants may be another user's.
+  if (arrival.peer.uid != geteuid() && (geteuid() != 0 || !is_descendant)) return;
+
+  const std::int64_t now = recording_.clock().now();
+  const bool is_same_version = hello.version == wire::kVersion;
+  const std::int64_t time =
+      is_same_version ? std::clamp<std::int64_t>(recording_.clock().to_ns(hello.ticks), 0, now)
+                      : now;
+  process::ProcessSampler& sampler =
+      processes_.follow(pid, is_same_version ? hello.parent_pid : 0, time);
+  Process& process = sampler.process();
+  process.start_ns = std::min(process.start_ns, time);
+  if (is_same_version) sampler.tell_name(hello.process_name.data());
+
+  std::optional<drain::PoolSource> source;
+  try {
+    source = arrival.map_pool();
+  } catch (const Error& error) {
+    builder().warn(
+        fmt::format("the scopes of process {} were not recorded: {}", pid, error.what()));
+  }
+  if (source) recording_.attach(process.id, std::move(*source), time);
+}
+
+// A process says hello before it exits, so the hellos of those that have exited are all waiting.
+void RunRecorder::close_exited() {
+  const std::vector<pid_t> exited = processes_.exited();
+  while (const std::optional<Arrival> arrival = listener_->next()) admit(*arrival);
+  for (const pid_t pid : exited) {
+    const process::ProcessTree::Exit exit = processes_.forget(pid);
+    recording_.detach(exit.process, exit.time);
+    builder().close_process(exit.process, exit.time);
+  }
+}
+
+std::chrono::nanoseconds RunRecorder::work() {
+  const std::int64_t next_poll_ns = processes_.poll();
+  close_exited();
+  const std::chrono::nanoseconds rest = recording_.drain();
+  return std::min(rest, std::chrono::nanoseconds(next_poll_ns - recording_.clock().now()));
+}
+
+void RunRecorder::close() {
+  close_exited();
+  processes_.discover();
+  processes_.sample_all();
+  close_exited();
+
+  constexpr std::size_t kMaxNamed = 10;
+  std::vector<std::string> names;
+  const std::vector<const Process*> running = processes_.running();
+  for (const Process* process : std::span(running).first(std::min(running.size(), kMaxNamed))) {
+    names.push_back(fmt::format("{} (pid {})", process->name, process->pid));
+  }
+  if (running.size() > kMaxNamed)
+    names.push_back(fmt::format("and {} more", running.size() - kMaxNamed));
+  if (!names.empty()) {
+    builder().warn(
+        fmt::format("still running when the command ended, and recorded only until then: {}",
+                    fmt::join(names, ", ")));
+  }
+  cpu_.report(builder());
+  recording_.close();
+}
+
+}  // namespace prof::run

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <memory>
+#include <span>
+
+#include "collector/drain/recording.hpp"
+#include "collector/process/process_tree.hpp"
+#include "collector/run/listener.hpp"
+
+namespace prof::run {
+
+// Records the processes under `prof run`: their pools, their samples and how they ended.
+class RunRecorder {
+ public:
+  RunRecorder(const std::filesystem::path& path, drain::TraceClock clock, Poller& poller,
+              std::unique_ptr<Listener> listener);
+
+  tree::TraceBuilder& builder() { return recording_.builder(); }
+  void start(pid_t command_pid, std::span<const std::string> command, pid_t helper_pid);
+
+  // A handle says that a process has exited.
+  void note_exit(pid_t pid) { processes_.note_exit(pid); }
+  void note_child_exit(pid_t pid, int wait_status, std::int64_t peak_resident_bytes);
+
+  // Returns how long the caller may rest before the next call.
+  std::chrono::nanoseconds work();
+  void commit() { recording_.commit(); }
+  void close();
+
+ private:
+  void admit(const Arrival& arrival);
+  void close_exited();
+
+  drain::Recording recording_;
+  process::ProcessTree processes_;
+  std::unique_ptr<Listener> listener_;
+  process::SystemCpuMeter cpu_;
+};
+
+}  // namespace prof::run

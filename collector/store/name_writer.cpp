@@ -1,0 +1,56 @@
+#include "collector/store/name_writer.hpp"
+
+#include "collector/base/text.hpp"
+#include "tracer/wire/hash.hpp"
+
+namespace prof::store {
+
+NameId NameWriter::intern(Name name) {
+  name.text = as_utf8(name.text, repaired_);
+  const XXH128_hash_t wide = XXH3_128bits_withSeed(name.text.data(), name.text.size(),
+                                                   std::uint64_t{number(name.kind)} << 56);
+  const Hash hash{static_cast<std::uint32_t>(wide.low64 >> 32),
+                  static_cast<std::uint32_t>(wide.low64), static_cast<std::uint32_t>(wide.high64)};
+  const NameId next = page_.end();
+  const NameId id = find_or_add(hash, next);
+  if (id != next) return id;
+  if (number(next) == UINT32_MAX - 1) throw Error("a trace holds at most 4 billion names");
+  page_.add(name);
+  if (page_.is_full()) {
+    flush();
+    page_ = NamePage(page_.end());
+  }
+  return id;
+}
+
+NameId NameWriter::find_or_add(const Hash& hash, NameId next) {
+  if (ids_.size() < names_in_memory_) return ids_.try_emplace(hash, next).first->second;
+  const auto found = ids_.find(hash);
+  return found != ids_.end() ? found->second : find_or_add_on_disk(hash, next);
+}
+
+NameId NameWriter::find_or_add_on_disk(const Hash& hash, NameId next) {
+  if (!overflow_) {
+    overflow_.emplace("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
+                      "cannot index names in the temporary folder");
+    overflow_->script(
+        "PRAGMA journal_mode = OFF; PRAGMA secure_delete = OFF; PRAGMA cache_size = -16384; BEGIN;"
+        "CREATE TABLE name(low, high, id, PRIMARY KEY(low, high)) WITHOUT ROWID");
+  }
+  const std::size_t low = LowWords()(hash);
+  overflow_->run("INSERT OR IGNORE INTO name VALUES(?, ?, ?)", low, hash[2], next);
+  if (sqlite3_changes(overflow_->handle()) != 0) return next;
+  sqlite::Rows found =
+      overflow_->query("SELECT id FROM name WHERE low = ? AND high = ?", low, hash[2]);
+  found.next();
+  return found.as<NameId>(0);
+}
+
+void NameWriter::flush() {
+  if (flushed_end_ == page_.end()) return;
+  database_.run("REPLACE INTO name_page VALUES(?, ?)", page_.first(),
+                sqlite::Blob{page_.encode(blobs_)});
+  flushed_end_ = page_.end();
+}
+
+}  // namespace prof::store

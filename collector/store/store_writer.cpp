@@ -1,0 +1,113 @@
+#include "collector/store/store_writer.hpp"
+
+#include "collector/base/text.hpp"
+#include "collector/store/format.hpp"
+#include "collector/store/ordered_vfs.hpp"
+
+namespace prof::store {
+namespace {
+
+// A reader's transactions are short, and one that is not must not hold up the recording.
+constexpr int kWaitForReadersMs = 50;
+
+}  // namespace
+
+StoreWriter::StoreWriter(const std::filesystem::path& path, const std::filesystem::path& shown_path,
+                         WriteMode mode)
+    : mode_(mode),
+      database_(sqlite::uri_of(path, mode == WriteMode::LiveOutOfHost ? "outlive_kill=1" : ""),
+                SQLITE_OPEN_READWRITE, "cannot write " + shown_path.string(), ordered_vfs()) {
+  sqlite3_busy_timeout(database_.handle(), 20 * kWaitForReadersMs);
+  // Waiting for the disk could hold up the program for seconds. What is committed still outlives
+  // every process; only a crash of the machine can lose it.
+  database_.script(
+      "PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF; PRAGMA cache_size = -4096;"
+      "PRAGMA journal_mode = OFF");
+  if (mode != WriteMode::Batch) {
+    database_.script("PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0");
+  }
+  database_.run("BEGIN IMMEDIATE");
+  sqlite3_busy_timeout(database_.handle(), kWaitForReadersMs);
+}
+
+void StoreWriter::put(const Process& process) {
+  database_.run("REPLACE INTO process VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                process.id, process.parent, process.pid, to_utf8(process.name),
+                to_utf8(process.command), to_utf8(process.host), process.rank, process.start_ns,
+                process.end_ns, process.running, process.exit_code, process.signal, process.cpu_ns,
+                process.peak_resident_bytes, process.read_bytes, process.written_bytes);
+}
+
+void StoreWriter::put(const Track& track) {
+  const std::string name = to_utf8(track.name);
+  database_.run("INSERT OR IGNORE INTO track VALUES(?, ?, ?, ?, ?)", track.id, track.process,
+                track.kind, name, track.tid);
+  if (sqlite3_changes(database_.handle()) != 0) {
+    ++tracks_;
+  } else {
+    database_.run("UPDATE track SET name = ? WHERE id = ?", name, track.id);
+  }
+}
+
+void StoreWriter::put_property(std::string_view key, std::string_view value) {
+  database_.run("REPLACE INTO property VALUES(?, ?)", to_utf8(key), to_utf8(value));
+}
+
+void StoreWriter::add(const Loss& loss) {
+  database_.run("INSERT INTO loss VALUES(?, ?, ?, ?)", loss.process, loss.cause, loss.count,
+                loss.time_ns);
+}
+
+void StoreWriter::add_warning(std::string_view text) {
+  database_.run("INSERT INTO warning VALUES(?)", to_utf8(text));
+}
+
+void StoreWriter::write_state(bool complete, TimeRange extent, const PathTotals* paths) {
+  lanes_.flush_open_spans();
+  names_.flush();
+  const Tally& tally = lanes_.tally();
+  std::optional<sqlite::Blob> encoded_paths;
+  if (paths != nullptr) encoded_paths = sqlite::Blob{paths->encode(blobs_)};
+  database_.run(
+      "REPLACE INTO state(rowid, complete, start_ns, end_ns, last_chunk, names, tracks,"
+      " spans, unfinished_spans, instants, counter_samples, stalls, stall_ns, paths)"
+      " VALUES(1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      complete, extent.start_ns, extent.end_ns, lanes_.chunks().last_chunk(), names_.count(),
+      tracks_, tally.spans, tally.unfinished_spans, tally.instants, tally.counter_samples,
+      tally.stalls, tally.stall_ns, encoded_paths);
+  database_.run("COMMIT");
+  checkpoint();
+}
+
+// People copy the main file alone, so every commit goes into it.
+void StoreWriter::checkpoint() {
+  if (mode_ == WriteMode::Batch) return;
+  const int status = sqlite3_wal_checkpoint_v2(database_.handle(), "main", SQLITE_CHECKPOINT_FULL,
+                                               nullptr, nullptr);
+  if ((status & 0xff) != SQLITE_BUSY) database_.check(status);
+}
+
+void StoreWriter::commit(TimeRange extent, const PathTotals* paths) {
+  write_state(false, extent, paths);
+  database_.run("BEGIN");
+}
+
+void StoreWriter::close(TimeRange extent, const PathTotals* paths) {
+  lanes_.close_all();
+  lanes_.flush();
+  write_state(true, extent, paths);
+  // This fails while a reader has the file open. The main file is whole even so.
+  sqlite3_exec(database_.handle(), "PRAGMA journal_mode = OFF", nullptr, nullptr, nullptr);
+}
+
+void StoreWriter::abandon(std::string_view reason) noexcept {
+  sqlite3_exec(database_.handle(), "ROLLBACK", nullptr, nullptr, nullptr);
+  try {
+    add_warning(reason);
+    checkpoint();
+  } catch (const std::exception&) {
+    return;  // There is no room even for that. The trace still says that it was cut short.
+  }
+}
+
+}  // namespace prof::store

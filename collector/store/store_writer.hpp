@@ -1,0 +1,58 @@
+#pragma once
+
+#include <prof/model.hpp>
+
+#include <filesystem>
+#include <string_view>
+
+#include "collector/base/sqlite.hpp"
+#include "collector/store/lane_writer.hpp"
+#include "collector/store/name_writer.hpp"
+#include "collector/store/paths.hpp"
+
+namespace prof::store {
+
+enum class WriteMode : std::uint8_t {
+  Batch,          // nobody reads the file before it is closed
+  Live,           // each commit leaves a trace that opens
+  LiveOutOfHost,  // the same, in a process of ours, which may start a helper (ordered_vfs.hpp)
+};
+
+class StoreWriter {
+ public:
+  // `path` is an empty trace. `shown_path` is its name in messages.
+  StoreWriter(const std::filesystem::path& path, const std::filesystem::path& shown_path,
+              WriteMode mode);
+
+  NameWriter& names() { return names_; }
+  LaneSet& lanes() { return lanes_; }
+  [[nodiscard]] const LaneSet& lanes() const { return lanes_; }
+
+  // Each adds the item, or replaces the one with its id.
+  void put(const Process& process);
+  void put(const Track& track);
+  void put_property(std::string_view key, std::string_view value);
+
+  void add(const Loss& loss);
+  void add_warning(std::string_view text);
+
+  // Call lanes().flush() and report the open spans first. `paths` may be null.
+  void commit(TimeRange extent, const PathTotals* paths);
+  // Leaves one file, marked as complete.
+  void close(TimeRange extent, const PathTotals* paths);
+  // After a failure: goes back to the last commit, and tries to leave `reason` in it.
+  void abandon(std::string_view reason) noexcept;
+
+ private:
+  void write_state(bool complete, TimeRange extent, const PathTotals* paths);
+  void checkpoint();
+
+  WriteMode mode_;
+  sqlite::Database database_;
+  BlobWriter blobs_;
+  NameWriter names_{database_, blobs_};
+  LaneSet lanes_{database_, blobs_};
+  std::int64_t tracks_ = 0;
+};
+
+}  // namespace prof::store

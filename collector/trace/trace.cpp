@@ -1,0 +1,181 @@
+#include <prof/trace.hpp>
+
+#include <algorithm>
+#include <bit>
+
+#include "collector/store/catalog.hpp"
+#include "collector/trace/event_scan.hpp"
+#include "collector/trace/sweep.hpp"
+#include "collector/trace/zoom_query.hpp"
+
+namespace prof {
+namespace {
+
+using trace::EventScan;
+using trace::Presenter;
+
+store::Tally count_events(const trace::View& view, trace::ProgressMeter meter) {
+  store::Tally tally;
+  for (const LaneKind kind : {LaneKind::Span, LaneKind::Instant, LaneKind::Counter}) {
+    for (EventScan scan(view, kind, {}); scan.next_slice();) {
+      tally.add(kind, scan.slice().rows());
+      meter.add(scan.slice().rows().size());
+    }
+  }
+  return tally;
+}
+
+template <class Item>
+void for_each(const trace::View& view, LaneKind kind, const Filter& filter,
+              Item (Presenter::*present)(const trace::Event&),
+              const std::function<void(const Item&)>& visit) {
+  Presenter presenter(view.reader());
+  for (EventScan scan(view, kind, filter); scan.next();) visit((presenter.*present)(scan.event()));
+}
+
+}  // namespace
+
+Trace Trace::open(const std::filesystem::path& path) {
+  return Trace(
+      std::make_shared<trace::View>(std::make_shared<store::StoreReader>(path), TimeRange{}));
+}
+
+Trace Trace::window(TimeRange range) const {
+  return Trace(std::make_shared<trace::View>(view_->narrowed(range)));
+}
+
+const std::filesystem::path& Trace::path() const { return view_->reader().path(); }
+
+TimeRange Trace::extent() const {
+  const store::State& state = view_->reader().state();
+  const std::int64_t start = std::clamp(view_->window().start_ns, state.start_ns, state.end_ns);
+  return {.start_ns = start, .end_ns = std::clamp(view_->window().end_ns, start, state.end_ns)};
+}
+
+TraceInfo Trace::info() const {
+  const store::StoreReader& reader = view_->reader();
+  const store::Tally tally =
+      view_->is_whole() ? reader.state().tally : count_events(*view_, {{}, 0});
+  TraceInfo info{.format_version = static_cast<int>(store::kFormatVersion),
+                 .complete = reader.state().complete,
+                 .start_ns = extent().start_ns,
+                 .duration_ns = extent().end_ns - extent().start_ns,
+                 .tracks = reader.state().tracks,
+                 .spans = tally.spans,
+                 .unfinished_spans = tally.unfinished_spans,
+                 .instants = tally.instants,
+                 .counter_samples = tally.counter_samples,
+                 .stalls = tally.stalls,
+                 .stall_ns = tally.stall_ns,
+                 .warnings = store::read_warnings(reader.database()),
+                 .properties = store::read_properties(reader.database())};
+  for (const Loss& loss : losses()) info.dropped_events += loss.count;
+  if (!info.complete) {
+    info.warnings.emplace_back(
+        "the recording was cut short, or is still going on: the trace ends at its last commit");
+  }
+  return info;
+}
+
+std::vector<Process> Trace::processes() const {
+  const TimeRange window = view_->window();
+  std::vector<Process> processes = store::read_processes(view_->reader().database());
+  std::erase_if(processes, [&](const Process& process) {
+    return process.start_ns >= window.end_ns || process.end_ns < window.start_ns;
+  });
+  for (Process& process : processes) {
+    process.start_ns = std::max(process.start_ns, window.start_ns);
+    process.end_ns = std::min(process.end_ns, window.end_ns);
+  }
+  return processes;
+}
+
+std::vector<Track> Trace::tracks() const {
+  std::vector<Track> tracks = store::read_tracks(view_->reader().database());
+  if (view_->is_whole()) return tracks;
+  store::StoreReader& reader = view_->reader();
+  std::erase_if(tracks, [&](const Track& track) {
+    return std::ranges::none_of(reader.lanes_of(track.id), [&](const store::LaneInfo& lane) {
+      return trace::LaneCursor(reader, lane.id, view_->window()).next().has_value();
+    });
+  });
+  return tracks;
+}
+
+std::vector<Loss> Trace::losses() const {
+  std::vector<Loss> losses = store::read_losses(view_->reader().database());
+  std::erase_if(losses, [&](const Loss& loss) {
+    return !view_->window().overlaps(loss.time_ns, loss.time_ns);
+  });
+  return losses;
+}
+
+void Trace::for_each_span(const Filter& filter,
+                          const std::function<void(const Span&)>& visit) const {
+  for_each(*view_, LaneKind::Span, filter, &Presenter::span, visit);
+}
+
+void Trace::for_each_instant(const Filter& filter,
+                             const std::function<void(const Instant&)>& visit) const {
+  for_each(*view_, LaneKind::Instant, filter, &Presenter::instant, visit);
+}
+
+void Trace::for_each_counter_sample(const Filter& filter,
+                                    const std::function<void(const CounterSample&)>& visit) const {
+  for_each(*view_, LaneKind::Counter, filter, &Presenter::counter_sample, visit);
+}
+
+void Trace::walk(TrackId track, const std::function<void(const Span&)>& visit) const {
+  Presenter presenter(view_->reader());
+  for (trace::Sweep sweep(*view_, track); sweep.next();) visit(presenter.span(sweep.event()));
+}
+
+std::vector<Lane> Trace::lanes(TrackId track) const {
+  Presenter presenter(view_->reader());
+  std::vector<Lane> lanes;
+  for (const store::LaneInfo& lane : view_->reader().lanes_of(track)) {
+    lanes.push_back({.id = lane.id,
+                     .process = lane.process,
+                     .track = lane.track,
+                     .kind = lane.kind,
+                     .depth = lane.depth,
+                     .name = std::string(
+                         lane.kind == LaneKind::Counter ? presenter.name(lane.name).text : "")});
+  }
+  return lanes;
+}
+
+std::vector<ZoomCell> Trace::zoom(LaneId lane, TimeRange range, std::int64_t resolution_ns) const {
+  const auto resolution =
+      static_cast<std::uint64_t>(std::clamp<std::int64_t>(resolution_ns, 1, store::kMaxTimeNs));
+  const auto shift = static_cast<unsigned>(std::bit_width(resolution)) - 1;
+  Presenter presenter(view_->reader());
+  std::vector<ZoomCell> cells;
+  for (const store::Cell& cell :
+       trace::zoom_cells(view_->reader(), lane, trace::intersect(range, view_->window()), shift)) {
+    const store::Name name = presenter.name(cell.name);
+    cells.push_back({.start_ns = cell.start,
+                     .end_ns = cell.end,
+                     .count = cell.count,
+                     .busy_ns = cell.busy,
+                     .longest = cell.longest,
+                     .longest_ns = cell.longest_duration,
+                     .name = std::string(name.text),
+                     .kind = name.kind,
+                     .has_unfinished = cell.has_unfinished,
+                     .lowest = cell.lowest,
+                     .highest = cell.highest});
+  }
+  return cells;
+}
+
+void Trace::check(const Progress& progress) const {
+  store::StoreReader& reader = view_->reader();
+  reader.check_all_but_chunks();
+  const trace::View whole = view_->whole();
+  if (count_events(whole, {progress, trace::expected_events(whole)}) != reader.state().tally) {
+    reader.throw_corrupt("it does not hold the events that it lists");
+  }
+}
+
+}  // namespace prof

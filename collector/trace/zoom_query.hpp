@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "collector/store/store_reader.hpp"
+
+namespace prof::trace {
+
+// The cells of a lane that overlap `range`, at 2^shift nanoseconds.
+std::vector<store::Cell> zoom_cells(store::StoreReader& reader, LaneId lane, TimeRange range,
+                                    unsigned shift);
+
+}  // namespace prof::trace

@@ -1,0 +1,109 @@
+#include "collector/tree/trace_builder.hpp"
+
+namespace prof::tree {
+namespace {
+
+using store::LaneWriter;
+using store::PathId;
+using store::Row;
+
+// With more call paths than this, none are stored, and a reader adds them up from the spans.
+constexpr std::size_t kMaxStoredPaths = 100'000;
+constexpr std::size_t kMaxWarnings = 100;
+
+}  // namespace
+
+TraceBuilder::TraceBuilder(const std::filesystem::path& path,
+                           const std::filesystem::path& shown_path, store::WriteMode mode)
+    : store_(path, shown_path, mode), paths_(kMaxStoredPaths) {}
+
+Process& TraceBuilder::add_process(Process process) {
+  const ProcessId id = process.id = ProcessId{++process_count_};
+  return processes_
+      .emplace(id, LiveProcess{.process = std::move(process),
+                               .samples = CounterLanes(store_.lanes(), id, TrackId{})})
+      .first->second.process;
+}
+
+void TraceBuilder::close_process(ProcessId id, std::int64_t time) {
+  LiveProcess& live = processes_.at(id);
+  live.process.end_ns = std::max({time, live.process.start_ns, live.process.end_ns});
+  reach(live.process.end_ns);
+  store_.put(live.process);
+  live.samples.close();
+  processes_.erase(id);
+}
+
+void TraceBuilder::sample(ProcessId id, store::NameId counter, std::int64_t time, double value) {
+  reach(time);
+  processes_.at(id).samples.add(counter, time, value);
+}
+
+TrackBuilder& TraceBuilder::add_track(Track track) {
+  const TrackId id = track.id = TrackId{++track_count_};
+  return tracks_.try_emplace(tracks_.end(), id, store_, paths_, std::move(track))->second;
+}
+
+void TraceBuilder::close_track(TrackBuilder& track, std::int64_t time) {
+  Process& process = processes_.at(track.track().process).process;
+  process.end_ns = std::max({process.end_ns, time, track.last_time()});
+  reach(process.end_ns);
+  track.close(time);
+  tracks_.erase(TrackId{track.track().id});
+}
+
+void TraceBuilder::lose(ProcessId process, std::string_view cause, std::int64_t count,
+                        std::int64_t time) {
+  const auto [entry, is_new] = losses_.try_emplace({process, cause});
+  if (is_new) entry->second = {.process = process, .cause = std::string(cause), .time_ns = time};
+  entry->second.count += count;
+}
+
+void TraceBuilder::warn(std::string_view text) {
+  if (warnings_ < kMaxWarnings) store_.add_warning(text);
+  if (warnings_++ == kMaxWarnings) store_.add_warning("further warnings were left out");
+}
+
+void TraceBuilder::flush_losses() {
+  for (const auto& [key, loss] : losses_) store_.add(loss);
+  losses_.clear();
+}
+
+const store::PathTotals* TraceBuilder::paths_if_whole() const {
+  return paths_.omitted_spans() == 0 ? &paths_ : nullptr;
+}
+
+void TraceBuilder::commit(std::int64_t time) {
+  for (const auto& [id, track] : tracks_) time = std::max(time, track.last_time());
+  for (auto& [id, live] : processes_) {
+    Process process = live.process;
+    process.end_ns = std::max(time, process.start_ns);
+    store_.put(process);
+  }
+  flush_losses();
+  store_.lanes().flush();
+
+  // The open spans count in the stored paths, and come out again until they end.
+  for (const auto& [id, track] : tracks_) {
+    track.for_each_open(
+        time, [this](LaneWriter& lane, const Row& row, PathId path, std::string_view args) {
+          store_.lanes().add_open_span(lane, row, args);
+          paths_.add(path, row);
+        });
+  }
+  store_.commit({.start_ns = 0, .end_ns = std::max(end_ns_, time)}, paths_if_whole());
+  for (const auto& [id, track] : tracks_) {
+    track.for_each_open(time, [this](LaneWriter&, const Row& row, PathId path, std::string_view) {
+      paths_.add(path, row, -1);
+    });
+  }
+}
+
+void TraceBuilder::close(std::int64_t time) {
+  while (!tracks_.empty()) close_track(tracks_.begin()->second, time);
+  while (!processes_.empty()) close_process(processes_.begin()->first, time);
+  flush_losses();
+  store_.close({.start_ns = 0, .end_ns = reach(time)}, paths_if_whole());
+}
+
+}  // namespace prof::tree

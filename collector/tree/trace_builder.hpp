@@ -1,0 +1,75 @@
+#pragma once
+
+#include <prof/model.hpp>
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "collector/base/loss_causes.hpp"
+#include "collector/store/store_writer.hpp"
+#include "collector/tree/counter_lanes.hpp"
+#include "collector/tree/track_builder.hpp"
+
+namespace prof::tree {
+
+// The one way into a trace: processes, their tracks, and what was lost on the way.
+class TraceBuilder {
+ public:
+  // `path` is an empty trace. `shown_path` is its name in messages.
+  TraceBuilder(const std::filesystem::path& path, const std::filesystem::path& shown_path,
+               store::WriteMode mode);
+
+  store::NameId intern(std::string_view text, Kind kind = Kind::Scope) {
+    return store_.names().intern({.text = text, .kind = kind});
+  }
+
+  // Gives the process its id. The caller keeps the result up to date until close_process().
+  Process& add_process(Process process);
+  // Its tracks must be closed first.
+  void close_process(ProcessId id, std::int64_t time);
+  void sample(ProcessId id, store::NameId counter, std::int64_t time, double value);
+
+  // Valid until close_track().
+  TrackBuilder& add_track(Track track);
+  void close_track(TrackBuilder& track, std::int64_t time);
+
+  // `cause` must outlive the builder.
+  void lose(ProcessId process, std::string_view cause, std::int64_t count, std::int64_t time);
+  void warn(std::string_view text);
+  void set_property(std::string_view key, std::string_view value) {
+    store_.put_property(key, value);
+  }
+
+  [[nodiscard]] std::int64_t bytes_written() const {
+    return store_.lanes().chunks().bytes_written();
+  }
+
+  // Leaves a trace that holds everything so far, with the open spans lasting until `time`.
+  void commit(std::int64_t time);
+  void close(std::int64_t time);
+  void abandon(std::string_view reason) noexcept { store_.abandon(reason); }
+
+ private:
+  struct LiveProcess {
+    Process process;
+    CounterLanes samples;
+  };
+
+  void flush_losses();
+  std::int64_t reach(std::int64_t time) { return end_ns_ = std::max(end_ns_, time); }
+  [[nodiscard]] const store::PathTotals* paths_if_whole() const;
+
+  store::StoreWriter store_;
+  store::PathTotals paths_;
+  std::map<ProcessId, LiveProcess> processes_;
+  std::map<TrackId, TrackBuilder> tracks_;
+  std::map<std::pair<ProcessId, std::string_view>, Loss> losses_;
+  std::uint32_t process_count_ = 0;
+  std::uint32_t track_count_ = 0;
+  std::size_t warnings_ = 0;
+  std::int64_t end_ns_ = 0;
+};
+
+}  // namespace prof::tree

@@ -1,0 +1,181 @@
+#include "collector/tree/track_builder.hpp"
+
+namespace prof::tree {
+namespace {
+
+using store::LaneWriter;
+using store::NameId;
+using store::Row;
+
+// A scope that outlives its parent stays on the stack, and leaves a hole in the depths. Scopes
+// that keep overtaking each other, as coroutines do, would make the depth grow without end, so
+// past this many holes they are set apart and take no more children.
+constexpr std::uint32_t kMaxHoles = 1;
+
+}  // namespace
+
+TrackBuilder::TrackBuilder(store::StoreWriter& store, store::PathTotals& paths, Track track)
+    : paths_(paths),
+      frames_(1),
+      counters_(store.lanes(), track.process, track.id),
+      store_(store),
+      track_(std::move(track)) {
+  top_ = frames_.data();
+}
+
+// A track enters the trace with its first event.
+void TrackBuilder::announce() {
+  if (!std::exchange(announced_, true)) store_.put(track_);
+}
+
+void TrackBuilder::rename(std::string_view name) {
+  if (name == track_.name) return;
+  track_.name = name;
+  if (announced_) store_.put(track_);
+}
+
+LaneWriter& TrackBuilder::open_lane(LaneKind kind, std::uint32_t depth) {
+  announce();
+  return *all_lanes_.emplace_back(&store_.lanes().open(
+      {.process = track_.process, .track = track_.id, .kind = kind, .depth = depth}));
+}
+
+LaneWriter& TrackBuilder::lease_lane(std::uint32_t depth) {
+  const auto spare = spare_lanes_.lower_bound({depth, LaneId{}});
+  if (spare == spare_lanes_.end() || spare->first.first != depth) {
+    return open_lane(LaneKind::Span, depth);
+  }
+  LaneWriter& lane = *spare->second;
+  spare_lanes_.erase(spare);
+  return lane;
+}
+
+bool TrackBuilder::prepare_depth(std::uint32_t depth) {
+  if (depth >= kMaxDepth) return false;
+  if (depth >= nested_lanes_.size()) {
+    const std::ptrdiff_t top = top_ - frames_.data();
+    nested_lanes_.resize(depth + 1);
+    frames_.resize(depth + 2);
+    top_ = frames_.data() + top;
+  }
+  nested_lanes_[depth] = &lease_lane(depth);
+  return true;
+}
+
+bool TrackBuilder::begin_apart(NameId name, std::int64_t time, std::uint64_t token) {
+  if (apart_.size() >= kMaxOverlapping || apart_.contains(token)) return false;
+  Frame& frame = apart_[token];
+  frame.start = advance(time);
+  frame.lane = &lease_lane(0);
+  frame.name = name;
+  frame.path = paths_.child(store::PathId::Root, name);
+  return true;
+}
+
+TrackBuilder::Frame* TrackBuilder::find_nested(std::uint64_t token) {
+  Frame* const end = top_ + 1;
+  Frame* found = std::ranges::lower_bound(frames_.data() + 1, end, token, {}, &Frame::token);
+  return found != end && found->token == token ? found : nullptr;
+}
+
+bool TrackBuilder::end_out_of_order(std::uint64_t token, std::int64_t time) {
+  if (Frame* frame = find_nested(token)) {
+    advance(time);
+    end_nested(frame, std::max(time, frame->start));
+    return true;
+  }
+  const auto found = apart_.find(token);
+  if (found == apart_.end()) return false;
+  advance(time);
+  Frame& frame = found->second;
+  const std::int64_t end = std::max(time, frame.start);
+  store(frame, end, std::min(frame.in_children, end - frame.start));
+  spare_lanes_.emplace(std::pair(frame.lane->depth(), frame.lane->id()), frame.lane);
+  apart_.erase(found);
+  return true;
+}
+
+// Each moment stays the self time of the innermost span that is open at it.
+void TrackBuilder::end_nested(Frame* frame, std::int64_t time) {
+  for (const Frame* above = top_; above >= frame; --above) unlink(*above);
+  if (frame != top_ && time > frame[1].credited_until) {
+    frame->in_children += time - std::exchange(frame[1].credited_until, time);
+  }
+  // An end that is reported late leaves behind children from after it.
+  const std::int64_t busy_until = std::max(time, frame->start + frame->in_children);
+  frame[-1].in_children += std::max<std::int64_t>(busy_until - frame->credited_until, 0);
+  store(*frame, time, std::min(frame->in_children, time - frame->start));
+
+  std::rotate(frame, frame + 1, top_ + 1);
+  --top_;
+  for (Frame* above = frame; above <= top_; ++above) link(*above);
+
+  const auto holes_below = [this](const Frame* at) {
+    return at->child_depth - static_cast<std::uint32_t>(at - frames_.data());
+  };
+  if (holes_below(top_) <= kMaxHoles || apart_.size() >= kMaxOverlapping) return;
+  Frame* lowest = top_;
+  while (holes_below(lowest - 1) > 0) --lowest;
+  set_apart(lowest, last_time_);
+}
+
+void TrackBuilder::set_apart(Frame* lowest, std::int64_t time) {
+  for (; top_ >= lowest; --top_) {
+    unlink(*top_);
+    top_[-1].in_children += time - top_->credited_until;
+    nested_lanes_[top_->child_depth - 1] = nullptr;
+    const std::uint64_t token = top_->token;
+    if (apart_.contains(token)) {  // Only damaged input repeats a token.
+      store(*top_, time, std::min(top_->in_children, time - top_->start));
+    } else {
+      apart_.emplace(token, std::move(*top_));
+    }
+  }
+}
+
+ArgList* TrackBuilder::args_of(std::uint64_t token) {
+  Frame* frame = top_->token == token && top_ != frames_.data() ? top_ : find_nested(token);
+  if (frame == nullptr) {
+    const auto found = apart_.find(token);
+    if (found == apart_.end()) return nullptr;
+    frame = &found->second;
+  }
+  if (!frame->args) frame->args = std::make_unique<ArgList>();
+  return frame->args.get();
+}
+
+void TrackBuilder::instant(NameId name, std::int64_t time, std::string_view args) {
+  if (instants_ == nullptr) instants_ = &open_lane(LaneKind::Instant, 0);
+  time = advance(time);
+  instants_->append({.start = time, .end = time, .parent = top_->id, .name = name}, args);
+}
+
+void TrackBuilder::counter(NameId name, std::int64_t time, double value) {
+  announce();
+  counters_.add(name, advance(time), value);
+}
+
+void TrackBuilder::for_each_open(std::int64_t time, const OpenVisitor& visit) const {
+  time = std::max(time, last_time_);
+  const auto visit_frame = [&](const Frame& frame, std::int64_t in_open_child) {
+    Row row = frame.row(time, std::min(frame.in_children + in_open_child, time - frame.start));
+    row.flags |= Row::kUnfinished;
+    visit(*frame.lane, row, frame.path, frame.args_text());
+  };
+  for (const Frame* frame = frames_.data() + 1; frame <= top_; ++frame) {
+    visit_frame(*frame, frame != top_ ? time - frame[1].credited_until : 0);
+  }
+  for (const auto& [token, frame] : apart_) visit_frame(frame, 0);
+}
+
+void TrackBuilder::close(std::int64_t time) {
+  for_each_open(
+      time, [this](LaneWriter& lane, const Row& row, store::PathId path, std::string_view args) {
+        paths_.add(path, row);
+        lane.append(row, args);
+      });
+  for (LaneWriter* lane : all_lanes_) store_.lanes().close(*lane);
+  counters_.close();
+}
+
+}  // namespace prof::tree

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <vector>
+
+#include "graph.hpp"
+#include "thread_pool.hpp"
+
+namespace sample {
+
+// Runs each node of a graph on a pool of threads, as soon as its inputs are ready.
+class Executor {
+ public:
+  explicit Executor(int threads) : pool_(threads) {}
+
+  // Returns when every node has run.
+  void run(const Graph& graph, std::vector<Tensor>& tensors);
+
+ private:
+  void plan(const Graph& graph);
+  void submit(const Graph& graph, std::size_t node, std::vector<Tensor>& tensors);
+
+  std::mutex mutex_;
+  std::condition_variable finished_;
+  std::vector<std::vector<std::size_t>> readers_;
+  std::vector<int> missing_inputs_;
+  std::size_t unfinished_ = 0;
+  ThreadPool pool_;
+};
+
+}  // namespace sample

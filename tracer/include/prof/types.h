@@ -1,0 +1,70 @@
+/* The vocabulary of the C API. Programs include <prof/prof.h>. */
+#ifndef PROF_TYPES_H
+#define PROF_TYPES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* What a span stands for. The numbers are stored in traces. */
+typedef enum prof_kind {
+  PROF_KIND_SCOPE = 0,
+  PROF_KIND_STEP = 1,
+  PROF_KIND_OPERATOR = 2,
+  PROF_KIND_OPERATOR_PHASE = 3,
+  PROF_KIND_DATA_LOAD = 4,
+  PROF_KIND_FORWARD = 5,
+  PROF_KIND_BACKWARD = 6,
+  PROF_KIND_OPTIMIZE = 7,
+  PROF_KIND_COMMUNICATION = 8,
+  PROF_KIND_PYTHON = 9,
+  PROF_KIND_PYTHON_SCOPE = 10,
+  PROF_KIND_EAGER_LAUNCH = 11,
+  PROF_KIND_PLANNED_LAUNCH = 12,
+  PROF_KIND_RUNTIME = 13,
+  PROF_KIND_KERNEL = 14,
+  PROF_KIND_MEMCPY = 15,
+  PROF_KIND_MEMSET = 16,
+  PROF_KIND_OVERHEAD = 17
+} prof_kind;
+
+/* A recording holds the spans of its own level and of the lower ones. */
+typedef enum prof_level {
+  PROF_LEVEL_DEFAULT = 0,
+  PROF_LEVEL_OPERATOR = 1,
+  PROF_LEVEL_ALL = 2
+} prof_level;
+
+/* Stands for an open scope or range. 0 means "not recorded", and every call accepts it. */
+typedef uint64_t prof_token;
+
+typedef enum prof_arg_type {
+  PROF_ARG_INT = 0,
+  PROF_ARG_UINT = 1,
+  PROF_ARG_DOUBLE = 2,
+  PROF_ARG_BOOL = 3,
+  PROF_ARG_STRING = 4,
+  PROF_ARG_INTS = 5
+} prof_arg_type;
+
+/* A key with its value. Nothing that it points to is used after the call that takes it. */
+typedef struct prof_arg {
+  const char* key;
+  size_t key_size;
+  prof_arg_type type;
+  int append;       /* nonzero: add the value to a list under the key, instead of replacing it */
+  uint64_t bits;    /* INT, UINT and BOOL: the value; DOUBLE: its bits */
+  const void* data; /* STRING: `size` bytes; INTS: `size` int64_t values */
+  size_t size;
+} prof_arg;
+
+/* Indexed by prof_kind; NULL past the last one. */
+static inline const char* prof_kind_name(unsigned kind) {
+  static const char* const names[] = {"scope",          "step",    "operator",     "operator_phase",
+                                      "data_load",      "forward", "backward",     "optimize",
+                                      "communication",  "python",  "python_scope", "eager_launch",
+                                      "planned_launch", "runtime", "kernel",       "memcpy",
+                                      "memset",         "overhead"};
+  return kind < sizeof names / sizeof names[0] ? names[kind] : NULL;
+}
+
+#endif

@@ -1,0 +1,29 @@
+// The recorder's side of the handshake with `prof run`.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "tracer/wire/handshake.hpp"
+
+namespace prof::recorder {
+
+struct Invitation {
+  std::array<char, wire::kSocketNameBytes> socket;
+  unsigned version;
+  prof_level level;
+  wire::ClockKind clock;
+};
+
+// Empty unless the process runs under `prof run`.
+std::optional<Invitation> read_invitation();
+
+// Sends `pool_descriptor`, if it is not -1, and waits for no reply, so that a stopped collector
+// holds nothing up. Returns the collector's pid, which is 0 from inside another pid namespace.
+std::optional<pid_t> send_hello(const Invitation& invitation, wire::Hello hello,
+                                int pool_descriptor);
+
+}  // namespace prof::recorder

@@ -1,0 +1,122 @@
+#include "tracer/recorder/thread_writer.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace prof::recorder {
+namespace {
+
+using wire::Type;
+using Fields = std::initializer_list<std::uint64_t>;
+
+std::uint32_t words_for(Fields fields) { return static_cast<std::uint32_t>(fields.size()) + 1; }
+
+void write(Type type, Fields fields, std::uint64_t time) {
+  std::uint64_t* word = ThreadChunk::next_word();
+  *word++ = wire::make_extended(type, fields.size(), time);
+  for (const std::uint64_t field : fields) *word++ = field;
+  ThreadChunk::publish(words_for(fields));
+}
+
+}  // namespace
+
+prof_token ThreadWriter::begin_static(std::uint32_t* site, std::string_view name, prof_kind kind) {
+  std::uint32_t number = wire::payload_of(__atomic_load_n(site, __ATOMIC_ACQUIRE));
+  if (number == 0) number = process.register_site(site, name, kind);
+  return number != 0 ? begin(number) : begin_scope(name, kind);
+}
+
+prof_token ThreadWriter::begin_range(std::string_view name, prof_kind kind) {
+  const std::optional<std::uint32_t> number = number_of(name, kind);
+  return number && write_timed(Type::BeginRange, {*number}) ? ++prof_detail_thread.last_token : 0;
+}
+
+bool ThreadWriter::end(prof_token token) {
+  const std::optional<std::uint64_t> time = chunk_.reserve_end(2);
+  if (time) write(Type::EndToken, {token}, *time);
+  return time.has_value();
+}
+
+bool ThreadWriter::arg(prof_token token, const prof_arg& arg) {
+  const std::optional<std::uint32_t> key = number_of({arg.key, arg.key_size}, wire::kKeyKind);
+  if (!key) return false;
+  if (arg.type == PROF_ARG_STRING || arg.type == PROF_ARG_INTS) {
+    const std::size_t bytes = arg.size * (arg.type == PROF_ARG_INTS ? sizeof(std::int64_t) : 1);
+    if (!write_text({static_cast<const char*>(arg.data), bytes})) return false;
+  }
+  const auto header = std::bit_cast<std::uint64_t>(
+      wire::ArgHeader{.key = *key,
+                      .type = static_cast<std::uint16_t>(arg.type),
+                      .append = static_cast<std::uint16_t>(arg.append != 0)});
+  // Only a span that another thread may have begun needs a time, to order the argument after it.
+  const bool began_here = (prof_detail_thread.last_token - token) >> PROF_DETAIL_PAYLOAD_BITS == 0;
+  return token == 0 || began_here ? write_untimed(Type::Arg, {token, header, arg.bits})
+                                  : write_timed(Type::Arg, {token, header, arg.bits});
+}
+
+bool ThreadWriter::instant(std::string_view name, std::span<const prof_arg> args) {
+  if (!args.empty() && !write_untimed(Type::InstantArgs, {})) return false;
+  if (!std::ranges::all_of(args, [this](const prof_arg& one) { return arg(0, one); })) return false;
+  const std::optional<std::uint32_t> number = number_of(name, PROF_KIND_SCOPE);
+  return number && write_timed(Type::Instant, {*number, args.size()});
+}
+
+bool ThreadWriter::counter(std::string_view name, double value) {
+  const std::optional<std::uint32_t> number = number_of(name, PROF_KIND_SCOPE);
+  return number && write_timed(Type::Counter, {*number, std::bit_cast<std::uint64_t>(value)});
+}
+
+bool ThreadWriter::name_other_thread(std::uint32_t tid, std::string_view name) {
+  return write_text(name) && write_untimed(Type::NameThread, {tid});
+}
+
+void ThreadWriter::leave_parent() {
+  chunk_.abandon();
+  name_generation_.reset();
+}
+
+std::optional<std::uint32_t> ThreadWriter::define(std::string_view name, std::uint32_t kind,
+                                                  std::uint64_t hash) {
+  const std::uint32_t generation = process.name_generation();
+  if (names_.is_full() || name_generation_ != generation) {
+    if (!write_untimed(Type::ForgetNames, {})) return std::nullopt;
+    names_.clear();
+    name_generation_ = generation;
+  }
+  const std::uint32_t slot = names_.find(hash);
+  if (!write_text(name) || !write_untimed(Type::DefineName, {slot, kind})) return std::nullopt;
+  names_.fill(slot, hash);
+  return slot;
+}
+
+bool ThreadWriter::write_timed(Type type, Fields fields) {
+  const std::optional<std::uint64_t> time = chunk_.reserve_timed(words_for(fields));
+  if (time) write(type, fields, *time);
+  return time.has_value();
+}
+
+bool ThreadWriter::write_untimed(Type type, Fields fields) {
+  if (!chunk_.reserve(words_for(fields))) return false;
+  write(type, fields, 0);
+  return true;
+}
+
+// Text goes in as many pieces as it takes, so its size does not depend on which chunks are free.
+bool ThreadWriter::write_text(std::string_view text) {
+  if (text.size() > wire::kMaxTextBytes && !write_untimed(Type::TextCut, {})) return false;
+  const std::size_t size = std::min(text.size(), wire::kMaxTextBytes);
+  std::size_t offset = 0;
+  do {
+    if (!chunk_.reserve(2)) return false;
+    const std::size_t bytes = std::min(size - offset, (chunk_.room() - 1) * sizeof(std::uint64_t));
+    const auto words = static_cast<std::uint32_t>((bytes + 7) / 8);
+    std::uint64_t* word = ThreadChunk::next_word();
+    *word = wire::make_extended(Type::Text, words, offset << wire::kTextSizeBits | bytes);
+    std::copy_n(text.data() + offset, bytes, reinterpret_cast<char*>(word + 1));
+    ThreadChunk::publish(words + 1);
+    offset += bytes;
+  } while (offset < size);
+  return true;
+}
+
+}  // namespace prof::recorder

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "tracer/recorder/name_cache.hpp"
+#include "tracer/recorder/thread_chunk.hpp"
+#include "tracer/wire/hash.hpp"
+#include "tracer/wire/records.hpp"
+
+namespace prof::recorder {
+
+// Turns a thread's events into records. A false or 0 result means that the event was dropped.
+class ThreadWriter {
+ public:
+  prof_token begin_static(std::uint32_t* site, std::string_view name, prof_kind kind);
+  prof_token begin_scope(std::string_view name, prof_kind kind) {
+    const std::optional<std::uint32_t> number = number_of(name, kind);
+    return number ? begin(*number) : 0;
+  }
+  prof_token begin_range(std::string_view name, prof_kind kind);
+  bool end(prof_token token);
+  bool arg(prof_token token, const prof_arg& arg);
+  bool instant(std::string_view name, std::span<const prof_arg> args);
+  bool counter(std::string_view name, double value);
+  bool name_other_thread(std::uint32_t tid, std::string_view name);
+  bool write_timed(wire::Type type, std::initializer_list<std::uint64_t> fields);
+
+  ThreadChunk& chunk() { return chunk_; }
+  // Called in a new child.
+  void leave_parent();
+
+ private:
+  static std::uint64_t hash_of(std::string_view name, std::uint32_t kind) {
+    constexpr std::uint64_t kOdd = 0x9e37'79b9'7f4a'7c15;
+    return (XXH3_64bits(name.data(), name.size()) + kOdd * kind) | 1;
+  }
+
+  std::optional<std::uint32_t> number_of(std::string_view name, std::uint32_t kind) {
+    const std::uint64_t hash = hash_of(name, kind);
+    const std::uint32_t slot = names_.find(hash);
+    if (names_.is_filled(slot) && name_generation_ == process.name_generation()) return slot;
+    return define(name, kind, hash);
+  }
+
+  prof_token begin(std::uint32_t name) {
+    if (prof_detail_write(wire::make_word(wire::Tag::Begin, name, 0)) == 0) {
+      const std::optional<std::uint64_t> time = chunk_.reserve_timed(1);
+      if (!time) return 0;
+      *ThreadChunk::next_word() = wire::make_word(wire::Tag::Begin, name, *time);
+      ThreadChunk::publish(1);
+    }
+    return ++prof_detail_thread.last_token;
+  }
+
+  std::optional<std::uint32_t> define(std::string_view name, std::uint32_t kind,
+                                      std::uint64_t hash);
+  bool write_untimed(wire::Type type, std::initializer_list<std::uint64_t> fields);
+  bool write_text(std::string_view text);
+
+  ThreadChunk chunk_;
+  NameCache names_;
+  std::optional<std::uint32_t> name_generation_;
+};
+
+}  // namespace prof::recorder

@@ -1,0 +1,83 @@
+// The records in a chunk. Begin and end are in <prof/detail/abi.h>, since programs inline them.
+#pragma once
+
+#include <prof/detail/abi.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace prof::wire {
+
+// Covers the records, the pool and the handshake. Any change to them needs a new number.
+constexpr std::uint32_t kVersion = 1;
+
+enum class Tag : std::uint8_t {
+  Begin = PROF_DETAIL_TAG_BEGIN,
+  End = PROF_DETAIL_TAG_END,
+  Extended = 3,  // payload: | words that follow: 16 | Type: 6 |
+};
+
+// "Text" below is what the thread's latest Text records add up to.
+enum class Type : std::uint8_t {
+  Text,          // bytes follow; the time field holds | offset: 20 | size: 20 |
+  ForgetNames,   // the thread's run-time names start afresh
+  DefineName,    // slot, kind; text
+  BeginRange,    // name
+  EndToken,      // token
+  Arg,           // token (0: the next instant), ArgHeader, bits; text for a string or a list
+  InstantArgs,   // the arguments of an instant start here
+  Instant,       // name, number of arguments
+  Counter,       // name, bits of a double
+  Step,          //
+  Stall,         // ticks spent waiting for the collector, up to the record's time
+  NameThread,    // tid; text
+  UnmatchedEnd,  //
+  TextCut,       //
+};
+
+struct ArgHeader {
+  std::uint32_t key;
+  std::uint16_t type;
+  std::uint16_t append;
+};
+static_assert(sizeof(ArgHeader) == sizeof(std::uint64_t));
+
+// A name below this is a slot of the thread's run-time names; the rest index the static names.
+constexpr std::uint32_t kNameSlots = 8192;
+
+// In place of a kind, for the key of an argument.
+constexpr std::uint32_t kKeyKind = 256;
+
+constexpr std::size_t kMaxTextBytes = 256 << 10;
+constexpr unsigned kTextSizeBits = 20;
+constexpr unsigned kTypeBits = 6;
+
+// Chunks take their first tokens this far apart, so the inline end can tell by one subtraction
+// that a token is from its own chunk.
+constexpr std::uint64_t kTokensPerChunk = std::uint64_t{2} << PROF_DETAIL_PAYLOAD_BITS;
+
+constexpr std::uint64_t make_word(Tag tag, std::uint64_t payload, std::uint64_t time) {
+  return time << PROF_DETAIL_TIME_SHIFT | payload << PROF_DETAIL_TAG_BITS |
+         static_cast<std::uint64_t>(tag);
+}
+
+constexpr std::uint64_t make_extended(Type type, std::uint64_t words, std::uint64_t time) {
+  return make_word(Tag::Extended, words << kTypeBits | static_cast<std::uint64_t>(type), time);
+}
+
+constexpr std::uint64_t low_bits(std::uint64_t word, unsigned bits) {
+  return word & ((std::uint64_t{1} << bits) - 1);
+}
+
+constexpr Tag tag_of(std::uint64_t word) {
+  return static_cast<Tag>(low_bits(word, PROF_DETAIL_TAG_BITS));
+}
+
+constexpr std::uint32_t payload_of(std::uint64_t word) {
+  return static_cast<std::uint32_t>(
+      low_bits(word >> PROF_DETAIL_TAG_BITS, PROF_DETAIL_PAYLOAD_BITS));
+}
+
+constexpr std::uint64_t time_of(std::uint64_t word) { return word >> PROF_DETAIL_TIME_SHIFT; }
+
+}  // namespace prof::wire
