@@ -37,7 +37,7 @@ void throw_if_interrupted() {
 std::optional<std::size_t> Output::width() const {
   winsize size{};
   if (ioctl(descriptor_, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) return size.ws_col;
-  const char* variable = std::getenv("COLUMNS");
+  const char* variable = content_ == Content::Report ? std::getenv("COLUMNS") : nullptr;
   std::size_t columns = 0;
   if (variable != nullptr && absl::SimpleAtoi(variable, &columns) && columns > 0) return columns;
   return std::nullopt;

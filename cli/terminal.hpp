@@ -13,9 +13,13 @@ namespace prof::cli {
 // Standard output or standard error, buffered.
 class Output {
  public:
-  explicit Output(int descriptor) : descriptor_(descriptor) {}
+  // Data is never fitted to a width that COLUMNS gives a file or a pipe.
+  enum class Content : std::uint8_t { Report, Data };
 
-  // In columns. Empty for a file or a pipe, unless COLUMNS says otherwise.
+  explicit Output(int descriptor, Content content = Content::Report)
+      : descriptor_(descriptor), content_(content) {}
+
+  // In columns. Empty where there is no limit.
   [[nodiscard]] std::optional<std::size_t> width() const;
 
   Output& operator<<(std::string_view text);
@@ -24,6 +28,7 @@ class Output {
 
  private:
   int descriptor_;
+  Content content_;
   std::string buffer_;
 };
 

@@ -20,7 +20,7 @@ if(NOT prof_cache)
 endif()
 find_path(PROF_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h
   HINTS ENV CUDA_HOME ENV CUDA_PATH
-  PATHS /usr/local/cuda "${prof_cache}/prof-dev/nvtx"
+  PATHS /usr/local/cuda "${prof_cache}/prof-dev/nvtx/nvidia/cu13"
   PATH_SUFFIXES include)
 if(PROF_NVTX_INCLUDE_DIR)
   add_library(prof_nvtx_headers INTERFACE)

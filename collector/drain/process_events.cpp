@@ -48,11 +48,25 @@ void ProcessEvents::step(std::int64_t time) {
 void ProcessEvents::apply_before(std::int64_t horizon) { apply(horizon, horizon); }
 
 void ProcessEvents::apply(std::int64_t until, std::int64_t horizon) {
-  // The type breaks ties, so that a begin comes before an end that a coarse clock gave its time.
-  const auto order = [](const Event& event) { return std::pair(event.time, event.type); };
-  if (!std::ranges::is_sorted(waiting_, {}, order)) std::ranges::stable_sort(waiting_, {}, order);
+  if (!std::ranges::is_sorted(waiting_, {}, &Event::time)) {
+    std::ranges::stable_sort(waiting_, {}, &Event::time);
+  }
   auto event = waiting_.begin();
-  for (; event != waiting_.end() && event->time < until; ++event) apply(*event, horizon);
+  for (; event != waiting_.end() && event->time < until; ++event) {
+    if (apply(*event)) continue;
+    // A coarse clock can give an end the time of its begin, on a thread that was read later.
+    const auto is_begin_or_later = [&](const Event& other) {
+      return other.time != event->time ||
+             (other.type == Type::BeginRange && other.token == event->token);
+    };
+    const auto begin = std::find_if(event, waiting_.end(), is_begin_or_later);
+    if (begin != waiting_.end() && begin->time == event->time) {
+      std::rotate(event, begin, begin + 1);
+      apply(*event);
+    } else if (event->type == Type::End && event->time < horizon) {
+      count_unmatched(*event);
+    }
+  }
   waiting_.erase(waiting_.begin(), event);
 }
 
@@ -68,7 +82,7 @@ bool ProcessEvents::on_any_track(Try attempt) {
          std::ranges::any_of(threads_, [&](const auto& thread) { return attempt(*thread.second); });
 }
 
-void ProcessEvents::apply(const Event& event, std::int64_t horizon) {
+bool ProcessEvents::apply(const Event& event) {
   switch (event.type) {
     case Type::BeginRange:
       if (!track(ranges_, TrackKind::Async, "ranges")
@@ -76,9 +90,9 @@ void ProcessEvents::apply(const Event& event, std::int64_t horizon) {
         lose(cause::kTooManyOpen, event.time);
         note_skipped_begin();
       }
-      return;
+      break;
     case Type::Arg:
-      on_any_track([&](TrackBuilder& candidate) {
+      return on_any_track([&](TrackBuilder& candidate) {
         tree::ArgList* args = candidate.args_of(event.token);
         if (args != nullptr &&
             !args->set(
@@ -87,22 +101,23 @@ void ProcessEvents::apply(const Event& event, std::int64_t horizon) {
         }
         return args != nullptr;
       });
-      return;
     case Type::End:
-      if (on_any_track([&](TrackBuilder& candidate) {
-            return candidate.end_out_of_order(event.token, event.time);
-          })) {
-        return;
-      }
-      if (event.token < first_token_ || event.time >= horizon) return;
-      if (skipped_begins_ > 0) {
-        --skipped_begins_;
-      } else {
-        lose(cause::kUnmatchedEnd, event.time);
-      }
-      return;
+      return on_any_track([&](TrackBuilder& candidate) {
+        return candidate.end_out_of_order(event.token, event.time);
+      });
     case Type::Step:
-      return apply_step(event.time);
+      apply_step(event.time);
+      break;
+  }
+  return true;
+}
+
+void ProcessEvents::count_unmatched(const Event& end) {
+  if (end.token < first_token_) return;
+  if (skipped_begins_ > 0) {
+    --skipped_begins_;
+  } else {
+    lose(cause::kUnmatchedEnd, end.time);
   }
 }
 

@@ -59,7 +59,9 @@ class ProcessEvents {
   };
 
   void apply(std::int64_t until, std::int64_t horizon);
-  void apply(const Event& event, std::int64_t horizon);
+  // Returns false if no open span has the event's token.
+  bool apply(const Event& event);
+  void count_unmatched(const Event& end);
   void apply_step(std::int64_t time);
   tree::TrackBuilder& track(tree::TrackBuilder*& slot, TrackKind kind, const char* name);
   template <class Try>

@@ -60,7 +60,7 @@ void ThreadDecoder::give_name(std::string_view name) {
   track_.rename(name);
 }
 
-inline bool ThreadDecoder::begin(std::uint32_t name, std::int64_t time) {
+[[gnu::always_inline]] inline bool ThreadDecoder::begin(std::uint32_t name, std::int64_t time) {
   ++last_token_;
   const std::optional<store::NameId> id = name_of(name);
   if (id && track_.begin(*id, time, last_token_)) [[likely]]
@@ -70,7 +70,7 @@ inline bool ThreadDecoder::begin(std::uint32_t name, std::int64_t time) {
   return id || may_miss_names();
 }
 
-inline void ThreadDecoder::end(std::uint64_t token, std::int64_t time) {
+[[gnu::always_inline]] inline void ThreadDecoder::end(std::uint64_t token, std::int64_t time) {
   if (!track_.end(token, time)) [[unlikely]]
     context_.events.end(token, time);
 }

@@ -36,22 +36,17 @@ std::string program_name(std::span<const std::string> arguments) {
   return arguments.empty() ? "" : fs::path(arguments.front()).filename().string();
 }
 
-std::string name_with_files(std::span<const std::string> arguments, pid_t pid) {
+std::string name_with_file(std::span<const std::string> arguments, pid_t pid) {
   constexpr std::size_t kMaxExamined = 64;
-  constexpr int kMaxFiles = 2;
-  std::string text = program_name(arguments);
   const fs::path folder = fmt::format("/proc/{}/cwd", pid);
-  int files = 0;
-  for (std::size_t index = 1; index < std::min(arguments.size(), kMaxExamined) && files < kMaxFiles;
-       ++index) {
+  for (std::size_t index = 1; index < std::min(arguments.size(), kMaxExamined); ++index) {
     std::error_code ignored;
     if (arguments[index].starts_with('-') ||
         !fs::is_regular_file(folder / arguments[index], ignored))
       continue;
-    text += ' ' + program_name(arguments.subspan(index));
-    ++files;
+    return fmt::format("{} {}", program_name(arguments), program_name(arguments.subspan(index)));
   }
-  return text;
+  return program_name(arguments);
 }
 
 std::string without_environment(std::span<const std::string> arguments,

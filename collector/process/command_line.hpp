@@ -11,8 +11,8 @@ namespace prof::process {
 
 std::string program_name(std::span<const std::string> arguments);
 
-// The program's name, and the names of the first few arguments that are files: "cc1plus main.cpp".
-std::string name_with_files(std::span<const std::string> arguments, pid_t pid);
+// The program's name, and that of the first argument that is a file: "cc1plus main.cpp".
+std::string name_with_file(std::span<const std::string> arguments, pid_t pid);
 
 // The whole line, with "NAME=..." for each assignment and "$NAME" for the value of each variable.
 std::string without_environment(std::span<const std::string> arguments,

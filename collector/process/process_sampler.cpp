@@ -58,7 +58,7 @@ void ProcessSampler::identify(const Stat& stat) {
     if (name != process_.name) process_.peak_resident_bytes = 0;
     has_told_its_name_ = has_told_its_name_ && name == process_.name;
     process_.name = std::move(name);
-    process_.command = name_with_files(arguments, pid);
+    process_.command = name_with_file(arguments, pid);
     process_.rank = read_rank(pid);
     return;
   }

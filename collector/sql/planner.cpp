@@ -72,7 +72,7 @@ void narrow(Filter& filter, Index index, char comparison, std::int64_t number) {
 
 }  // namespace
 
-int choose_plan(const Table& table, sqlite3_index_info& info) {
+int choose_plan(const Table& table, bool names_compare_exactly, sqlite3_index_info& info) {
   std::string plan;
   double rows = static_cast<double>(table.rows) + 16;
   for (int condition = 0; condition < info.nConstraint; ++condition) {
@@ -81,9 +81,7 @@ int choose_plan(const Table& table, sqlite3_index_info& info) {
     const Index index = table.columns[static_cast<std::size_t>(constraint.iColumn)].index;
     const std::optional<char> comparison = comparison_for(index, constraint.op);
     if (!comparison) continue;
-    if (index == Index::Name &&
-        sqlite3_stricmp(sqlite3_vtab_collation(&info, condition), "BINARY") != 0)
-      continue;
+    if (index == Index::Name && !names_compare_exactly) continue;
     plan += {static_cast<char>(index), *comparison};
     info.aConstraintUsage[condition].argvIndex = static_cast<int>(plan.size() / 2);
     rows = rows_left(rows, index, *comparison);

@@ -12,7 +12,7 @@
 namespace prof::sql {
 
 // Picks the conditions that an index can answer. Returns a SQLite status.
-int choose_plan(const Table& table, sqlite3_index_info& info);
+int choose_plan(const Table& table, bool names_compare_exactly, sqlite3_index_info& info);
 
 // `plan` and `values` are what SQLite hands back for that choice. Empty if no row can match.
 std::optional<Filter> filter_for(std::string_view plan, std::span<sqlite3_value*> values);

@@ -1,3 +1,4 @@
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <prof/query.hpp>
@@ -56,6 +57,8 @@ Query::Query(const Trace& trace, std::string_view sql, Progress progress)
   if (sql.size() > kMaxSqlBytes) throw Error("bad query: it is longer than 16 MiB");
   if (sql.find('\0') != std::string_view::npos)
     throw Error("bad query: it has NUL bytes; save it as UTF-8");
+  if (absl::AsciiStrToLower(std::string(sql)).find("collate") != std::string::npos)
+    state_->tables.allow_for_collations();
   if (!sql.empty()) state_->statement = state_->prepare(sql);
   if (!state_->statement) throw Error("bad query: it is empty");
   if (sqlite3_stmt_readonly(state_->statement.get()) == 0) State::throw_read_only();

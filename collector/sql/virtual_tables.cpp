@@ -65,8 +65,10 @@ struct VirtualTables::Module {
   }
 
   static int best_index(sqlite3_vtab* base, sqlite3_index_info* info) {
-    return guarded(*instance(base).owner,
-                   [&] { return choose_plan(*instance(base).table, *info); });
+    VirtualTables& owner = *instance(base).owner;
+    return guarded(owner, [&] {
+      return choose_plan(*instance(base).table, owner.names_compare_exactly_, *info);
+    });
   }
 
   static int open(sqlite3_vtab* base, sqlite3_vtab_cursor** result) {

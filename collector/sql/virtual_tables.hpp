@@ -23,6 +23,9 @@ class VirtualTables {
   // `schema` is "main" or "temp".
   void install(const sqlite::Database& database, std::string_view schema);
 
+  // For a statement with a COLLATE clause. sqlite3_vtab_collation() misses those inside an OR.
+  void allow_for_collations() { names_compare_exactly_ = false; }
+
   // Exceptions cannot pass through SQLite. This throws the one that made a statement fail, if any.
   void rethrow_failure();
 
@@ -33,6 +36,7 @@ class VirtualTables {
   std::vector<Table> tables_;
   trace::ProgressMeter meter_;
   std::exception_ptr failure_;
+  bool names_compare_exactly_ = true;
 };
 
 }  // namespace prof::sql

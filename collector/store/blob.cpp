@@ -1,6 +1,7 @@
 #include "collector/store/blob.hpp"
 
 #include <fmt/format.h>
+#define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
 #include <algorithm>
@@ -17,6 +18,9 @@ constexpr std::size_t kMaxPlainBytes = 256 << 20;
 
 // Each zstd block has a Huffman table of its own, which pays only for this many bytes or more.
 constexpr std::size_t kMinBlockBytes = 1024;
+
+// In columns of numbers only long runs are worth matching, so zstd may look this far apart.
+constexpr int kSkimStep = 96;
 
 std::size_t checked(std::size_t result) {
   if (ZSTD_isError(result) != 0) {
@@ -64,6 +68,11 @@ BlobWriter::BlobWriter() : context_(ZSTD_createCCtx()) {
   checked(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1));
   // Short matches in noisy times are chance: they cost more time and space than they save.
   checked(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_minMatch, 7));
+  // Skimming turns Huffman coding off unless this says otherwise. It is not part of zstd's stable
+  // interface, so it is for the very version that this was compiled against.
+  can_skim_ =
+      ZSTD_versionNumber() == ZSTD_VERSION_NUMBER &&
+      ZSTD_isError(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_literalCompressionMode, 1)) == 0;
 }
 
 void BlobWriter::put_number(std::uint64_t number) {
@@ -73,6 +82,7 @@ void BlobWriter::put_number(std::uint64_t number) {
 
 void BlobWriter::put_bytes(std::string_view bytes) {
   put_number(bytes.size());
+  has_text_ |= !bytes.empty();
   plain_ += bytes;
 }
 
@@ -89,7 +99,9 @@ void BlobWriter::put_values(std::span<const std::uint64_t> values) {
     const std::size_t offset = plain_.size();
     plain_.resize(offset + values.size());
     split_plane(values.data(), values.size(), base, 8 * plane, plain_.data() + offset);
-    if (values.size() >= kMinBlockBytes) block_ends_.push_back(plain_.size());
+    // The planes above the second hold only outliers.
+    if (values.size() >= kMinBlockBytes && (plane < 2 || plane + 1 == planes))
+      block_ends_.push_back(plain_.size());
   }
 }
 
@@ -99,6 +111,10 @@ std::string_view BlobWriter::finish() {
   if (compressed_.size() < bound) compressed_.resize(bound);
   checked(ZSTD_CCtx_reset(context_.get(), ZSTD_reset_session_only));
   checked(ZSTD_CCtx_setPledgedSrcSize(context_.get(), plain_.size()));
+  if (can_skim_) {
+    const bool skim = !has_text_ && !block_ends_.empty();
+    checked(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_targetLength, skim ? kSkimStep : 0));
+  }
   ZSTD_outBuffer out{.dst = compressed_.data(), .size = compressed_.size(), .pos = 0};
   ZSTD_inBuffer in{.src = plain_.data(), .size = 0, .pos = 0};
   for (const std::size_t end : block_ends_) {
@@ -111,6 +127,7 @@ std::string_view BlobWriter::finish() {
   }
   plain_.clear();
   block_ends_.clear();
+  has_text_ = false;
   return {compressed_.data(), out.pos};
 }
 

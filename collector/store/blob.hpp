@@ -48,6 +48,8 @@ class BlobWriter {
   std::string plain_;
   std::vector<std::size_t> block_ends_;
   std::string compressed_;
+  bool has_text_ = false;
+  bool can_skim_ = false;
 };
 
 // Throws Corrupt rather than read past what is there.

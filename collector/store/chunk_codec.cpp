@@ -25,7 +25,7 @@ void put_rows(BlobWriter& writer, const RowBatch& batch) {
     return number(rows[i + 1].parent) - number(rows[i].parent);
   });
   writer.put_column(count, [=](std::size_t i) {
-    return std::uint64_t{number(rows[i].name)} | std::uint64_t{rows[i].flags} << 32;
+    return std::uint64_t{number(rows[i].name)} | std::uint64_t{rows[i].flags()} << 32;
   });
   writer.put_bytes(batch.args);
   if (batch.args.empty()) return;
@@ -65,8 +65,7 @@ void get_rows(BlobReader& reader, RowBatch& batch, std::size_t limit) {
   });
   reader.get_column(count, [=](std::size_t i, std::uint64_t name_and_flags) {
     rows[i].name = static_cast<NameId>(name_and_flags);
-    rows[i].args_end = 0;
-    rows[i].flags = name_and_flags >> 32 & 0xf;
+    rows[i].bits = name_and_flags >> 32 & ((1U << Row::kFlagBits) - 1);
   });
 
   batch.args = reader.get_bytes();
@@ -74,7 +73,7 @@ void get_rows(BlobReader& reader, RowBatch& batch, std::size_t limit) {
   std::size_t args_end = 0;
   reader.get_column(count, [&](std::size_t i, std::uint64_t size) {
     if (size > batch.args.size() - args_end) throw Corrupt("arguments overrun their chunk");
-    rows[i].args_end = (args_end += size) & Row::kMaxArgsEnd;
+    rows[i].bits = rows[i].bits_with_args_end(args_end += size);
   });
 }
 

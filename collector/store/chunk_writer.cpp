@@ -13,6 +13,22 @@ constexpr std::int64_t kBucketsPerLevel = 256;
 constexpr std::size_t kMinRowsToSummarize = 512;
 constexpr std::int64_t kFanOut = 1 << kZoomFanOutBits;
 
+struct NameFilter {
+  std::uint32_t lowest = UINT32_MAX;
+  std::uint32_t highest = 0;
+  std::uint64_t bits = 0;
+};
+
+NameFilter filter_of(std::span<const Row> rows) {
+  NameFilter filter;
+  for (const Row& row : rows) {
+    filter.lowest = std::min(filter.lowest, number(row.name));
+    filter.highest = std::max(filter.highest, number(row.name));
+    filter.bits |= filter_bit(row.name);
+  }
+  return filter;
+}
+
 }  // namespace
 
 void ChunkWriter::write(const Chunk& chunk, LaneKind kind, std::int64_t position) {
@@ -20,19 +36,12 @@ void ChunkWriter::write(const Chunk& chunk, LaneKind kind, std::int64_t position
   database_.run("INSERT INTO chunk_data VALUES(?, ?)", ++last_chunk_, sqlite::Blob{data});
   bytes_written_ += std::ssize(data);
 
-  NameId min_name = chunk.rows.front().name;
-  NameId max_name = min_name;
-  std::uint64_t name_bits = 0;
-  for (const Row& row : chunk.rows) {
-    min_name = std::min(min_name, row.name);
-    max_name = std::max(max_name, row.name);
-    name_bits |= filter_bit(row.name);
-  }
+  const NameFilter names = filter_of(chunk.rows);
   const std::int64_t start = chunk.rows.front().start;
   const std::int64_t end = chunk.rows.back().end;
   database_.run("INSERT INTO chunk VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", chunk.lane, position,
-                chunk.first_id, chunk.rows.size(), start, end, last_chunk_, min_name, max_name,
-                name_bits);
+                chunk.first_id, chunk.rows.size(), start, end, last_chunk_, names.lowest,
+                names.highest, names.bits);
 
   if (chunk.rows.size() >= kMinRowsToSummarize) {
     Fold fold(Fold::shift_for(end - start, kBucketsPerChunk));

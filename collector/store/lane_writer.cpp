@@ -22,6 +22,15 @@ LaneWriter::LaneWriter(LaneSet& set, const LaneInfo& lane, SpanId first_id)
   buffer_.first_id = first_id;
 }
 
+void LaneWriter::append(const Row& row, std::string_view args) {
+  if (buffer_.rows.size() == buffer_.rows.capacity() ||
+      args.size() > buffer_.args.capacity() - buffer_.args.size()) {
+    make_room(args.size());
+  }
+  buffer_.args += args;
+  append(row);
+}
+
 void LaneWriter::make_room(std::size_t arg_bytes) {
   if (buffer_.args.size() + arg_bytes > kChunkArgBytes) set_.seal(*this);
   set_.keep_within_budget();
@@ -126,7 +135,7 @@ void LaneSet::flush_totals() {
 // been sealed, which bounds what a reader of an unfinished trace must load.
 void LaneSet::flush_tails() {
   const auto bytes_from = [](const Chunk& buffer, std::size_t first) {
-    const std::size_t args_begin = first == 0 ? 0 : buffer.rows[first - 1].args_end;
+    const std::size_t args_begin = first == 0 ? 0 : buffer.rows[first - 1].args_end();
     return (buffer.rows.size() - first) * sizeof(Row) + buffer.args.size() - args_begin;
   };
   std::size_t needed_bytes = 0;

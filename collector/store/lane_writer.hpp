@@ -27,16 +27,15 @@ class LaneWriter {
   // No row may start before this.
   [[nodiscard]] std::int64_t end_ns() const { return end_ns_; }
 
-  void append(const Row& row, std::string_view args = {}) {
-    if (buffer_.rows.size() == buffer_.rows.capacity() ||
-        args.size() > buffer_.args.capacity() - buffer_.args.size()) [[unlikely]] {
-      make_room(args.size());
-    }
-    buffer_.add(row, args);
+  [[gnu::always_inline]] void append(const Row& row) {
+    if (buffer_.rows.size() == buffer_.rows.capacity()) [[unlikely]]
+      make_room(0);
+    buffer_.add(row);
     end_ns_ = row.end;
     if (++next_id_ % kChunkRows == 0) [[unlikely]]
       start_next_block();
   }
+  void append(const Row& row, std::string_view args);
 
   // For a copy that keeps its ids. They must come from blocks that only this lane uses.
   void continue_at(SpanId id);

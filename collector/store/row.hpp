@@ -32,17 +32,22 @@ struct Row {
   static constexpr unsigned kRecursive = 2;   // an ancestor has the same name
   static constexpr unsigned kStall = 4;       // the thread waited for the collector
   static constexpr unsigned kFractional = 8;  // `value` holds the bits of a double
-  static constexpr std::uint32_t kMaxArgsEnd = (1U << 28) - 1;
+  static constexpr unsigned kFlagBits = 4;
 
   std::int64_t start = 0;
   std::int64_t end = 0;
   std::int64_t value = 0;  // of a span, the time in its children; of a counter, the sample
   SpanId parent{};
   NameId name{};
-  std::uint32_t args_end : 28 = 0;  // in RowBatch::args
-  std::uint32_t flags : 4 = 0;
+  // Above the flags, a RowBatch keeps where the row's arguments end. Bit-fields would be slower.
+  std::uint32_t bits = 0;
 
-  [[nodiscard]] bool has(unsigned flag) const { return (flags & flag) != 0; }
+  [[nodiscard]] bool has(unsigned flag) const { return (bits & flag) != 0; }
+  [[nodiscard]] unsigned flags() const { return bits & ((1U << kFlagBits) - 1); }
+  [[nodiscard]] std::size_t args_end() const { return bits >> kFlagBits; }
+  [[nodiscard]] std::uint32_t bits_with_args_end(std::size_t offset) const {
+    return flags() | static_cast<std::uint32_t>(offset << kFlagBits);
+  }
   [[nodiscard]] std::int64_t duration() const { return end - start; }
   [[nodiscard]] std::int64_t self() const { return duration() - value; }
   [[nodiscard]] double sample() const {
@@ -56,7 +61,7 @@ struct Row {
         .end = time,
         .value = whole ? static_cast<std::int64_t>(sample) : std::bit_cast<std::int64_t>(sample),
         .name = name,
-        .flags = whole ? 0U : kFractional};
+        .bits = whole ? 0U : kFractional};
   }
 };
 static_assert(sizeof(Row) == 40);
@@ -66,14 +71,25 @@ struct RowBatch {
   std::string args;  // each row's JSON members, without braces
 
   [[nodiscard]] std::string_view args_of(std::size_t index) const {
-    const std::size_t begin = index == 0 ? 0 : rows[index - 1].args_end;
-    return {args.data() + begin, rows[index].args_end - begin};
+    const std::size_t begin = index == 0 ? 0 : rows[index - 1].args_end();
+    return {args.data() + begin, rows[index].args_end() - begin};
   }
 
-  void add(Row row, std::string_view row_args) {
-    if (!row_args.empty()) args += row_args;
-    row.args_end = args.size() & Row::kMaxArgsEnd;
-    rows.push_back(row);
+  // Field by field: copying a Row that was just put together would stall the processor.
+  [[gnu::always_inline]] void add(const Row& row) {
+    const std::uint32_t bits = row.bits_with_args_end(args.size());
+    Row& added = rows.emplace_back();
+    added.start = row.start;
+    added.end = row.end;
+    added.value = row.value;
+    added.parent = row.parent;
+    added.name = row.name;
+    added.bits = bits;
+  }
+
+  void add(const Row& row, std::string_view row_args) {
+    args += row_args;
+    add(row);
   }
 
   void add(const RowBatch& other, std::size_t first, std::size_t last) {

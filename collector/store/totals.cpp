@@ -30,7 +30,7 @@ void NameTotals::add(std::span<const Row> spans) {
     ++total.calls;
     total.duration += duration;
     total.in_children += row.value;
-    if (row.flags != 0) {
+    if (row.flags() != 0) {
       total.recursive += row.has(Row::kRecursive) ? duration : 0;
       total.unfinished += row.has(Row::kUnfinished) ? 1 : 0;
     }

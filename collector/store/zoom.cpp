@@ -43,7 +43,7 @@ void Fold::add(const Chunk& chunk, LaneKind kind, std::size_t first, std::size_t
     std::size_t longest = first;
     std::int64_t longest_duration = rows[first].duration();
     std::int64_t busy = longest_duration;
-    unsigned flags = rows[first].flags;
+    unsigned flags = rows[first].bits;
     std::size_t next = first + 1;
     for (; next < last && rows[next].start < bucket_end; ++next) {
       const std::int64_t duration = rows[next].duration();
@@ -53,7 +53,7 @@ void Fold::add(const Chunk& chunk, LaneKind kind, std::size_t first, std::size_t
         longest_duration = duration;
       }
       busy += duration;
-      flags |= rows[next].flags;
+      flags |= rows[next].bits;
     }
     Cell cell{.start = rows[first].start,
               .end = rows[next - 1].end,

@@ -6,7 +6,9 @@ bool ArgList::set(const Arg& arg) {
   if (text_.size() + arg.key.size() + arg.value.size() > kMaxBytes) return false;
   std::size_t begin = 0;
   for (auto member = members_.begin(); member != members_.end(); begin += member++->size) {
-    if (!std::string_view(text_).substr(begin).starts_with(arg.key)) continue;
+    if (member->key_size != arg.key.size() || text_[begin + 1] != arg.key[1] ||
+        text_.compare(begin, arg.key.size(), arg.key) != 0)
+      continue;
     if (arg.append && member->is_open_list) {
       const std::size_t bracket = begin + member->size - 2;
       text_.insert(bracket, arg.value.size() + 1, ',');
@@ -27,8 +29,10 @@ bool ArgList::set(const Arg& arg) {
   if (arg.append) text_ += '[';
   text_ += arg.value;
   if (arg.append) text_ += ']';
-  members_.push_back(
-      {.size = static_cast<std::uint32_t>(text_.size() - begin + 1), .is_open_list = arg.append});
+  Member& added = members_.emplace_back();
+  added.size = static_cast<std::uint32_t>(text_.size() - begin + 1);
+  added.key_size = static_cast<std::uint32_t>(arg.key.size());
+  added.is_open_list = arg.append;
   return true;
 }
 

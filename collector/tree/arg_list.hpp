@@ -32,6 +32,7 @@ class ArgList {
  private:
   struct Member {
     std::uint32_t size;  // with the comma that follows, or would follow
+    std::uint32_t key_size;
     bool is_open_list;
   };
 

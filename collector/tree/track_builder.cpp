@@ -41,13 +41,24 @@ LaneWriter& TrackBuilder::open_lane(LaneKind kind, std::uint32_t depth) {
 }
 
 LaneWriter& TrackBuilder::lease_lane(std::uint32_t depth) {
-  const auto spare = spare_lanes_.lower_bound({depth, LaneId{}});
-  if (spare == spare_lanes_.end() || spare->first.first != depth) {
+  if (depth >= spare_lanes_.size() || spare_lanes_[depth].empty())
     return open_lane(LaneKind::Span, depth);
-  }
-  LaneWriter& lane = *spare->second;
-  spare_lanes_.erase(spare);
+  std::vector<LaneWriter*>& spare = spare_lanes_[depth];
+  std::ranges::pop_heap(spare, std::greater(), &LaneWriter::id);
+  LaneWriter& lane = *spare.back();
+  spare.pop_back();
   return lane;
+}
+
+void TrackBuilder::return_lane(LaneWriter& lane) {
+  if (lane.depth() >= spare_lanes_.size()) spare_lanes_.resize(lane.depth() + 1);
+  spare_lanes_[lane.depth()].push_back(&lane);
+  std::ranges::push_heap(spare_lanes_[lane.depth()], std::greater(), &LaneWriter::id);
+}
+
+void TrackBuilder::store_with_args(Frame& frame, std::int64_t end, std::int64_t in_children) {
+  frame.lane->append(frame.row(end, in_children), frame.args_text());
+  frame.args->clear();
 }
 
 bool TrackBuilder::prepare_depth(std::uint32_t depth) {
@@ -63,8 +74,10 @@ bool TrackBuilder::prepare_depth(std::uint32_t depth) {
 }
 
 bool TrackBuilder::begin_apart(NameId name, std::int64_t time, std::uint64_t token) {
-  if (apart_.size() >= kMaxOverlapping || apart_.contains(token)) return false;
-  Frame& frame = apart_[token];
+  if (apart_.size() >= kMaxOverlapping) return false;
+  const auto [entry, is_new] = apart_.try_emplace(token);
+  if (!is_new) return false;
+  Frame& frame = entry->second;
   frame.start = advance(time);
   frame.lane = &lease_lane(0);
   frame.name = name;
@@ -90,7 +103,7 @@ bool TrackBuilder::end_out_of_order(std::uint64_t token, std::int64_t time) {
   Frame& frame = found->second;
   const std::int64_t end = std::max(time, frame.start);
   store(frame, end, std::min(frame.in_children, end - frame.start));
-  spare_lanes_.emplace(std::pair(frame.lane->depth(), frame.lane->id()), frame.lane);
+  return_lane(*frame.lane);
   apart_.erase(found);
   return true;
 }
@@ -159,7 +172,7 @@ void TrackBuilder::for_each_open(std::int64_t time, const OpenVisitor& visit) co
   time = std::max(time, last_time_);
   const auto visit_frame = [&](const Frame& frame, std::int64_t in_open_child) {
     Row row = frame.row(time, std::min(frame.in_children + in_open_child, time - frame.start));
-    row.flags |= Row::kUnfinished;
+    row.bits |= Row::kUnfinished;
     visit(*frame.lane, row, frame.path, frame.args_text());
   };
   for (const Frame* frame = frames_.data() + 1; frame <= top_; ++frame) {

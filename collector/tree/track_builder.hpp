@@ -1,6 +1,6 @@
 #pragma once
 
-#include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
 #include <array>
@@ -32,7 +32,8 @@ class TrackBuilder {
   void rename(std::string_view name);
 
   // Begins a child of the innermost open span. Returns false past kMaxDepth.
-  bool begin(store::NameId name, std::int64_t time, std::uint64_t token, unsigned flags = 0) {
+  [[gnu::always_inline]] bool begin(store::NameId name, std::int64_t time, std::uint64_t token,
+                                    unsigned flags = 0) {
     const std::uint32_t depth = top_->child_depth;
     if (depth >= nested_lanes_.size() || nested_lanes_[depth] == nullptr) [[unlikely]] {
       if (!prepare_depth(depth)) return false;
@@ -56,7 +57,7 @@ class TrackBuilder {
   bool begin_apart(store::NameId name, std::int64_t time, std::uint64_t token);
 
   // Returns false if no open span has the token.
-  bool end(std::uint64_t token, std::int64_t time) {
+  [[gnu::always_inline]] bool end(std::uint64_t token, std::int64_t time) {
     if (top_->token != token || top_ == frames_.data()) [[unlikely]] {
       return end_out_of_order(token, advance(time));
     }
@@ -64,7 +65,7 @@ class TrackBuilder {
     return true;
   }
 
-  void end_innermost(std::int64_t time) {
+  [[gnu::always_inline]] void end_innermost(std::int64_t time) {
     time = advance(time);
     Frame& frame = *top_--;
     unlink(frame);
@@ -114,18 +115,19 @@ class TrackBuilder {
               .value = children,
               .parent = parent,
               .name = name,
-              .flags = flags & 0xfU};
+              .bits = flags};
     }
   };
 
   std::int64_t advance(std::int64_t time) { return last_time_ = std::max(time, last_time_); }
 
-  void store(Frame& frame, std::int64_t end, std::int64_t in_children) {
+  [[gnu::always_inline]] void store(Frame& frame, std::int64_t end, std::int64_t in_children) {
     const store::Row row = frame.row(end, in_children);
     paths_.add(frame.path, row);
-    frame.lane->append(row, frame.args_text());
-    if (frame.args) frame.args->clear();
+    if (frame.args && !frame.args->text().empty()) return store_with_args(frame, end, in_children);
+    frame.lane->append(row);
   }
+  static void store_with_args(Frame& frame, std::int64_t end, std::int64_t in_children);
 
   // The open frames form a chained hash table by name, which tells recursion at any depth.
   std::uint16_t& bucket_of(const Frame& frame) {
@@ -145,6 +147,7 @@ class TrackBuilder {
   void end_nested(Frame* frame, std::int64_t time);
   void set_apart(Frame* lowest, std::int64_t time);
   store::LaneWriter& lease_lane(std::uint32_t depth);
+  void return_lane(store::LaneWriter& lane);
   store::LaneWriter& open_lane(LaneKind kind, std::uint32_t depth);
   void announce();
 
@@ -155,8 +158,9 @@ class TrackBuilder {
   std::vector<store::LaneWriter*> nested_lanes_;
   std::array<std::uint16_t, 256> buckets_{};
 
-  absl::btree_map<std::uint64_t, Frame> apart_;
-  absl::btree_map<std::pair<std::uint32_t, LaneId>, store::LaneWriter*> spare_lanes_;
+  absl::flat_hash_map<std::uint64_t, Frame> apart_;
+  // By depth, each a heap with the oldest lane first.
+  std::vector<std::vector<store::LaneWriter*>> spare_lanes_;
   std::vector<store::LaneWriter*> all_lanes_;
   store::LaneWriter* instants_ = nullptr;
   CounterLanes counters_;

@@ -24,13 +24,15 @@ class Event {
   [[nodiscard]] std::span<const prof_arg> args() const { return {args_.data(), arg_count_}; }
 
  private:
-  void add(const prof_arg& arg) { args_[arg_count_++] = arg; }
+  // Fills in the next argument where it lies, since copying a fresh one stalls the processor.
+  prof_arg& add(std::string_view key, prof_arg_type type, std::uint64_t bits);
+  void add_text(std::string_view key, std::string_view text);
   void read_message(const nvtxEventAttributes_t& attributes);
   void read_payload(const nvtxEventAttributes_t& attributes);
 
   std::string_view name_;
   std::string converted_name_;
-  std::array<char, sizeof "#rrggbb"> color_{'#'};
+  std::array<char, sizeof "#rrggbb" - 1> color_{'#'};
   std::array<prof_arg, 4> args_;
   std::size_t arg_count_ = 0;
 };

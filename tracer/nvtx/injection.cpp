@@ -30,7 +30,7 @@ prof_token begin(Begin record, const Domain* /*domain*/, const Char* message) {
 prof_token begin(Begin record, const Domain* domain, Attributes attributes) {
   const Event event(domain, attributes);
   const prof_token token = record(event.name().data(), event.name().size(), PROF_KIND_SCOPE);
-  for (const prof_arg& arg : event.args()) prof_set_arg(token, arg);
+  for (const prof_arg& arg : event.args()) prof_record_arg(token, &arg);
   return token;
 }
 
@@ -43,13 +43,16 @@ int push(nvtxDomainHandle_t domain, Message message) {
 }
 
 int pop(nvtxDomainHandle_t domain) {
-  const std::optional<PushStack::Entry> entry = PushStack::of_this_thread().pop(domain_of(domain));
-  if (!entry) {
+  PushStack& stack = PushStack::of_this_thread();
+  const PushStack::Entry* entry = stack.top(domain_of(domain));
+  if (entry == nullptr) {
     prof_record_unmatched_end();
     return kError;
   }
   prof_end(entry->token);
-  return entry->level;
+  const int level = entry->level;
+  stack.remove(entry);
+  return level;
 }
 
 template <class Message>

@@ -3,7 +3,6 @@
 #include <prof/types.h>
 
 #include <algorithm>
-#include <optional>
 #include <vector>
 
 #include "tracer/nvtx/domains.hpp"
@@ -24,16 +23,18 @@ class PushStack {
   Entry& push(const Domain* domain) {
     const auto outer = innermost(domain);
     const int level = outer != entries_.rend() ? outer->level + 1 : 0;
-    return entries_.emplace_back(Entry{.domain = domain, .token = 0, .level = level});
-  }
-
-  std::optional<Entry> pop(const Domain* domain) {
-    const auto found = innermost(domain);
-    if (found == entries_.rend()) return std::nullopt;
-    const Entry entry = *found;
-    entries_.erase(std::next(found).base());
+    Entry& entry = entries_.emplace_back();
+    entry.domain = domain;
+    entry.level = level;
     return entry;
   }
+
+  // Null if the domain has none. Valid until the next push() or remove().
+  const Entry* top(const Domain* domain) {
+    const auto found = innermost(domain);
+    return found != entries_.rend() ? &*found : nullptr;
+  }
+  void remove(const Entry* entry) { entries_.erase(entries_.begin() + (entry - entries_.data())); }
 
  private:
   std::vector<Entry>::reverse_iterator innermost(const Domain* domain) {

@@ -69,6 +69,7 @@ void ProcessRecorder::say_hello() {
   if (!hello_is_due_ || !invitation_) return;
   wire::Hello hello{};
   hello.first_token = next_first_token();
+  hello.error = EPROTO;
   int descriptor = -1;
   if (invitation_->version == wire::kVersion) {
     descriptor = create_pool(invitation_->clock);

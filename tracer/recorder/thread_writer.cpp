@@ -37,7 +37,7 @@ bool ThreadWriter::end(prof_token token) {
   return time.has_value();
 }
 
-bool ThreadWriter::arg(prof_token token, const prof_arg& arg) {
+[[gnu::flatten]] bool ThreadWriter::arg(prof_token token, const prof_arg& arg) {
   const std::optional<std::uint32_t> key = number_of({arg.key, arg.key_size}, wire::kKeyKind);
   if (!key) return false;
   if (arg.type == PROF_ARG_STRING || arg.type == PROF_ARG_INTS) {
@@ -75,18 +75,17 @@ void ThreadWriter::leave_parent() {
   name_generation_.reset();
 }
 
-std::optional<std::uint32_t> ThreadWriter::define(std::string_view name, std::uint32_t kind,
-                                                  std::uint64_t hash) {
+bool ThreadWriter::define(std::string_view name, std::uint32_t kind, std::uint64_t hash) {
   const std::uint32_t generation = process.name_generation();
   if (names_.is_full() || name_generation_ != generation) {
-    if (!write_untimed(Type::ForgetNames, {})) return std::nullopt;
+    if (!write_untimed(Type::ForgetNames, {})) return false;
     names_.clear();
     name_generation_ = generation;
   }
   const std::uint32_t slot = names_.find(hash);
-  if (!write_text(name) || !write_untimed(Type::DefineName, {slot, kind})) return std::nullopt;
+  if (!write_text(name) || !write_untimed(Type::DefineName, {slot, kind})) return false;
   names_.fill(slot, hash);
-  return slot;
+  return true;
 }
 
 bool ThreadWriter::write_timed(Type type, Fields fields) {

@@ -39,11 +39,13 @@ class ThreadWriter {
     return (XXH3_64bits(name.data(), name.size()) + kOdd * kind) | 1;
   }
 
-  std::optional<std::uint32_t> number_of(std::string_view name, std::uint32_t kind) {
+  [[gnu::always_inline]] std::optional<std::uint32_t> number_of(std::string_view name,
+                                                                std::uint32_t kind) {
     const std::uint64_t hash = hash_of(name, kind);
     const std::uint32_t slot = names_.find(hash);
     if (names_.is_filled(slot) && name_generation_ == process.name_generation()) return slot;
-    return define(name, kind, hash);
+    if (!define(name, kind, hash)) return std::nullopt;
+    return names_.find(hash);
   }
 
   prof_token begin(std::uint32_t name) {
@@ -56,8 +58,7 @@ class ThreadWriter {
     return ++prof_detail_thread.last_token;
   }
 
-  std::optional<std::uint32_t> define(std::string_view name, std::uint32_t kind,
-                                      std::uint64_t hash);
+  [[gnu::noinline]] bool define(std::string_view name, std::uint32_t kind, std::uint64_t hash);
   bool write_untimed(wire::Type type, std::initializer_list<std::uint64_t> fields);
   bool write_text(std::string_view text);
 

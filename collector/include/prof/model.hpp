@@ -38,7 +38,7 @@ struct Process {
   ProcessId parent{};
   std::int64_t pid = 0;
   std::string name;
-  std::string command;  // the name, and the files among its arguments
+  std::string command;  // the name, and the first file among its arguments
   std::string host;
   std::optional<std::int64_t> rank;
   std::int64_t start_ns = 0;

@@ -1,0 +1,59 @@
+find_package(GTest REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+include(GoogleTest)
+
+function(prof_test name)
+  cmake_parse_arguments(TEST "" "" "SOURCES;USES" ${ARGN})
+  add_executable(${name} ${TEST_SOURCES})
+  target_link_libraries(${name} PRIVATE ${TEST_USES} prof_options GTest::gmock_main)
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}")
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+endfunction()
+
+prof_test(collector-tests
+  SOURCES
+    collector/args_test.cpp
+    collector/clock_test.cpp
+    collector/codec_test.cpp
+    collector/command_line_test.cpp
+    collector/damage_test.cpp
+    collector/export_test.cpp
+    collector/overlap_test.cpp
+    collector/sql_test.cpp
+    collector/text_test.cpp
+    collector/trace_test.cpp
+    collector/zoom_test.cpp
+    cli/text_table_test.cpp
+    cli/units_test.cpp
+    support/random_trace.cpp
+  USES prof_cli)
+
+# Through the public headers and the shared libraries, as programs use them.
+prof_test(library-tests
+  SOURCES collector/profiler_test.cpp tracer/api_test.cpp tracer/c_api.c tracer/disabled.cpp
+  USES prof::collector)
+
+add_executable(scenarios
+  end_to_end/programs/abuse.cpp
+  end_to_end/programs/deaths.cpp
+  end_to_end/programs/loads.cpp
+  end_to_end/programs/processes.cpp
+  end_to_end/programs/scenario.cpp)
+target_link_libraries(scenarios PRIVATE prof::tracer prof_wire prof_options Threads::Threads)
+
+add_executable(embedding end_to_end/programs/embedding.cpp)
+target_link_libraries(embedding PRIVATE prof::collector prof_options)
+
+if(TARGET prof_nvtx)
+  add_executable(nvtx-user end_to_end/programs/nvtx_user.cpp)
+  target_link_libraries(nvtx-user PRIVATE prof_nvtx_headers prof_options Threads::Threads)
+endif()
+
+file(GLOB modules CONFIGURE_DEPENDS end_to_end/test_*.py)
+foreach(module ${modules})
+  get_filename_component(name "${module}" NAME_WE)
+  add_test(NAME end_to_end.${name}
+    COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider "${module}")
+  set_tests_properties(end_to_end.${name} PROPERTIES TIMEOUT 900
+    ENVIRONMENT "PROF_BUILD=${PROJECT_BINARY_DIR};PROF_SANITIZE=${PROF_SANITIZE}")
+endforeach()

@@ -1,0 +1,14 @@
+# The programs that scripts/bench times.
+function(prof_benchmark name)
+  add_executable(bench-${name} ${name}.cpp)
+  target_link_libraries(bench-${name} PRIVATE prof_options Threads::Threads ${ARGN})
+  target_include_directories(bench-${name} PRIVATE "${PROJECT_SOURCE_DIR}")
+endfunction()
+
+prof_benchmark(record prof::tracer prof_nvtx_headers)
+prof_benchmark(read prof::collector)
+
+pkg_check_modules(lttng IMPORTED_TARGET lttng-ust)
+if(lttng_FOUND)
+  prof_benchmark(lttng prof::tracer PkgConfig::lttng)
+endif()

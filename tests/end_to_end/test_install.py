@@ -1,0 +1,72 @@
+"""An installed tree, moved elsewhere, as other projects use it."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import BIN, BUILD, SOURCE, calls, run, unsanitized
+
+pytestmark = unsanitized
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved here")
+
+
+def test_the_samples_build_with_find_package_and_record(prefix):
+    shutil.copytree(SOURCE / "samples", "samples")
+    run("cmake", "-S", "samples", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run(
+        "cmake", "--build", "build", "-j2", "--target", "prof-sample-primes", "prof-sample-embedded"
+    )
+    result = run(prefix / "bin/prof", "run", "--", "build/prof-sample-primes")
+    assert result.stdout == "295947 primes below 4194304\n"
+    assert calls("prof-sample-primes.profdb") == {"step": 64, "segment": 64, "sieve": 64}
+    assert "sort: 10 calls" in run("build/prof-sample-embedded").stdout
+
+
+@pytest.mark.skipif(not (BIN / "nvtx-user").exists(), reason="this build found no NVTX headers")
+def test_the_moved_tree_finds_its_nvtx_library(prefix):
+    run(prefix / "bin/prof", "run", "--", BIN / "nvtx-user")
+    assert calls("nvtx-user.profdb")["outer"] == 1
+
+
+def test_the_recorder_is_a_guest(prefix):
+    library = prefix / "lib/libprof-tracer.so"
+    symbols = run("nm", "-D", "--defined-only", "--format=just-symbols", library).stdout.split()
+    assert symbols and all(symbol.startswith("prof_") for symbol in symbols)
+    needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", library).stdout)
+    assert all(name.startswith(("libc.so", "ld-linux")) for name in needed)
+
+
+@pytest.mark.parametrize(
+    ("compiler", "standard", "source"),
+    [("gcc", "c99", "tests/tracer/c_api.c"), ("g++", "c++17", "tests/tracer/disabled.cpp")],
+)
+def test_prof_disable_leaves_no_trace_of_the_library(prefix, compiler, standard, source):
+    strict = [f"-std={standard}", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"]
+    run(
+        compiler,
+        *strict,
+        "-DPROF_DISABLE=",
+        "-I",
+        prefix / "include",
+        "-c",
+        SOURCE / source,
+        "-o",
+        "out.o",
+    )
+    assert "prof_" not in run("nm", "--undefined-only", "out.o").stdout
+
+
+@pytest.mark.parametrize(("compiler", "name"), [("gcc", "use.c"), ("g++", "use.cpp")])
+def test_prof_scope_refuses_a_name_that_could_change(prefix, compiler, name):
+    for argument, status in (("__func__", 0), ("name", 1)):
+        Path(name).write_text(
+            f"#include <prof/prof.h>\nvoid f(const char* name) {{ PROF_SCOPE({argument}); }}\n"
+        )
+        run(compiler, "-I", prefix / "include", "-fsyntax-only", name, status=status)
