@@ -143,9 +143,8 @@ def exporting(scale: int) -> None:
         for output in map(Path, ("out.json", "out.json.gz", "out.sqlite", "out.profdb")):
             finished = run("prof", "export", trace, "-o", output, watch_memory=True)
             output.unlink()
-            cells.append(
-                f"{count / scale / finished.seconds / MILLION:.1f} M/s, {megabytes(finished.peak_bytes)}"
-            )
+            rate = count / scale / finished.seconds / MILLION
+            cells.append(f"{rate:.1f} M/s, {megabytes(finished.peak_bytes)}")
         seconds = run("prof", "query", trace, "select sum(self_ns) from span").seconds
         rows.append([*cells, f"{count / scale / seconds / MILLION:.0f} M/s"])
     print_table(["Export", "`.json`", "`.json.gz`", "`.sqlite`", "`.profdb`", "SQL scan"], rows)

@@ -1,7 +1,9 @@
 """Runs the built programs as a user would. ctest sets PROF_BUILD."""
 
+import contextlib
 import json
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -83,10 +85,8 @@ class Running:
         return self
 
     def __exit__(self, *error):
-        try:
-            os.killpg(self.pid, 9)
-        except ProcessLookupError:
-            pass
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
         self.process.communicate()
 
     def line(self):

@@ -15,7 +15,8 @@ EVENT = {"domain": "io", "category": "disk", "color": "#00a0ff", "payload": -7}
 def test_every_kind_of_nvtx_call():
     record(BIN / "nvtx-user")
     spans = query(
-        "select s.name, p.name, t.name, s.finished, s.args from span s join track t on t.id = s.track"
+        "select s.name, p.name, t.name, s.finished, s.args from span s"
+        " join track t on t.id = s.track"
         " left join span p on p.id = s.parent order by s.start_ns, s.depth"
     )
     assert [(*span[:4], json.loads(span[4])) for span in spans] == [

@@ -92,7 +92,8 @@ time.sleep(0.5)
     # The CPU counter adds up to the CPU time.
     ((area,),) = query(
         "select sum(value / 100 * lasted) from (select value, lead(time_ns) over (order by time_ns)"
-        f" - time_ns as lasted from counter where name = 'process.cpu_percent' and process = {python['id']})"
+        " - time_ns as lasted from counter where name = 'process.cpu_percent'"
+        f" and process = {python['id']})"
     )
     assert area == pytest.approx(python["cpu_ns"], rel=0.03)
 
