@@ -49,10 +49,13 @@ void print_info(Output& out, const Trace& trace) {
   line("Holds", fmt::format("{} on {}, {}, {}", count_of(info.spans, "span"),
                             count_of(info.tracks, "track"), count_of(info.instants, "instant"),
                             count_of(info.counter_samples, "counter sample")));
-  line("Lost", info.dropped_events == 0 ? "nothing" : count_of(info.dropped_events, "event"));
+  const std::string lost =
+      info.dropped_events == 0 ? "nothing" : count_of(info.dropped_events, "event");
+  line("Lost", info.complete ? lost : lost + " before the last commit, and all after it");
   property("Machine", "system_cpu_percent",
            [](const std::string& percent) { return percent + "% busy"; });
   for (const std::string& caveat : caveats_of(trace)) line("Note", caveat);
+  if (info.start_ns > 0) line("Note", "CPU, memory and I/O below are those of the whole run");
   out << "\n";
   print_process_tree(out, processes, kProcessesShown);
   print_remainder(out, kProcessesShown, processes.size(), "processes", "--json lists all");

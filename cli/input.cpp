@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "cli/commands.hpp"
-#include "cli/terminal.hpp"
 #include "cli/units.hpp"
 
 namespace prof::cli {
@@ -11,8 +10,8 @@ Trace Input::open() const {
   const Trace trace = Trace::open(file);
   const TimeRange extent = trace.extent();
   if (window.start_ns > extent.end_ns || window.end_ns <= extent.start_ns) {
-    print_message(fmt::format("the range is outside the trace, which runs from {} to {}",
-                              format_duration(extent.start_ns), format_duration(extent.end_ns)));
+    throw Error(fmt::format("the range is outside the trace, which runs from {} to {}",
+                            format_duration(extent.start_ns), format_duration(extent.end_ns)));
   }
   return trace.window(window);
 }

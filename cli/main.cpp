@@ -82,6 +82,12 @@ class CommandLine {
       has_separator_ = end != words.end();
       words.erase(end, words.end());
     }
+    if (!words.empty() && !words.front().starts_with('-') &&
+        app_.get_subcommands(
+                [&](const CLI::App* command) { return command->check_name(words.front()); })
+            .empty()) {
+      throw Error("there is no command '" + words.front() + "'; see prof --help");
+    }
     std::ranges::reverse(words);
     try {
       app_.parse(words);

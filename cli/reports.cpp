@@ -101,11 +101,11 @@ void print_summary(Output& out, const Summary& summary) {
                         {"P99", Style::Number, 5},
                         {"Max", Style::Number, 3}});
   for (const SummaryRow& row : summary.rows) {
-    table.add(
-        {row.name + (row.unfinished > 0 ? " (unfinished)" : ""), std::string(to_string(row.kind)),
-         format_count(row.calls), format_duration(row.total_ns), format_percent(row.share),
-         format_duration(row.self_ns), format_duration(row.mean_ns), format_duration(row.min_ns),
-         format_duration(row.p50_ns), format_duration(row.p99_ns), format_duration(row.max_ns)});
+    table.add({marked_name(row.name, row.calls, row.unfinished), std::string(to_string(row.kind)),
+               format_count(row.calls), format_duration(row.total_ns), format_percent(row.share),
+               format_duration(row.self_ns), format_duration(row.mean_ns),
+               format_duration(row.min_ns), format_duration(row.p50_ns),
+               format_duration(row.p99_ns), format_duration(row.max_ns)});
   }
   table.finish();
 }
@@ -157,6 +157,11 @@ std::string indentation(std::size_t depth) {
   constexpr std::size_t kDeepestIndent = 16;
   return std::string(2 * std::min(depth, kDeepestIndent), ' ') +
          (depth > kDeepestIndent ? fmt::format("[{}] ", depth) : "");
+}
+
+std::string marked_name(const std::string& name, std::int64_t calls, std::int64_t unfinished) {
+  if (unfinished == 0) return name;
+  return fmt::format("{} ({}unfinished)", name, calls > 1 ? format_count(unfinished) + " " : "");
 }
 
 }  // namespace prof::cli

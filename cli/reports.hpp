@@ -38,4 +38,7 @@ void print_remainder(Output& out, std::size_t shown, std::size_t all, std::strin
 // Two spaces a level, and a number where that would take the whole line.
 std::string indentation(std::size_t depth);
 
+// "forward", or "forward (1 unfinished)".
+std::string marked_name(const std::string& name, std::int64_t calls, std::int64_t unfinished);
+
 }  // namespace prof::cli

@@ -118,6 +118,8 @@ int run(const RunArguments& arguments) {
   } catch (const std::exception& error) {
     print_message(fmt::format("{}. The recording is in {}", error.what(), result.trace.string()));
   }
+  // A shell ends its script at Ctrl-C only if the command died of it. Its $? is 130 either way.
+  if (result.died_of_ctrl_c && getsid(0) != getpid()) std::raise(SIGINT);
   return result.exit_status;
 }
 

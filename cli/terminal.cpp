@@ -64,7 +64,7 @@ void print_message(std::string_view text) {
 std::string shell_word(std::string_view text) {
   constexpr std::string_view kPlain =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@";
-  const std::string word = (text.starts_with('-') ? "./" : "") + printable(text);
+  std::string word = (text.starts_with('-') ? "./" : "") + printable(text);
   if (!word.empty() && word.find_first_not_of(kPlain) == std::string::npos) return word;
   return fmt::format("'{}'", absl::StrReplaceAll(word, {{"'", R"('\'')"}}));
 }

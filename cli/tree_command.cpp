@@ -25,7 +25,7 @@ void write_json(Output& out, const CallTree& tree) {
     }
     rows.add("depth", node.depth).add("name", node.name).add("kind", to_string(node.kind));
     rows.add("calls", node.calls).add("total_ns", node.total_ns).add("self_ns", node.self_ns);
-    rows.add("share", node.share).end_row();
+    rows.add("share", node.share).add("unfinished", node.unfinished).end_row();
   }
   rows.finish();
   out << "}\n";
@@ -38,7 +38,7 @@ void print_tree(Output& out, const CallTree& tree) {
   for (const TreeNode& node : tree.nodes) {
     table.add({format_duration(node.total_ns), format_percent(node.share),
                format_duration(node.self_ns), format_count(node.calls),
-               indentation(node.depth) + node.name});
+               indentation(node.depth) + marked_name(node.name, node.calls, node.unfinished)});
   }
   table.finish();
   print_remainder(out, tree.nodes.size(), tree.paths, "paths", "see --top and --depth");

@@ -45,8 +45,10 @@ add_executable(embedding end_to_end/programs/embedding.cpp)
 target_link_libraries(embedding PRIVATE prof::collector prof_options)
 
 if(TARGET prof_nvtx)
-  add_executable(nvtx-user end_to_end/programs/nvtx_user.cpp)
-  target_link_libraries(nvtx-user PRIVATE prof_nvtx_headers prof_options Threads::Threads)
+  foreach(name user allocator)
+    add_executable(nvtx-${name} end_to_end/programs/nvtx_${name}.cpp)
+    target_link_libraries(nvtx-${name} PRIVATE prof_nvtx_headers prof_options Threads::Threads)
+  endforeach()
 endif()
 
 file(GLOB modules CONFIGURE_DEPENDS end_to_end/test_*.py)

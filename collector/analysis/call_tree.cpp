@@ -35,17 +35,24 @@ PathTotals path_totals(const Trace& trace, const Progress& progress) {
   return paths;
 }
 
-// Each path's children, the largest first.
+// Each path's children, the heaviest first. A path weighs as much as the largest in its subtree,
+// which can be longer than its parent.
 class Children {
  public:
   explicit Children(const std::vector<PathTotals::Node>& nodes)
-      : nodes_(nodes), order_(nodes.size() - PathTotals::kFirstNode) {
+      : nodes_(nodes), weights_(nodes.size()), order_(nodes.size() - PathTotals::kFirstNode) {
+    for (std::size_t path = nodes.size() - 1; path >= PathTotals::kFirstNode; --path) {
+      weights_[path] = std::max(weights_[path], nodes[path].duration);
+      std::int64_t& of_parent = weights_[store::number(nodes[path].parent)];
+      of_parent = std::max(of_parent, weights_[path]);
+    }
     std::iota(order_.begin(), order_.end(), PathTotals::kFirstNode);
     std::ranges::sort(order_, {}, [&](std::uint32_t path) {
-      return std::tuple(nodes[path].parent, -nodes[path].duration, path);
+      return std::tuple(nodes[path].parent, -weights_[path], path);
     });
   }
 
+  [[nodiscard]] std::int64_t weight_of(std::uint32_t path) const { return weights_[path]; }
   [[nodiscard]] std::span<const std::uint32_t> of(std::uint32_t path) const {
     return std::ranges::equal_range(order_, static_cast<PathId>(path), {},
                                     [&](std::uint32_t child) { return nodes_[child].parent; });
@@ -53,6 +60,7 @@ class Children {
 
  private:
   const std::vector<PathTotals::Node>& nodes_;
+  std::vector<std::int64_t> weights_;
   std::vector<std::uint32_t> order_;
 };
 
@@ -64,7 +72,7 @@ std::vector<bool> choose_paths(const std::vector<PathTotals::Node>& nodes, const
     std::uint32_t depth;
   };
   const auto smaller = [&](const Siblings& a, const Siblings& b) {
-    return nodes[a.rest.front()].duration < nodes[b.rest.front()].duration;
+    return children.weight_of(a.rest.front()) < children.weight_of(b.rest.front());
   };
   std::priority_queue<Siblings, std::vector<Siblings>, decltype(smaller)> reachable(smaller);
   const auto offer = [&](Siblings siblings) {
@@ -114,6 +122,7 @@ CallTree call_tree(const Trace& trace, const TreeOptions& options) {
                           .name = std::string(name.text),
                           .kind = name.kind,
                           .calls = node.calls,
+                          .unfinished = node.unfinished,
                           .total_ns = node.duration,
                           .self_ns = node.duration - node.in_children,
                           .share = analysis::share_of(node.duration, extent)});

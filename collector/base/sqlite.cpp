@@ -2,10 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
+
 #include "collector/base/system.hpp"
 
 namespace prof::sqlite {
 namespace {
+
+std::atomic<bool> is_refused;
 
 // SQLite takes a null pointer for NULL, even with a size of 0.
 const char* data_of(std::string_view bytes) { return bytes.empty() ? "" : bytes.data(); }
@@ -35,6 +39,8 @@ std::string uri_of(const std::filesystem::path& path, std::string_view query) {
   return fmt::format("{}?{}", uri, query);
 }
 
+void refuse_in_this_process() { is_refused = true; }
+
 bool Rows::next() {
   const int status = sqlite3_step(statement_);
   if (status != SQLITE_ROW && status != SQLITE_DONE) database_.check(status);
@@ -48,6 +54,11 @@ std::string_view Rows::bytes(int column) const {
 
 Database::Database(const std::string& uri, int flags, std::string context, const char* vfs)
     : context_(std::move(context)) {
+  if (is_refused) {
+    throw Error(context_ +
+                ": this process was forked while a Profiler was active, so it cannot use traces; "
+                "use prof run, or fork before start()");
+  }
   sqlite3* handle = nullptr;
   const int status =
       sqlite3_open_v2(uri.c_str(), &handle, flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, vfs);

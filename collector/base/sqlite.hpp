@@ -37,6 +37,9 @@ std::optional<Id> null_if_none(Id id) {
 // The URI of a file, with `query` such as "immutable=1".
 std::string uri_of(const std::filesystem::path& path, std::string_view query = {});
 
+// From now on, opening a database throws. For a forked child in which SQLite's locks may be held.
+void refuse_in_this_process();
+
 class Database;
 
 // One run of a prepared statement. Bound text must outlive it.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tracer/wire/records.hpp"
+
 namespace prof::drain {
 namespace {
 
@@ -19,7 +21,10 @@ TrackBuilder& ProcessEvents::add_thread(std::uint32_t tid) {
 }
 
 void ProcessEvents::retire_thread(TrackBuilder& track, std::int64_t time) {
-  if (track.has_open_spans() && retired_with_open_spans_++ < kMaxRetiredWithOpenSpans) return;
+  if (track.has_open_spans() && retired_.size() < kMaxRetiredWithOpenSpans) {
+    retired_.insert(track.track().id);
+    return;
+  }
   threads_.erase(track.track().id);
   builder_.close_track(track, time);
 }
@@ -102,9 +107,7 @@ bool ProcessEvents::apply(const Event& event) {
         return args != nullptr;
       });
     case Type::End:
-      return on_any_track([&](TrackBuilder& candidate) {
-        return candidate.end_out_of_order(event.token, event.time);
-      });
+      return apply_end(event);
     case Type::Step:
       apply_step(event.time);
       break;
@@ -112,8 +115,28 @@ bool ProcessEvents::apply(const Event& event) {
   return true;
 }
 
+bool ProcessEvents::apply_end(const Event& end) {
+  TrackBuilder* owner = nullptr;
+  if (!on_any_track([&](TrackBuilder& candidate) {
+        return (owner = &candidate)->end_out_of_order(end.token, end.time);
+      })) {
+    return false;
+  }
+  if (owner == ranges_) return true;
+  if (retired_.contains(owner->track().id)) {
+    if (owner->has_open_spans()) return true;
+    retired_.erase(owner->track().id);
+    retire_thread(*owner, end.time);
+  } else if (!std::exchange(has_warned_of_moved_scopes_, true)) {
+    builder_.warn(
+        "a scope ended on another thread than it began on, so later scopes of its first thread may "
+        "be shown inside it; use prof::Range for work that moves between threads");
+  }
+  return true;
+}
+
 void ProcessEvents::count_unmatched(const Event& end) {
-  if (end.token < first_token_) return;
+  if (end.token >= wire::kTokensPerChunk && end.token < first_token_) return;
   if (skipped_begins_ > 0) {
     --skipped_begins_;
   } else {

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -61,6 +62,7 @@ class ProcessEvents {
   void apply(std::int64_t until, std::int64_t horizon);
   // Returns false if no open span has the event's token.
   bool apply(const Event& event);
+  bool apply_end(const Event& end);
   void count_unmatched(const Event& end);
   void apply_step(std::int64_t time);
   tree::TrackBuilder& track(tree::TrackBuilder*& slot, TrackKind kind, const char* name);
@@ -72,7 +74,8 @@ class ProcessEvents {
   std::uint64_t first_token_;
   std::vector<Event> waiting_;
   std::map<TrackId, tree::TrackBuilder*> threads_;
-  std::size_t retired_with_open_spans_ = 0;
+  std::set<TrackId> retired_;
+  bool has_warned_of_moved_scopes_ = false;
   tree::TrackBuilder* ranges_ = nullptr;
   tree::TrackBuilder* steps_ = nullptr;
   std::optional<store::NameId> step_name_;

@@ -35,9 +35,9 @@ Recording::Recording(const std::filesystem::path& path, store::WriteMode mode, T
   builder_.set_property("prof_version", PROF_VERSION);
 }
 
-void Recording::attach(ProcessId process, PoolSource source, std::int64_t time) {
+void Recording::attach(ProcessId process, const PoolSource& source, std::int64_t time) {
   detach(process, time);
-  pools_.try_emplace(process, std::move(source), process, builder_, clock_);
+  pools_.try_emplace(process, source, process, builder_, clock_);
   rest_ = kShortRest;
 }
 

@@ -22,7 +22,7 @@ class Recording {
   [[nodiscard]] const TraceClock& clock() const { return clock_; }
 
   // An earlier pool of the process is read to its end: exec has replaced it.
-  void attach(ProcessId process, PoolSource source, std::int64_t time);
+  void attach(ProcessId process, const PoolSource& source, std::int64_t time);
   // Reads the rest of the process's pool, if it has one. Its open spans last until `time`.
   void detach(ProcessId process, std::int64_t time);
 

@@ -1,5 +1,6 @@
 #include "collector/drain/thread_decoder.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -12,6 +13,7 @@ namespace {
 using wire::Tag;
 using wire::Type;
 
+constexpr std::int64_t kBeforeStart = -1;
 constexpr std::string_view kStallName = "prof: waiting for the collector";
 
 // The words that follow each type's first. Text has any number.
@@ -75,65 +77,56 @@ void ThreadDecoder::give_name(std::string_view name) {
     context_.events.end(token, time);
 }
 
-bool ThreadDecoder::decode(std::span<const std::uint64_t> words, std::int64_t limit_ns) {
-  const TraceClock::Line line = context_.clock.latest_line();
-  const auto time_of = [&](std::uint64_t word) {
-    const std::uint64_t ticks = base_ticks_ + wire::time_of(word);
-    return ticks >= line.ticks ? line.to_ns(ticks) : context_.clock.to_ns(ticks);
-  };
-  // Returns false for a time before the start, or an impossible one.
-  const auto accept = [&](std::int64_t time) {
-    if (static_cast<std::uint64_t>(time) > static_cast<std::uint64_t>(limit_ns)) [[unlikely]]
-      return false;
-    if (last_time_ < 0) [[unlikely]]
-      context_.events.note_first_event(time);
-    last_time_ = time;
-    return true;
-  };
+[[gnu::always_inline]] inline std::int64_t ThreadDecoder::time_of(std::uint64_t word) const {
+  const std::uint64_t ticks = base_ticks_ + wire::time_of(word);
+  return ticks >= line_.ticks ? line_.to_ns(ticks) : context_.clock.to_ns(ticks);
+}
 
+[[gnu::always_inline]] inline bool ThreadDecoder::accept(std::int64_t time) {
+  if (static_cast<std::uint64_t>(time) > static_cast<std::uint64_t>(limit_ns_)) return false;
+  if (last_time_ < 0) [[unlikely]]
+    context_.events.note_first_event(time);
+  last_time_ = time;
+  return true;
+}
+
+bool ThreadDecoder::decode(std::span<const std::uint64_t> words, std::int64_t limit_ns) {
+  line_ = context_.clock.latest_line();
+  limit_ns_ = limit_ns;
   for (std::size_t index = 0; index < words.size();) {
     const std::uint64_t word = read_once(words[index++]);
     const std::uint32_t payload = wire::payload_of(word);
     const Tag tag = wire::tag_of(word);
-    if (tag == Tag::Begin || tag == Tag::End) [[likely]] {
-      const std::int64_t time = time_of(word);
-      if (!accept(time)) [[unlikely]] {
-        if (time != -1) return false;
-        last_token_ += tag == Tag::Begin ? 1 : 0;
-      } else if (tag == Tag::End) {
-        end(last_token_ - payload, time);
-      } else if (!begin(payload, time)) {
-        return false;
-      }
-      continue;
-    }
-
-    const auto type = static_cast<Type>(wire::low_bits(payload, wire::kTypeBits));
-    const std::size_t count = payload >> wire::kTypeBits;
-    if (tag != Tag::Extended || count > words.size() - index) return false;
-    const Fields shared = words.subspan(index, count);
-    index += count;
-    if (type == Type::Text) {
-      if (!add_text(wire::time_of(word), shared)) return false;
-      continue;
-    }
-    if (count != fields_of(type)) return false;
-    std::array<std::uint64_t, 3> fields{};
-    for (std::size_t field = 0; field < count; ++field) fields[field] = read_once(shared[field]);
-
-    if (!is_timed(type)) {
-      if (!decode_untimed(type, fields)) return false;
-    } else if (type == Type::Arg && wire::time_of(word) == 0) {
-      if (!set_arg(untimed_now(), fields)) return false;
-    } else if (const std::int64_t time = time_of(word); accept(time)) {
-      if (!decode_timed(type, time, fields)) return false;
-    } else if (time == -1) {
-      last_token_ += type == Type::BeginRange ? 1 : 0;
-    } else {
+    if (tag != Tag::Begin && tag != Tag::End) [[unlikely]] {
+      const std::size_t count = payload >> wire::kTypeBits;
+      if (tag != Tag::Extended || count > words.size() - index) return false;
+      if (!decode_extended(word, words.subspan(index, count))) return false;
+      index += count;
+    } else if (const std::int64_t time = time_of(word); !accept(time)) [[unlikely]] {
+      if (time != kBeforeStart) return false;
+      last_token_ += static_cast<std::uint64_t>(tag == Tag::Begin);
+    } else if (tag == Tag::End) {
+      end(last_token_ - payload, time);
+    } else if (!begin(payload, time)) {
       return false;
     }
   }
   return true;
+}
+
+bool ThreadDecoder::decode_extended(std::uint64_t word, Fields shared) {
+  const auto type = static_cast<Type>(wire::low_bits(wire::payload_of(word), wire::kTypeBits));
+  if (type == Type::Text) return add_text(wire::time_of(word), shared);
+  if (shared.size() != fields_of(type)) return false;
+  std::array<std::uint64_t, 3> fields{};
+  std::ranges::transform(shared, fields.begin(), read_once);
+
+  if (!is_timed(type)) return decode_untimed(type, fields);
+  if (type == Type::Arg && wire::time_of(word) == 0) return set_arg(untimed_now(), fields);
+  const std::int64_t time = time_of(word);
+  if (accept(time)) return decode_timed(type, time, fields);
+  last_token_ += type == Type::BeginRange ? 1 : 0;
+  return time == kBeforeStart;
 }
 
 bool ThreadDecoder::decode_untimed(Type type, Fields fields) {

@@ -51,6 +51,10 @@ class ThreadDecoder {
     return store::NameId{names_[number]};
   }
 
+  [[nodiscard]] std::int64_t time_of(std::uint64_t word) const;
+  // Returns false for a time before the start, or an impossible one.
+  bool accept(std::int64_t time);
+  bool decode_extended(std::uint64_t word, Fields shared);
   bool begin(std::uint32_t name, std::int64_t time);
   void end(std::uint64_t token, std::int64_t time);
   bool decode_untimed(wire::Type type, Fields fields);
@@ -66,6 +70,8 @@ class ThreadDecoder {
 
   DecoderContext& context_;
   tree::TrackBuilder& track_;
+  TraceClock::Line line_{};
+  std::int64_t limit_ns_ = 0;
   std::uint64_t base_ticks_ = 0;
   std::int64_t base_ns_ = 0;
   std::uint64_t last_token_ = 0;

@@ -42,9 +42,11 @@ class ChromeWriter {
   void write() {
     const std::vector<Process> processes = trace_.processes();
     const std::vector<Loss> losses = trace_.losses();
+    const TraceInfo info = trace_.info();
     out_ = fmt::format(R"({{"displayTimeUnit":"ns","otherData":{{"prof":{}}},"traceEvents":[)",
-                       dump(describe(trace_.info(), processes, losses)));
+                       dump(describe(info, processes, losses)));
     for (const Process& process : processes) write_process(process);
+    if (info.spans == 0) write_lifetimes(processes);
     for (const Track& track : trace_.tracks()) write_track(track);
     write_counters();
     for (const Loss& loss : losses) write_loss(loss);
@@ -106,6 +108,22 @@ class ChromeWriter {
     const std::int64_t pid = pids_[process.id] = process_ids_.take(process.pid);
     begin_event(fmt::format(R"("ph":"M","pid":{},"name":"process_name")", pid));
     end_event(R"("name":)" + json_string(process.command));
+  }
+
+  // With no spans to show, this is what tells which processes ran side by side.
+  void write_lifetimes(const std::vector<Process>& processes) {
+    for (const Process& process : processes) {
+      for (const auto& [phase, time] :
+           {std::pair('b', process.start_ns), std::pair('e', process.end_ns)}) {
+        begin_event(fmt::format(
+            R"("ph":"{}","pid":{},"cat":"process","id2":{{"local":{}}},"name":{})", phase,
+            pid_of(processes.front().id), store::number(process.id), json_string(process.name)));
+        append_time(R"(,"ts":)", time);
+        end_event(phase == 'b' ? fmt::format(R"("pid":{},"command":{})", process.pid,
+                                             json_string(process.command))
+                               : "");
+      }
+    }
   }
 
   // Returns the members that put an event on the new thread.

@@ -12,10 +12,12 @@ namespace prof::process {
 std::string program_name(std::span<const std::string> arguments);
 
 // The program's name, and that of the first argument that is a file: "cc1plus main.cpp".
-std::string name_with_file(std::span<const std::string> arguments, pid_t pid);
+std::string name_with_file(std::span<const std::string> arguments,
+                           std::span<const std::string> environment, pid_t pid);
 
-// The whole line, with "NAME=..." for each assignment and "$NAME" for the value of each variable.
+// The whole line, with "NAME=..." for each assignment in capitals or after `env`, and "$NAME" for
+// the value of each variable.
 std::string without_environment(std::span<const std::string> arguments,
-                                const char* const* environment);
+                                std::span<const std::string> environment);
 
 }  // namespace prof::process

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "collector/base/system.hpp"
+#include "tracer/wire/clock.hpp"
 
 namespace prof::process {
 namespace {
@@ -93,16 +94,40 @@ std::vector<std::string> read_arguments(pid_t pid) {
   return split(read_proc(pid, "cmdline").value_or(""), '\0');
 }
 
-std::optional<std::int64_t> read_rank(pid_t pid) {
-  const std::string environment = '\0' + read_proc(pid, "environ").value_or("");
-  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    const std::string key = fmt::format("{}{}=", '\0', name);
-    const std::size_t found = environment.find(key);
-    if (found == std::string::npos) continue;
-    if (const auto rank = parse<std::int64_t>(environment.c_str() + found + key.size()))
-      return rank;
+std::vector<std::string> read_environment(pid_t pid) {
+  return split(read_proc(pid, "environ").value_or(""), '\0');
+}
+
+std::optional<std::int64_t> rank_in(const std::vector<std::string>& environment) {
+  for (const std::string_view key :
+       {"RANK=", "OMPI_COMM_WORLD_RANK=", "PMI_RANK=", "SLURM_PROCID="}) {
+    for (const std::string_view variable : environment) {
+      if (!variable.starts_with(key)) continue;
+      if (const auto rank = parse<std::int64_t>(variable.substr(key.size()))) return rank;
+    }
   }
   return std::nullopt;
+}
+
+std::int64_t age_at_most_ns(const Stat& stat) {
+  return wire::read_ns(CLOCK_BOOTTIME) -
+         static_cast<std::int64_t>(stat.start_ticks) * (1'000'000'000 / sysconf(_SC_CLK_TCK));
+}
+
+bool is_own_user(pid_t pid) {
+  const std::string ids = fmt::format("\nUid:\t{0}\t{0}\t{0}\t", geteuid());
+  return geteuid() == 0 || read_proc(pid, "status").value_or("").find(ids) != std::string::npos;
+}
+
+bool shares_our_network(pid_t pid) {
+  std::error_code unknown;
+  return std::filesystem::equivalent("/proc/self/ns/net", fmt::format("/proc/{}/ns/net", pid),
+                                     unknown) ||
+         unknown;
+}
+
+bool has_library(pid_t pid, std::string_view name) {
+  return read_proc(pid, "maps").value_or("").find(name) != std::string::npos;
 }
 
 std::vector<pid_t> list_pids() {

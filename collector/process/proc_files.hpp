@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace prof::process {
@@ -43,8 +44,16 @@ std::optional<Io> read_io_with_reaped_children(pid_t pid);
 std::optional<Io> read_io_of_main_thread(pid_t pid);
 std::optional<std::int64_t> read_cpu_ns(pid_t pid);
 std::vector<std::string> read_arguments(pid_t pid);
+// As NAME=value.
+std::vector<std::string> read_environment(pid_t pid);
 // From the variables that torchrun, Open MPI, MPICH and Slurm set.
-std::optional<std::int64_t> read_rank(pid_t pid);
+std::optional<std::int64_t> rank_in(const std::vector<std::string>& environment);
+
+std::int64_t age_at_most_ns(const Stat& stat);
+bool is_own_user(pid_t pid);
+bool shares_our_network(pid_t pid);
+// Whether it has mapped a file with `name` in its path.
+bool has_library(pid_t pid, std::string_view name);
 
 // In order.
 std::vector<pid_t> list_pids();

@@ -33,8 +33,12 @@ void ProcessSampler::sample(const Stat& stat, std::int64_t time) {
     record(kResident, time, static_cast<double>(memory->resident_bytes));
   }
   last_stat_ = stat;
-  sampled_at_ = time;
-  if (time - counted_until_ >= kShortestRateNs) record_rates(time);
+  latest_ = {
+      .time = time, .cpu_ns = process_.cpu_ns, .io = {process_.read_bytes, process_.written_bytes}};
+  // One interval is held back, so that a short last one can be joined to it.
+  if (time - held_.time < kShortestRateNs) return;
+  record_rates(held_);
+  held_ = latest_;
 }
 
 void ProcessSampler::skip_the_past() {
@@ -58,8 +62,9 @@ void ProcessSampler::identify(const Stat& stat) {
     if (name != process_.name) process_.peak_resident_bytes = 0;
     has_told_its_name_ = has_told_its_name_ && name == process_.name;
     process_.name = std::move(name);
-    process_.command = name_with_file(arguments, pid);
-    process_.rank = read_rank(pid);
+    const std::vector<std::string> environment = read_environment(pid);
+    process_.command = name_with_file(arguments, environment, pid);
+    process_.rank = rank_in(environment);
     return;
   }
   // It is exiting, and only its short name is left.
@@ -89,21 +94,21 @@ void ProcessSampler::add_up_io(const Stat& stat) {
 }
 
 // A rate is recorded at the start of the time that it covers, since viewers draw a value forwards.
-void ProcessSampler::record_rates(std::int64_t time) {
-  const std::int64_t start = std::exchange(counted_until_, time);
-  const auto per_second = [&](std::int64_t total, std::int64_t& counted) {
-    return static_cast<double>(total - std::exchange(counted, total)) * 1e9 /
-           static_cast<double>(time - start);
+void ProcessSampler::record_rates(const Totals& until) {
+  if (until.time <= counted_.time) return;
+  const Totals from = std::exchange(counted_, until);
+  const auto per_second = [&](std::int64_t amount) {
+    return static_cast<double>(amount) * 1e9 / static_cast<double>(until.time - from.time);
   };
-  record(kCpu, start, std::round(per_second(process_.cpu_ns, counted_cpu_ns_) / 1e7));
-  record(kRead, start, std::round(per_second(process_.read_bytes, counted_io_.read_bytes)));
-  record(kWritten, start,
-         std::round(per_second(process_.written_bytes, counted_io_.written_bytes)));
+  record(kCpu, from.time, std::round(per_second(until.cpu_ns - from.cpu_ns) / 1e7));
+  record(kRead, from.time, std::round(per_second(until.io.read_bytes - from.io.read_bytes)));
+  record(kWritten, from.time,
+         std::round(per_second(until.io.written_bytes - from.io.written_bytes)));
 }
 
 void ProcessSampler::finish(std::int64_t time) {
   if (!last_stat_) return;
-  if (sampled_at_ > counted_until_) record_rates(sampled_at_);
+  flush();
   for (const char* counter : {kCpu, kResident, kRead, kWritten}) record(counter, time, 0);
 }
 

@@ -13,7 +13,7 @@ namespace prof::process {
 class ProcessSampler {
  public:
   ProcessSampler(tree::TraceBuilder& builder, Process& process)
-      : builder_(builder), process_(process), counted_until_(process.start_ns) {}
+      : builder_(builder), process_(process), counted_{.time = process.start_ns}, held_(counted_) {}
 
   [[nodiscard]] Process& process() const { return process_; }
 
@@ -22,13 +22,21 @@ class ProcessSampler {
   // From the process itself, which may be gone before /proc is read.
   void tell_name(const std::string& name);
   void sample(const Stat& stat, std::int64_t time);
+  // Records the rates that are held back.
+  void flush() { record_rates(latest_); }
   // The process has exited: its counters go to zero.
   void finish(std::int64_t time);
 
  private:
+  struct Totals {
+    std::int64_t time = 0;
+    std::int64_t cpu_ns = 0;
+    Io io{};
+  };
+
   void identify(const Stat& stat);
   void add_up_io(const Stat& stat);
-  void record_rates(std::int64_t time);
+  void record_rates(const Totals& until);
   void record(const char* counter, std::int64_t time, double value);
 
   tree::TraceBuilder& builder_;
@@ -36,13 +44,11 @@ class ProcessSampler {
   std::optional<Stat> last_stat_;
   Io last_io_;
   Io last_main_thread_io_;
-  std::int64_t sampled_at_ = 0;
   bool has_told_its_name_ = false;
-  // The totals up to which rates have been recorded.
-  std::int64_t counted_until_;
-  std::int64_t counted_cpu_ns_ = 0;
   std::int64_t cpu_ns_before_ = 0;
-  Io counted_io_;
+  Totals counted_;  // up to which rates have been recorded
+  Totals held_;
+  Totals latest_;
 };
 
 // How busy the whole machine has been since this was made.

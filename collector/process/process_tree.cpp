@@ -1,5 +1,6 @@
 #include "collector/process/process_tree.hpp"
 
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -16,10 +17,11 @@ constexpr std::int64_t kMs = 1'000'000;
 constexpr std::int64_t kShortestSampleNs = 2 * kMs;
 constexpr std::int64_t kLongestSampleNs = 100 * kMs;
 // Looking for processes takes at most this share of a core, and so does sampling them.
-constexpr std::int64_t kLookShare = 20;
+constexpr std::int64_t kLookShare = 10;
 constexpr std::int64_t kSampleNsPerProcess = kMs;
 // Some sandboxes do not keep the last pid up to date.
 constexpr std::int64_t kLongestLookNs = 250 * kMs;
+constexpr std::int64_t kLongGapNs = 2000 * kMs;
 
 // The status of a process that its parent has reaped. Linux 6.15 and later keep it with a pidfd:
 // this is struct pidfd_info of <linux/pidfd.h>, which older headers lack.
@@ -75,8 +77,7 @@ ProcessSampler& ProcessTree::follow(pid_t pid, pid_t parent, std::int64_t time) 
   return followed.sampler;
 }
 
-void ProcessTree::discover() {
-  const std::vector<pid_t> pids = list_pids();
+void ProcessTree::examine_all(const std::vector<pid_t>& pids) {
   absl::erase_if(foreign_, [&](pid_t pid) { return !std::ranges::binary_search(pids, pid); });
   for (const pid_t pid : pids) examine(pid);
 }
@@ -96,7 +97,10 @@ void ProcessTree::examine(pid_t pid) {
   // Its parent may have exited since, and left it to us.
   if (!is_ours && (stat->parent <= 2 || read_stat(pid).value_or(*stat).parent != getpid())) return;
   foreign_.erase(pid);
-  follow(pid, stat->parent, clock_.now());
+  // It began after the last look, and after the start that the kernel gives to the nearest tick.
+  const std::int64_t now = clock_.now();
+  follow(pid, stat->parent,
+         std::clamp(now - age_at_most_ns(*stat), std::min(none_new_at_ns_, now), now));
   sample(pid, followed_.at(pid));
 }
 
@@ -110,6 +114,10 @@ std::optional<Stat> ProcessTree::sample(pid_t pid, Followed& followed) {
     return std::nullopt;
   followed.start_ticks = stat->start_ticks;
   followed.sampler.sample(*stat, now);
+  if (age >= followed.next_check_age_ns + kLongestSampleNs && !stat->has_exited) {
+    followed.next_check_age_ns =
+        warn_if_out_of_reach(pid, followed.sampler.process()) ? store::kMaxTimeNs : 2 * age;
+  }
   return stat;
 }
 
@@ -122,29 +130,48 @@ void ProcessTree::sample_or_note_exit(pid_t pid, Followed& followed) {
 void ProcessTree::sample_all() {
   for (auto& [pid, followed] : followed_) {
     if (!followed.exit_ns) sample_or_note_exit(pid, followed);
+    followed.sampler.flush();
   }
+}
+
+bool ProcessTree::warn_if_out_of_reach(pid_t pid, const Process& process) {
+  if (shares_our_network(pid) || !has_library(pid, "libprof-tracer")) return false;
+  builder_.warn(
+      fmt::format("{} (pid {}) is in another network namespace; if it was started there, it cannot "
+                  "reach prof and its scopes are not recorded",
+                  process.name, pid));
+  return true;
+}
+
+void ProcessTree::look_for_new(std::int64_t now) {
+  // In CPU time, since on a busy machine most of the wall time is spent waiting for a core.
+  const std::int64_t cpu_before = wire::read_ns(CLOCK_THREAD_CPUTIME_ID);
+  std::vector<pid_t> pids;
+  std::string last_pid = read_last_pid();
+  const bool is_due = last_pid != last_pid_ || now - last_look_ns_ >= kLongestLookNs;
+  if (is_due) pids = list_pids();
+  const std::int64_t cost = wire::read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+  if (is_due) {
+    last_pid_ = std::move(last_pid);
+    last_look_ns_ = now;
+    examine_all(pids);
+  }
+  none_new_at_ns_ = now;
+  // Programs that have just started a process tend to start more.
+  const std::int64_t pace = std::clamp((now - last_birth_ns_) / 100, kMs, 10 * kMs);
+  next_look_ns_ = now + std::max(pace, std::min(cost * kLookShare, kLongestLookNs));
 }
 
 std::int64_t ProcessTree::poll() {
   const std::int64_t now = clock_.now();
-  if (now >= next_look_ns_) {
-    std::string last_pid = read_last_pid();
-    if (last_pid != last_pid_ || now - last_look_ns_ >= kLongestLookNs) {
-      last_pid_ = std::move(last_pid);
-      discover();
-      last_look_ns_ = now;
-    }
-    // Programs that have just started a process tend to start more.
-    const std::int64_t pace = std::clamp((now - last_birth_ns_) / 100, kMs, 10 * kMs);
-    const std::int64_t cost = clock_.now() - now;
-    next_look_ns_ = now + std::max(pace, std::min(cost * kLookShare, kLongestLookNs));
-  }
+  if (now >= next_look_ns_) look_for_new(now);
   std::int64_t next = next_look_ns_;
   for (auto& [pid, followed] : followed_) {
     if (followed.exit_ns) continue;
     if (now >= followed.next_sample_ns) sample_or_note_exit(pid, followed);
     next = std::min(next, followed.next_sample_ns);
   }
+  last_poll_ns_ = now;
   return next;
 }
 
@@ -155,8 +182,16 @@ void ProcessTree::note_exit(pid_t pid, std::optional<int> wait_status) {
   if (!followed.exit_ns) {
     followed.exit_ns = clock_.now();
     const std::optional<Stat> stat = sample(pid, followed);
-    if (!wait_status)
-      wait_status = stat && stat->has_exited ? stat->wait_status : reaped_status(followed.handle);
+    if (!wait_status) wait_status = reaped_status(followed.handle);
+    // /proc gives 0 for a process that is not ours to look into.
+    if (!wait_status && stat && stat->has_exited && (stat->wait_status != 0 || is_own_user(pid))) {
+      wait_status = stat->wait_status;
+    }
+    if (const std::int64_t gap = *followed.exit_ns - last_poll_ns_; gap > kLongGapNs) {
+      builder_.warn(fmt::format(
+          "prof was held up for {} ms, so process {} may have ended that much earlier than shown",
+          gap / kMs, pid));
+    }
     followed.handle = {};
   }
   Process& process = followed.sampler.process();
@@ -178,7 +213,9 @@ std::vector<pid_t> ProcessTree::exited() const {
 
 ProcessTree::Exit ProcessTree::forget(pid_t pid) {
   Followed& followed = followed_.at(pid);
-  const Exit exit{.process = followed.sampler.process().id, .time = followed.exit_ns.value_or(0)};
+  const Exit exit{.process = followed.sampler.process().id,
+                  .time = followed.exit_ns.value_or(0),
+                  .cpu_ns = followed.sampler.process().cpu_ns};
   followed.sampler.finish(exit.time);
   followed_.erase(pid);
   // It may stay in /proc until its parent reaps it.

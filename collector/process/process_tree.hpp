@@ -20,6 +20,7 @@ class ProcessTree {
   struct Exit {
     ProcessId process;
     std::int64_t time;
+    std::int64_t cpu_ns;
   };
 
   // `poller` will report a pid when that process exits.
@@ -33,7 +34,7 @@ class ProcessTree {
 
   [[nodiscard]] bool is_descendant(pid_t pid);
 
-  void discover();
+  void discover() { examine_all(list_pids()); }
   void sample_all();
   // Discovers and samples as far as is due, and returns when to call again.
   std::int64_t poll();
@@ -52,12 +53,16 @@ class ProcessTree {
     std::optional<std::uint64_t> start_ticks{};
     Descriptor handle{};
     std::int64_t next_sample_ns = 0;
+    std::int64_t next_check_age_ns = 0;
     std::optional<std::int64_t> exit_ns{};
   };
 
   std::optional<Stat> sample(pid_t pid, Followed& followed);
   void sample_or_note_exit(pid_t pid, Followed& followed);
   void examine(pid_t pid);
+  void examine_all(const std::vector<pid_t>& pids);
+  void look_for_new(std::int64_t now);
+  bool warn_if_out_of_reach(pid_t pid, const Process& process);
 
   tree::TraceBuilder& builder_;
   const drain::TraceClock& clock_;
@@ -70,6 +75,8 @@ class ProcessTree {
   std::int64_t next_look_ns_ = 0;
   std::int64_t last_look_ns_ = 0;
   std::int64_t last_birth_ns_ = 0;
+  std::int64_t none_new_at_ns_ = 0;
+  std::int64_t last_poll_ns_ = 0;
 };
 
 }  // namespace prof::process

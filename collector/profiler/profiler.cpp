@@ -5,7 +5,6 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <csignal>
 #include <future>
 #include <mutex>
 #include <thread>
@@ -14,6 +13,7 @@
 #include "collector/process/process_sampler.hpp"
 #include "collector/store/new_trace.hpp"
 #include "tracer/wire/handshake.hpp"
+#include "tracer/wire/quiet_thread.hpp"
 
 namespace prof {
 namespace {
@@ -49,17 +49,7 @@ class Attachment {
   std::uint64_t dropped_before_ = 0;
 };
 
-// A thread that takes none of the program's signals.
-template <class Body>
-std::thread start_without_signals(Body body) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_BLOCK, &all, &before);
-  const auto restore = [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); };
-  const std::unique_ptr<sigset_t, decltype(restore)> restored(&before);
-  return std::thread(std::move(body));
-}
+std::atomic<int> sessions_in_process;
 
 }  // namespace
 
@@ -69,15 +59,22 @@ class Profiler::Session {
   Session(const ProfilerOptions& options, const std::filesystem::path& path, bool pick_name) {
     std::promise<void> started;
     std::future<void> start = started.get_future();
-    thread_ = start_without_signals([&, started = std::move(started)]() mutable {
-      pthread_setname_np(pthread_self(), "prof-collector");
-      try {
-        record(options, path, pick_name, started);
-      } catch (...) {
-        failure_ = std::current_exception();
-      }
-      if (path_.empty()) started.set_value();
+    // The thread may be inside SQLite, holding its locks, when another forks.
+    [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
+      if (sessions_in_process > 0) sqlite::refuse_in_this_process();
     });
+    thread_ =
+        wire::start_quiet_thread("prof-collector", [&, started = std::move(started)]() mutable {
+          prof_detail_mute_thread();
+          ++sessions_in_process;
+          try {
+            record(options, path, pick_name, started);
+          } catch (...) {
+            failure_ = std::current_exception();
+          }
+          --sessions_in_process;
+          if (path_.empty()) started.set_value();
+        });
     start.wait();
     if (path_.empty()) finish();
   }
@@ -137,6 +134,7 @@ class Profiler::Session {
       if (wake_.wait_for(lock, rest, [this] { return is_stopping_; })) break;
     }
     sample();
+    sampler.flush();
     system_cpu.report(recording.builder());
     recording.close();
   }

@@ -19,6 +19,11 @@ bool is_job_control_stop(int signal) {
   return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
 }
 
+bool is_pending(int signal) {
+  sigset_t pending;
+  return sigpending(&pending) == 0 && sigismember(&pending, signal) == 1;
+}
+
 std::optional<signalfd_siginfo> next_signal(const Descriptor& descriptor) {
   signalfd_siginfo info{};
   return read(descriptor.get(), &info, sizeof info) == sizeof info ? std::optional(info)
@@ -58,14 +63,6 @@ pid_t spawn(const std::vector<std::string>& command,
                  error == ENOENT ? RunError::kNotFound : RunError::kCannotExecute);
 }
 
-// The kernel's figure also covers the process's reaped children, and what it was before exec: a
-// copy of its parent. So it counts only above what prof itself has used.
-std::int64_t peak_resident_bytes(const rusage& child) {
-  rusage own{};
-  getrusage(RUSAGE_SELF, &own);
-  return child.ru_maxrss > own.ru_maxrss ? child.ru_maxrss * 1024 : 0;
-}
-
 }  // namespace
 
 BlockedSignals::BlockedSignals() {
@@ -98,6 +95,7 @@ Child::Child(const std::vector<std::string>& command,
 void Child::handle_signals(const Hooks& hooks) {
   while (const std::optional<signalfd_siginfo> info = next_signal(signals_.descriptor())) {
     const auto signal = static_cast<int>(info->ssi_signo);
+    was_interrupted_ |= signal == SIGINT && info->ssi_code == SI_KERNEL;
     // SIGPIPE and SIGXFSZ from our own writes come under our own pid.
     const bool is_our_own = static_cast<pid_t>(info->ssi_pid) == getpid();
     if (signal == SIGCHLD) {
@@ -106,11 +104,19 @@ void Child::handle_signals(const Hooks& hooks) {
       pass_on(signal);
     }
   }
+  siginfo_t stop{};
+  if (!exit_status_ && waitid(P_PID, static_cast<id_t>(pid_), &stop, WSTOPPED | WNOHANG) == 0 &&
+      stop.si_pid != 0) {
+    stop_too(stop.si_status, hooks);
+  }
 }
 
 void Child::pass_on(int signal) {
   if (is_job_control_stop(signal) || signal == SIGCONT) was_asked_to_stop_ = signal != SIGCONT;
   const bool went_to_group = witness_.also_got(signal);
+  // A stop and a continue cancel each other while pending, in the witness too.
+  if (is_job_control_stop(signal) ? is_pending(SIGCONT) : signal == SIGCONT && is_pending(SIGTSTP))
+    return;
   const pid_t group = getpgid(pid_);
   if (!went_to_group) {
     kill(pid_, signal);
@@ -134,24 +140,33 @@ void Child::reap(const Hooks& hooks) {
       witness_.note_reaped();
     } else {
       hooks.on_exit(pid, exited ? W_EXITCODE(info.si_status, 0) : W_EXITCODE(0, info.si_status),
-                    peak_resident_bytes(usage));
+                    usage);
     }
     waitpid(pid, nullptr, 0);
-    if (pid == pid_) exit_status_ = exited ? info.si_status : 128 + info.si_status;
-  }
-  siginfo_t stop{};
-  if (!exit_status_ && waitid(P_PID, static_cast<id_t>(pid_), &stop, WSTOPPED | WNOHANG) == 0 &&
-      stop.si_pid != 0) {
-    stop_too(stop.si_status, hooks);
+    if (pid != pid_) continue;
+    exit_status_ = exited ? info.si_status : 128 + info.si_status;
+    died_of_interrupt_ = !exited && info.si_status == SIGINT;
   }
 }
 
-// The shell waits for prof, so prof has to stop. Not for a debugger's SIGSTOP, though: whoever
-// sent that will continue only the command.
+// The shell waits for prof, so prof has to stop with its job. Not when somebody stops the command
+// alone, though, since they will continue only the command.
 void Child::stop_too(int signal, const Hooks& hooks) {
-  if (!is_job_control_stop(signal) && !was_asked_to_stop_) return;
+  const Descriptor terminal(open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const bool holds_terminal = terminal && tcgetpgrp(terminal.get()) == getpgrp();
+  if (!was_asked_to_stop_ && !(holds_terminal && is_job_control_stop(signal))) return;
+
+  // Raised first and taken last, so that a SIGCONT in between cancels it.
+  raise(SIGTSTP);
   hooks.before_stop();
-  raise(SIGSTOP);
+  sigset_t stop;
+  sigemptyset(&stop);
+  sigaddset(&stop, SIGTSTP);
+  siginfo_t change{};
+  waitid(P_PID, static_cast<id_t>(pid_), &change, WCONTINUED | WEXITED | WNOHANG | WNOWAIT);
+  if (change.si_pid != 0) return;  // The signal is read, as our own, with the next ones.
+  sigprocmask(SIG_UNBLOCK, &stop, nullptr);
+  sigprocmask(SIG_BLOCK, &stop, nullptr);
 }
 
 }  // namespace prof::run

@@ -38,7 +38,7 @@ class Child {
  public:
   struct Hooks {
     // A child has exited and is not reaped yet, so /proc still has it.
-    std::function<void(pid_t, int wait_status, std::int64_t peak_resident_bytes)> on_exit;
+    std::function<void(pid_t, int wait_status, const rusage&)> on_exit;
     std::function<void()> before_stop;
   };
 
@@ -51,6 +51,8 @@ class Child {
   [[nodiscard]] pid_t witness_pid() const { return witness_.pid(); }
   // Its status as a shell gives it, once it has exited.
   [[nodiscard]] std::optional<int> exit_status() const { return exit_status_; }
+
+  [[nodiscard]] bool died_of_ctrl_c() const { return was_interrupted_ && died_of_interrupt_; }
 
   // Passes on signals, reaps children and orphans, and stops when job control stops the command.
   void handle_signals(const Hooks& hooks);
@@ -65,6 +67,8 @@ class Child {
   SignalWitness witness_;
   std::optional<int> exit_status_;
   bool was_asked_to_stop_ = false;
+  bool was_interrupted_ = false;
+  bool died_of_interrupt_ = false;
 };
 
 }  // namespace prof::run

@@ -59,9 +59,9 @@ class Run {
   void supervise(Child& child) {
     const Child::Hooks hooks{
         .on_exit =
-            [this](pid_t pid, int wait_status, std::int64_t peak_resident_bytes) {
+            [this](pid_t pid, int wait_status, const rusage& usage) {
               with_recorder([&](RunRecorder& recorder) {
-                recorder.note_child_exit(pid, wait_status, peak_resident_bytes);
+                recorder.note_child_exit(pid, wait_status, usage);
               });
             },
         .before_stop = [this] { with_recorder([](RunRecorder& recorder) { recorder.commit(); }); }};
@@ -75,6 +75,7 @@ class Run {
         with_recorder([&](RunRecorder& recorder) { recorder.note_exit(pid); });
     }
     result_.exit_status = *status;
+    result_.died_of_ctrl_c = child.died_of_ctrl_c();
   }
 
   // Whatever goes wrong with the recording, the command runs on, at full speed.
@@ -111,11 +112,12 @@ RunResult run_command(const RunOptions& options) { return Run(options).run(); }
 
 std::string expand_placeholders(std::string_view pattern) {
   if (pattern.find('%') == std::string_view::npos) return std::string(pattern);
-  return absl::StrReplaceAll(std::string(pattern),
-                             {{"%h", host_name()},
-                              {"%p", std::to_string(getpid())},
-                              {"%r", std::to_string(process::read_rank(getpid()).value_or(0))},
-                              {"%%", "%"}});
+  return absl::StrReplaceAll(
+      std::string(pattern),
+      {{"%h", host_name()},
+       {"%p", std::to_string(getpid())},
+       {"%r", std::to_string(process::rank_in(process::read_environment(getpid())).value_or(0))},
+       {"%%", "%"}});
 }
 
 }  // namespace prof::run

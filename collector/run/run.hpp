@@ -40,6 +40,7 @@ struct RunOptions {
 struct RunResult {
   std::filesystem::path trace;
   int exit_status = 0;  // the command's, or 128 + its signal
+  bool died_of_ctrl_c = false;
   bool recorded_all = true;
 };
 

@@ -14,19 +14,31 @@ RunRecorder::RunRecorder(const std::filesystem::path& path, drain::TraceClock cl
       listener_(std::move(listener)) {}
 
 void RunRecorder::start(pid_t command_pid, std::span<const std::string> command, pid_t helper_pid) {
-  builder().set_property("command", process::without_environment(command, environ));
+  const std::vector<std::string> environment = process::read_environment(getpid());
+  builder().set_property("command", process::without_environment(command, environment));
   processes_.ignore(helper_pid);
   Process& process = processes_.follow(command_pid, 0, 0).process();
   process.command = process.name = process::program_name(command);
-  process.rank = process::read_rank(getpid());
+  process.rank = process::rank_in(environment);
 }
 
-void RunRecorder::note_child_exit(pid_t pid, int wait_status, std::int64_t peak_resident_bytes) {
+void RunRecorder::note_child_exit(pid_t pid, int wait_status, const rusage& usage) {
+  for (const timeval& time : {usage.ru_utime, usage.ru_stime}) {
+    reaped_cpu_ns_ += time.tv_sec * 1'000'000'000 + time.tv_usec * 1000;
+  }
   if (!processes_.is_descendant(pid)) return;
   processes_.note_exit(pid, wait_status);
-  if (process::read_stat(pid).value_or(process::Stat{}).reaped_faults != 0) return;
+
+  // The kernel's peak also covers the process's reaped children, and what it was before exec: a
+  // copy of prof.
+  rusage own{};
+  getrusage(RUSAGE_SELF, &own);
+  if (usage.ru_maxrss <= own.ru_maxrss ||
+      process::read_stat(pid).value_or(process::Stat{}).reaped_faults != 0)
+    return;
   Process& process = processes_.follow(pid, 0, 0).process();
-  process.peak_resident_bytes = std::max(process.peak_resident_bytes, peak_resident_bytes);
+  process.peak_resident_bytes =
+      std::max<std::int64_t>(process.peak_resident_bytes, usage.ru_maxrss * 1024);
 }
 
 void RunRecorder::admit(const Arrival& arrival) {
@@ -54,7 +66,7 @@ void RunRecorder::admit(const Arrival& arrival) {
     builder().warn(
         fmt::format("the scopes of process {} were not recorded: {}", pid, error.what()));
   }
-  if (source) recording_.attach(process.id, std::move(*source), time);
+  if (source) recording_.attach(process.id, *source, time);
 }
 
 // A process says hello before it exits, so the hellos of those that have exited are all waiting.
@@ -63,6 +75,7 @@ void RunRecorder::close_exited() {
   while (const std::optional<Arrival> arrival = listener_->next()) admit(*arrival);
   for (const pid_t pid : exited) {
     const process::ProcessTree::Exit exit = processes_.forget(pid);
+    recorded_cpu_ns_ += exit.cpu_ns;
     recording_.detach(exit.process, exit.time);
     builder().close_process(exit.process, exit.time);
   }
@@ -73,6 +86,17 @@ std::chrono::nanoseconds RunRecorder::work() {
   close_exited();
   const std::chrono::nanoseconds rest = recording_.drain();
   return std::min(rest, std::chrono::nanoseconds(next_poll_ns - recording_.clock().now()));
+}
+
+// They cannot be counted, but the kernel adds up their CPU time.
+void RunRecorder::warn_of_missed_processes() {
+  constexpr std::int64_t kWorthMentioningNs = 100'000'000;
+  const std::int64_t missed_ns = reaped_cpu_ns_ - recorded_cpu_ns_;
+  if (missed_ns < kWorthMentioningNs || missed_ns < reaped_cpu_ns_ / 4) return;
+  builder().warn(
+      fmt::format("{}% of the run's CPU time is in no process's total: processes ended before or "
+                  "between their samples",
+                  100 * missed_ns / reaped_cpu_ns_));
 }
 
 void RunRecorder::close() {
@@ -94,6 +118,7 @@ void RunRecorder::close() {
         fmt::format("still running when the command ended, and recorded only until then: {}",
                     fmt::join(names, ", ")));
   }
+  warn_of_missed_processes();
   cpu_.report(builder());
   recording_.close();
 }

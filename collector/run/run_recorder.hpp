@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/resource.h>
+
 #include <chrono>
 #include <filesystem>
 #include <memory>
@@ -22,7 +24,7 @@ class RunRecorder {
 
   // A handle says that a process has exited.
   void note_exit(pid_t pid) { processes_.note_exit(pid); }
-  void note_child_exit(pid_t pid, int wait_status, std::int64_t peak_resident_bytes);
+  void note_child_exit(pid_t pid, int wait_status, const rusage& usage);
 
   // Returns how long the caller may rest before the next call.
   std::chrono::nanoseconds work();
@@ -32,11 +34,14 @@ class RunRecorder {
  private:
   void admit(const Arrival& arrival);
   void close_exited();
+  void warn_of_missed_processes();
 
   drain::Recording recording_;
   process::ProcessTree processes_;
   std::unique_ptr<Listener> listener_;
   process::SystemCpuMeter cpu_;
+  std::int64_t reaped_cpu_ns_ = 0;    // of every descendant that has been waited for
+  std::int64_t recorded_cpu_ns_ = 0;  // of those in the trace
 };
 
 }  // namespace prof::run

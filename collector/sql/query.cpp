@@ -60,7 +60,7 @@ Query::Query(const Trace& trace, std::string_view sql, Progress progress)
   if (absl::AsciiStrToLower(std::string(sql)).find("collate") != std::string::npos)
     state_->tables.allow_for_collations();
   if (!sql.empty()) state_->statement = state_->prepare(sql);
-  if (!state_->statement) throw Error("bad query: it is empty");
+  if (!state_->statement) throw Error("bad query: it is empty, or all comment");
   if (sqlite3_stmt_readonly(state_->statement.get()) == 0) State::throw_read_only();
   if (!sql.empty() && state_->prepare(sql)) throw Error("bad query: give one statement at a time");
 }

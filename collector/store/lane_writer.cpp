@@ -104,6 +104,7 @@ void LaneSet::release(LaneWriter& lane) {
 void LaneSet::keep_within_budget() {
   if (buffer_bytes_ <= kBufferBudgetBytes) return;
   std::vector<std::pair<std::size_t, LaneWriter*>> by_size;
+  by_size.reserve(lanes_.size());
   for (auto& [id, lane] : lanes_) by_size.emplace_back(lane.buffer_.capacity_bytes(), &lane);
   std::ranges::stable_sort(by_size, std::greater(), [](const auto& entry) { return entry.first; });
   for (const auto& [bytes, lane] : by_size) {

@@ -20,6 +20,7 @@ class PathTotals {
     PathId parent{};
     NameId name{};
     std::int64_t calls = 0;
+    std::int64_t unfinished = 0;
     std::int64_t duration = 0;
     std::int64_t in_children = 0;
   };
@@ -40,6 +41,8 @@ class PathTotals {
   void add(PathId path, const Row& span, std::int64_t sign = 1) {
     Node& node = nodes_[number(path)];
     node.calls += sign;
+    if (span.has(Row::kUnfinished)) [[unlikely]]
+      node.unfinished += sign;
     node.duration += sign * span.duration();
     node.in_children += sign * span.value;
   }

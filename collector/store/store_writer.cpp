@@ -9,6 +9,7 @@ namespace {
 
 // A reader's transactions are short, and one that is not must not hold up the recording.
 constexpr int kWaitForReadersMs = 50;
+constexpr int kWaitAtCloseMs = 2000;
 
 }  // namespace
 
@@ -17,7 +18,7 @@ StoreWriter::StoreWriter(const std::filesystem::path& path, const std::filesyste
     : mode_(mode),
       database_(sqlite::uri_of(path, mode == WriteMode::LiveOutOfHost ? "outlive_kill=1" : ""),
                 SQLITE_OPEN_READWRITE, "cannot write " + shown_path.string(), ordered_vfs()) {
-  sqlite3_busy_timeout(database_.handle(), 20 * kWaitForReadersMs);
+  sqlite3_busy_timeout(database_.handle(), kWaitAtCloseMs);
   // Waiting for the disk could hold up the program for seconds. What is committed still outlives
   // every process; only a crash of the machine can lose it.
   database_.script(
@@ -76,19 +77,34 @@ void StoreWriter::write_state(bool complete, TimeRange extent, const PathTotals*
       tracks_, tally.spans, tally.unfinished_spans, tally.instants, tally.counter_samples,
       tally.stalls, tally.stall_ns, encoded_paths);
   database_.run("COMMIT");
-  checkpoint();
 }
 
-// People copy the main file alone, so every commit goes into it.
-void StoreWriter::checkpoint() {
-  if (mode_ == WriteMode::Batch) return;
-  const int status = sqlite3_wal_checkpoint_v2(database_.handle(), "main", SQLITE_CHECKPOINT_FULL,
-                                               nullptr, nullptr);
-  if ((status & 0xff) != SQLITE_BUSY) database_.check(status);
+// People copy the main file alone, so every commit goes into it. Where a reader is in the way,
+// SQLite would copy what it can and leave that file torn, so then it is interrupted.
+bool StoreWriter::checkpoint(int patience_ms) {
+  if (mode_ == WriteMode::Batch) return true;
+  struct Wait {
+    sqlite3* database;
+    int patience_ms;
+  } wait{.database = database_.handle(), .patience_ms = patience_ms};
+  const auto on_busy = [](void* context, int waited_ms) {
+    const Wait& limits = *static_cast<Wait*>(context);
+    if (waited_ms < limits.patience_ms) return sqlite3_sleep(1) + 1;
+    sqlite3_interrupt(limits.database);
+    return 0;
+  };
+  sqlite3_busy_handler(wait.database, on_busy, &wait);
+  const int status =
+      sqlite3_wal_checkpoint_v2(wait.database, "main", SQLITE_CHECKPOINT_FULL, nullptr, nullptr);
+  sqlite3_busy_timeout(wait.database, kWaitForReadersMs);
+  if ((status & 0xff) == SQLITE_BUSY || status == SQLITE_INTERRUPT) return false;
+  database_.check(status);
+  return true;
 }
 
 void StoreWriter::commit(TimeRange extent, const PathTotals* paths) {
   write_state(false, extent, paths);
+  checkpoint(kWaitForReadersMs);
   database_.run("BEGIN");
 }
 
@@ -96,6 +112,12 @@ void StoreWriter::close(TimeRange extent, const PathTotals* paths) {
   lanes_.close_all();
   lanes_.flush();
   write_state(true, extent, paths);
+  if (!checkpoint(kWaitAtCloseMs)) {
+    add_warning(
+        "another program was reading the trace when it was closed, so its end is in the -wal file "
+        "beside it; keep the two together, or use prof export to make one .profdb");
+    return;
+  }
   // This fails while a reader has the file open. The main file is whole even so.
   sqlite3_exec(database_.handle(), "PRAGMA journal_mode = OFF", nullptr, nullptr, nullptr);
 }
@@ -104,7 +126,7 @@ void StoreWriter::abandon(std::string_view reason) noexcept {
   sqlite3_exec(database_.handle(), "ROLLBACK", nullptr, nullptr, nullptr);
   try {
     add_warning(reason);
-    checkpoint();
+    checkpoint(kWaitForReadersMs);
   } catch (const std::exception&) {
     return;  // There is no room even for that. The trace still says that it was cut short.
   }

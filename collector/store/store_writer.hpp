@@ -45,7 +45,8 @@ class StoreWriter {
 
  private:
   void write_state(bool complete, TimeRange extent, const PathTotals* paths);
-  void checkpoint();
+  // Returns false if a reader prevented it.
+  bool checkpoint(int patience_ms);
 
   WriteMode mode_;
   sqlite::Database database_;

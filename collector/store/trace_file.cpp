@@ -50,7 +50,7 @@ void check_header(const std::string& name, std::string_view bytes) {
   if (bytes.size() < Header::kBytes) throw Error(name + " is truncated: its header is cut off");
   const Header header(bytes);
   if (header.application_id() != kApplicationId) {
-    throw Error(name + " is not a prof trace: it is a SQLite database of another kind");
+    throw Error(name + " is not a prof trace: it is a SQLite database, but not a .profdb");
   }
   if (header.user_version() > kFormatVersion) {
     throw Error(

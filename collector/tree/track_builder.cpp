@@ -7,10 +7,11 @@ using store::LaneWriter;
 using store::NameId;
 using store::Row;
 
-// A scope that outlives its parent stays on the stack, and leaves a hole in the depths. Scopes
-// that keep overtaking each other, as coroutines do, would make the depth grow without end, so
-// past this many holes they are set apart and take no more children.
-constexpr std::uint32_t kMaxHoles = 1;
+// A scope that outlives the one it began in does not nest in it, so it moves up a level. One that
+// already has stored children cannot, and leaves a hole in the depths. Such scopes overtaking each
+// other would deepen the tree without end, so past this many holes they are set apart and take
+// no more children.
+constexpr std::uint32_t kMaxHoles = 32;
 
 }  // namespace
 
@@ -40,20 +41,21 @@ LaneWriter& TrackBuilder::open_lane(LaneKind kind, std::uint32_t depth) {
       {.process = track_.process, .track = track_.id, .kind = kind, .depth = depth}));
 }
 
-LaneWriter& TrackBuilder::lease_lane(std::uint32_t depth) {
-  if (depth >= spare_lanes_.size() || spare_lanes_[depth].empty())
-    return open_lane(LaneKind::Span, depth);
+LaneWriter& TrackBuilder::lease_lane(std::uint32_t depth, std::int64_t start) {
+  if (depth >= spare_lanes_.size()) return open_lane(LaneKind::Span, depth);
   std::vector<LaneWriter*>& spare = spare_lanes_[depth];
-  std::ranges::pop_heap(spare, std::greater(), &LaneWriter::id);
-  LaneWriter& lane = *spare.back();
-  spare.pop_back();
+  const auto fits = std::find_if(spare.rbegin(), spare.rend(),
+                                 [=](const LaneWriter* lane) { return lane->end_ns() <= start; });
+  if (fits == spare.rend()) return open_lane(LaneKind::Span, depth);
+  LaneWriter& lane = **fits;
+  spare.erase(std::next(fits).base());
   return lane;
 }
 
 void TrackBuilder::return_lane(LaneWriter& lane) {
   if (lane.depth() >= spare_lanes_.size()) spare_lanes_.resize(lane.depth() + 1);
-  spare_lanes_[lane.depth()].push_back(&lane);
-  std::ranges::push_heap(spare_lanes_[lane.depth()], std::greater(), &LaneWriter::id);
+  std::vector<LaneWriter*>& spare = spare_lanes_[lane.depth()];
+  spare.insert(std::ranges::upper_bound(spare, lane.id(), std::greater(), &LaneWriter::id), &lane);
 }
 
 void TrackBuilder::store_with_args(Frame& frame, std::int64_t end, std::int64_t in_children) {
@@ -69,7 +71,7 @@ bool TrackBuilder::prepare_depth(std::uint32_t depth) {
     frames_.resize(depth + 2);
     top_ = frames_.data() + top;
   }
-  nested_lanes_[depth] = &lease_lane(depth);
+  nested_lanes_[depth] = &lease_lane(depth, last_time_);
   return true;
 }
 
@@ -79,7 +81,7 @@ bool TrackBuilder::begin_apart(NameId name, std::int64_t time, std::uint64_t tok
   if (!is_new) return false;
   Frame& frame = entry->second;
   frame.start = advance(time);
-  frame.lane = &lease_lane(0);
+  frame.lane = &lease_lane(0, frame.start);
   frame.name = name;
   frame.path = paths_.child(store::PathId::Root, name);
   return true;
@@ -102,7 +104,7 @@ bool TrackBuilder::end_out_of_order(std::uint64_t token, std::int64_t time) {
   advance(time);
   Frame& frame = found->second;
   const std::int64_t end = std::max(time, frame.start);
-  store(frame, end, std::min(frame.in_children, end - frame.start));
+  store(frame, end, frame.in_children);
   return_lane(*frame.lane);
   apart_.erase(found);
   return true;
@@ -117,11 +119,18 @@ void TrackBuilder::end_nested(Frame* frame, std::int64_t time) {
   // An end that is reported late leaves behind children from after it.
   const std::int64_t busy_until = std::max(time, frame->start + frame->in_children);
   frame[-1].in_children += std::max<std::int64_t>(busy_until - frame->credited_until, 0);
-  store(*frame, time, std::min(frame->in_children, time - frame->start));
+  store(*frame, time, frame->in_children);
+
+  frame[-1].is_referred_to = true;
 
   std::rotate(frame, frame + 1, top_ + 1);
   --top_;
-  for (Frame* above = frame; above <= top_; ++above) link(*above);
+  const bool can_move =
+      std::none_of(frame, top_ + 1, [](const Frame& above) { return above.is_referred_to; });
+  for (Frame* above = frame; above <= top_; ++above) {
+    const bool is_recursive = link(*above);
+    if (can_move) move_up(*above, is_recursive);
+  }
 
   const auto holes_below = [this](const Frame* at) {
     return at->child_depth - static_cast<std::uint32_t>(at - frames_.data());
@@ -132,14 +141,25 @@ void TrackBuilder::end_nested(Frame* frame, std::int64_t time) {
   set_apart(lowest, last_time_);
 }
 
+// Nothing stored has its id yet, so it can take another.
+void TrackBuilder::move_up(Frame& frame, bool is_recursive) {
+  const Frame& parent = (&frame)[-1];
+  LaneWriter*& lane = nested_lanes_[parent.child_depth];
+  if (lane != nullptr && lane->end_ns() > frame.start) return_lane(*std::exchange(lane, nullptr));
+  if (lane == nullptr) lane = &lease_lane(parent.child_depth, frame.start);
+  place(frame, parent);
+  frame.flags = is_recursive ? Row::kRecursive : 0;
+}
+
 void TrackBuilder::set_apart(Frame* lowest, std::int64_t time) {
   for (; top_ >= lowest; --top_) {
     unlink(*top_);
     top_[-1].in_children += time - top_->credited_until;
+    top_[-1].is_referred_to = true;
     nested_lanes_[top_->child_depth - 1] = nullptr;
     const std::uint64_t token = top_->token;
     if (apart_.contains(token)) {  // Only damaged input repeats a token.
-      store(*top_, time, std::min(top_->in_children, time - top_->start));
+      store(*top_, time, top_->in_children);
     } else {
       apart_.emplace(token, std::move(*top_));
     }
@@ -160,6 +180,7 @@ ArgList* TrackBuilder::args_of(std::uint64_t token) {
 void TrackBuilder::instant(NameId name, std::int64_t time, std::string_view args) {
   if (instants_ == nullptr) instants_ = &open_lane(LaneKind::Instant, 0);
   time = advance(time);
+  top_->is_referred_to = true;
   instants_->append({.start = time, .end = time, .parent = top_->id, .name = name}, args);
 }
 
@@ -171,7 +192,7 @@ void TrackBuilder::counter(NameId name, std::int64_t time, double value) {
 void TrackBuilder::for_each_open(std::int64_t time, const OpenVisitor& visit) const {
   time = std::max(time, last_time_);
   const auto visit_frame = [&](const Frame& frame, std::int64_t in_open_child) {
-    Row row = frame.row(time, std::min(frame.in_children + in_open_child, time - frame.start));
+    Row row = frame.row(time, frame.in_children + in_open_child);
     row.bits |= Row::kUnfinished;
     visit(*frame.lane, row, frame.path, frame.args_text());
   };

@@ -43,13 +43,10 @@ class TrackBuilder {
     frame.start = frame.credited_until = advance(time);
     frame.in_children = 0;
     frame.token = token;
-    frame.lane = nested_lanes_[depth];
-    frame.id = frame.lane->next_id();
-    frame.parent = parent.id;
     frame.name = name;
-    frame.path = paths_.child(parent.path, name);
-    frame.child_depth = depth + 1;
-    frame.flags = static_cast<std::uint16_t>(flags | (link(frame) ? store::Row::kRecursive : 0));
+    frame.is_referred_to = false;
+    place(frame, parent);
+    frame.flags = static_cast<std::uint8_t>(flags | (link(frame) ? store::Row::kRecursive : 0));
     return true;
   }
 
@@ -70,6 +67,7 @@ class TrackBuilder {
     Frame& frame = *top_--;
     unlink(frame);
     top_->in_children += time - frame.credited_until;
+    top_->is_referred_to = true;
     store(frame, time, frame.in_children);
   }
 
@@ -102,17 +100,19 @@ class TrackBuilder {
     store::NameId name{};
     store::PathId path{};
     std::uint32_t child_depth = 0;
-    std::uint16_t flags = 0;
+    std::uint8_t flags = 0;
+    bool is_referred_to = false;  // by a stored row, so its id must stay
     std::uint16_t next_in_bucket = 0;
     std::unique_ptr<ArgList> args;  // kept with the slot, to be used again
 
     [[nodiscard]] std::string_view args_text() const {
       return args ? args->text() : std::string_view();
     }
+    // After an end that was reported late, the children can add up to more than the span.
     [[nodiscard]] store::Row row(std::int64_t end, std::int64_t children) const {
       return {.start = start,
               .end = end,
-              .value = children,
+              .value = std::min(children, end - start),
               .parent = parent,
               .name = name,
               .bits = flags};
@@ -120,6 +120,14 @@ class TrackBuilder {
   };
 
   std::int64_t advance(std::int64_t time) { return last_time_ = std::max(time, last_time_); }
+
+  [[gnu::always_inline]] void place(Frame& frame, const Frame& parent) {
+    frame.lane = nested_lanes_[parent.child_depth];
+    frame.id = frame.lane->next_id();
+    frame.parent = parent.id;
+    frame.path = paths_.child(parent.path, frame.name);
+    frame.child_depth = parent.child_depth + 1;
+  }
 
   [[gnu::always_inline]] void store(Frame& frame, std::int64_t end, std::int64_t in_children) {
     const store::Row row = frame.row(end, in_children);
@@ -145,8 +153,9 @@ class TrackBuilder {
   bool prepare_depth(std::uint32_t depth);
   Frame* find_nested(std::uint64_t token);
   void end_nested(Frame* frame, std::int64_t time);
+  void move_up(Frame& frame, bool is_recursive);
   void set_apart(Frame* lowest, std::int64_t time);
-  store::LaneWriter& lease_lane(std::uint32_t depth);
+  store::LaneWriter& lease_lane(std::uint32_t depth, std::int64_t start);
   void return_lane(store::LaneWriter& lane);
   store::LaneWriter& open_lane(LaneKind kind, std::uint32_t depth);
   void announce();
@@ -159,7 +168,7 @@ class TrackBuilder {
   std::array<std::uint16_t, 256> buckets_{};
 
   absl::flat_hash_map<std::uint64_t, Frame> apart_;
-  // By depth, each a heap with the oldest lane first.
+  // By depth, the oldest lane last.
   std::vector<std::vector<store::LaneWriter*>> spare_lanes_;
   std::vector<store::LaneWriter*> all_lanes_;
   store::LaneWriter* instants_ = nullptr;

@@ -3,8 +3,6 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include <array>
-
 #include "tests/support/temp_folder.hpp"
 
 namespace prof::process {
@@ -13,11 +11,18 @@ namespace {
 using Words = std::vector<std::string>;
 
 TEST(CommandLine, LosesAssignmentsAndTheValuesOfVariables) {
-  const std::array<const char*, 3> environment{"TOKEN=hunter2hunter2", "ONE=1", nullptr};
-  const Words words{"/bin/env",   "KEY=secret",        "sh", "-c", "go && A='b c' run",
-                    "--epochs=1", "-Hx:hunter2hunter2"};
-  EXPECT_EQ(without_environment(words, environment.data()),
-            "env KEY=... sh -c 'go && A=...' --epochs=1 -Hx:$TOKEN");
+  const Words environment{"TOKEN=hunter2hunter2", "ONE=1"};
+  const Words words{"/bin/env",
+                    "key=a b",
+                    "sh",
+                    "-c",
+                    "i=0; AB='b c' run; echo",
+                    "--epochs=1",
+                    "lr=0.1",
+                    "CC=g++ -w",
+                    "-Hx:hunter2hunter2"};
+  EXPECT_EQ(without_environment(words, environment),
+            "env key=... sh -c 'i=0; AB=... run; echo' --epochs=1 lr=0.1 CC=... -Hx:$TOKEN");
 }
 
 TEST(CommandLine, AChildKeepsOnlyItsNameAndAFile) {
@@ -25,7 +30,8 @@ TEST(CommandLine, AChildKeepsOnlyItsNameAndAFile) {
   std::ofstream(folder / "main.cpp") << "";
   const Words words{"/usr/lib/cc1plus", "-quiet", "secret", folder / "main.cpp",
                     folder / "absent.s"};
-  EXPECT_EQ(name_with_file(words, getpid()), "cc1plus main.cpp");
+  EXPECT_EQ(name_with_file(words, {}, getpid()), "cc1plus main.cpp");
+  EXPECT_EQ(name_with_file(words, Words{"SOURCE=main.cpp"}, getpid()), "cc1plus $SOURCE");
 }
 
 }  // namespace

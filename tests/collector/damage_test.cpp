@@ -31,7 +31,8 @@ TEST(Damage, AChangedFileIsRefusedOrStillHasItsSpans) {
     std::string bytes = sound;
     // The ends of pages are where SQLite keeps small rows.
     const std::int64_t offset = random.pick(std::ssize(bytes)) | (attempt % 2 == 0 ? 0xfc0 : 0);
-    bytes[static_cast<std::size_t>(offset)] ^= static_cast<char>(1 + random.pick(255));
+    char& byte = bytes[static_cast<std::size_t>(offset)];
+    byte = static_cast<char>(byte ^ (1 + random.pick(255)));
     std::ofstream(random.folder / "damaged") << bytes;
     try {
       const Trace trace = Trace::open(random.folder / "damaged");

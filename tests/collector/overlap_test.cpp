@@ -12,7 +12,7 @@ constexpr const char* kWithParents =
     "select s.name, p.name, s.depth, s.start_ns, s.duration_ns, s.self_ns from span s"
     " left join span p on p.id = s.parent order by s.start_ns";
 
-TEST(Overlap, AScopeThatOutlivesItsParentKeepsItsTimeAndItsChildren) {
+TEST(Overlap, AScopeThatOutlivesTheOneItBeganInMovesUp) {
   TestTrace test;
   tree::TrackBuilder& track = test.add_track();
   const auto begin = [&](const char* name, std::int64_t time, std::uint64_t token) {
@@ -30,8 +30,8 @@ TEST(Overlap, AScopeThatOutlivesItsParentKeepsItsTimeAndItsChildren) {
   track.end(1, 100);
   EXPECT_FALSE(track.end(2, 100));
   EXPECT_THAT(rows_of(test.close(100), kWithParents),
-              ElementsAre("root||0|0|100|50", "a|root|1|10|20|10", "b|a|2|20|30|25", "c|b|3|40|5|5",
-                          "d|root|1|60|10|10"));
+              ElementsAre("root||0|0|100|50", "a|root|1|10|20|10", "b|root|1|20|30|25",
+                          "c|b|2|40|5|5", "d|root|1|60|10|10"));
 }
 
 TEST(Overlap, ScopesThatKeepOvertakingDoNotDeepenTheTree) {
@@ -48,10 +48,9 @@ TEST(Overlap, ScopesThatKeepOvertakingDoNotDeepenTheTree) {
   const TrackId id = track.track().id;
   const Trace trace = test.close(500'005);
   EXPECT_THAT(
-      rows_of(trace,
-              "select count(*), min(duration_ns), max(duration_ns), max(depth) < 4 from span"),
-      ElementsAre("50000|15|15|1"));
-  EXPECT_LT(trace.lanes(id).size(), 8U);
+      rows_of(trace, "select count(*), min(duration_ns), max(duration_ns), max(depth) from span"),
+      ElementsAre("50000|15|15|0"));
+  EXPECT_LE(trace.lanes(id).size(), 3U);
 }
 
 TEST(Overlap, AnyOrderOfEndsKeepsEverySpanAndFindsEveryChild) {
@@ -104,6 +103,24 @@ TEST(Overlap, RangesTakeAsFewLanesAsTheyNeed) {
   EXPECT_EQ(trace.lanes(id).size(), 3U);
   EXPECT_THAT(rows_of(trace, "select count(*), count(parent), sum(finished) from span"),
               ElementsAre("1000|0|998"));
+}
+
+TEST(Overlap, OvertakingScopesWithChildrenKeepThemAndStayShallow) {
+  TestTrace test;
+  tree::TrackBuilder& track = test.add_track();
+  std::uint64_t previous = 0;
+  for (std::uint64_t token = 2; token <= 20'000; token += 2) {
+    const auto time = static_cast<std::int64_t>(token) * 10;
+    track.begin(test.builder().intern("stage"), time, token);
+    track.begin(test.builder().intern("child"), time + 1, token + 1);
+    track.end(token + 1, time + 2);
+    track.end(std::exchange(previous, token), time + 3);
+  }
+  EXPECT_THAT(
+      rows_of(test.close(200'010),
+              "select count(*), max(c.depth) < 40 from span c join span p on p.id = c.parent"
+              " where c.name = 'child' and c.start_ns = p.start_ns + 1"),
+      ElementsAre("10000|1"));
 }
 
 }  // namespace

@@ -120,7 +120,14 @@ TEST(Profiler, AForkedChildLeavesTheRecordingAlone) {
     }
     parent.end();
     profiler.reset();
-    _exit(is_quiet ? 0 : 1);
+    try {
+      Trace::open(folder / "run.profdb");
+    } catch (const Error& error) {
+      _exit(is_quiet && std::string_view(error.what()).find("was forked") != std::string_view::npos
+                ? 0
+                : 1);
+    }
+    _exit(2);
   }
   int status = -1;
   waitpid(child, &status, 0);

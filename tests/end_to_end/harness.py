@@ -16,7 +16,7 @@ BIN = BUILD / "bin"
 PROF = BIN / "prof"
 SCENARIOS = BIN / "scenarios"
 TRACE = "run.profdb"
-TIMEOUT = 240
+TIMEOUT = 120
 
 SANITIZERS = os.environ.get("PROF_SANITIZE", "")
 unsanitized = pytest.mark.skipif(

@@ -79,7 +79,7 @@ def test_a_range_is_the_same_in_every_command(executor):
     assert (info["start_ns"], info["duration_ns"]) == (start, duration)
     assert sum(event["ph"] == "X" for event in chrome_events("cut.json")) == info["spans"]
     assert run("sqlite3", "cut.sqlite", "select count(*) from span").stdout == f"{info['spans']}\n"
-    assert "outside the trace" in prof("summary", TRACE, "--range", "1h:").stderr
+    assert "outside the trace" in prof("summary", TRACE, "--range", "1h:", status=2).stderr
 
 
 def test_the_sqlite_export_has_the_same_rows(executor):
@@ -227,7 +227,7 @@ def test_a_gzipped_or_oddly_named_trace_reads_the_same(executor):
     ("arguments", "status", "cause"),
     [
         ([], 2, "Usage"),
-        (["frobnicate"], 2, "frobnicate"),
+        (["sumary", TRACE], 2, "no command 'sumary'"),
         (["summary"], 2, "FILE is required"),
         (["summary", TRACE, "--sort", "size"], 2, "it takes total, self"),
         (["summary", TRACE, "--top", "-1"], 2, "whole number"),

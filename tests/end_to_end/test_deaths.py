@@ -5,6 +5,7 @@ import random
 import resource
 import shutil
 import signal
+import sqlite3
 import subprocess
 import time
 from pathlib import Path
@@ -177,3 +178,28 @@ def test_a_program_that_overwrites_its_pool_cannot_spoil_the_trace(seed):
     assert calls()["work"] >= 1000
     assert query("select count(*) > 0 from loss where cause = 'buffer_damaged'") == [(1,)]
     prof("export", TRACE, "-o", "out.json")
+
+
+def test_readers_that_hold_transactions_never_tear_the_main_file():
+    def hold():
+        reader = sqlite3.connect(f"file:{TRACE}?mode=ro", uri=True, isolation_level=None)
+        reader.execute("begin")
+        reader.execute("select count(*) from chunk").fetchall()
+        return reader
+
+    with Running(SCENARIOS, "endless", 5000) as running:
+        program = int(running.line())
+        wait_until(lambda: Path(f"{TRACE}-wal").exists())
+        reader = hold()
+        for _ in range(3):
+            time.sleep(0.5)
+            reader, earlier = hold(), reader
+            earlier.close()
+        time.sleep(0.5)
+        os.kill(program, signal.SIGKILL)
+        assert running.wait() == 137
+        assert "-wal file" in running.process.stderr.read()
+        shutil.copy(TRACE, "alone.profdb")
+        reader.close()
+    assert not report("info", "--check", trace="alone.profdb")["complete"]
+    assert report("info", "--check")["complete"]

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BIN, calls, query, record, report, unsanitized
+from harness import BIN, TRACE, calls, prof, query, record, report, unsanitized
 
 pytestmark = pytest.mark.skipif(
     not (BIN / "nvtx-user").exists(), reason="this build found no NVTX headers"
@@ -22,7 +22,7 @@ def test_every_kind_of_nvtx_call():
     assert [(*span[:4], json.loads(span[4])) for span in spans] == [
         ("outer", None, "nvtx main", 1, {}),
         ("wide \u00e9\u6f22\U0001f600", "outer", "nvtx main", 1, {}),
-        ("registered", "outer", "nvtx main", 1, EVENT),
+        ("registered", None, "nvtx main", 1, EVENT),
         ("request", None, "ranges", 1, {}),
         ("transfer", None, "ranges", 1, {"domain": "io"}),
         ("c++ range", None, "named by another", 1, {"domain": "library"}),
@@ -60,3 +60,15 @@ with nvtx.annotate("epoch"):
     assert query(
         f"select min(duration_ns) >= 20e6, min(depth) > 0 from span where name = '{nap}'"
     ) == [(1, 1)]
+    # The range begins inside __enter__ and ends inside __exit__, and is inside neither.
+    parents = dict(query("select c.name, p.name from span c join span p on p.id = c.parent"))
+    assert parents[nap] == "epoch" and "<module>" in parents["epoch"]
+    assert query("select sum(self_ns) = sum(duration_ns * (depth = 0)) from span") == [(1,)]
+    assert "epoch" in prof("tree", TRACE).stdout
+
+
+@unsanitized
+def test_an_allocator_and_a_fork_handler_that_use_nvtx():
+    record(BIN / "nvtx-allocator")
+    assert (calls()["thread"], report("info")["dropped_events"]) == (100, 0)
+    assert query("select count(*) <= 101, count(distinct tid) = count(*) from track") == [(1, 1)]

@@ -5,6 +5,7 @@ import pty
 import resource
 import select
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -24,6 +25,7 @@ from harness import (
     report,
     run,
     unsanitized,
+    wait_until,
 )
 
 WORK_BY_PROCESS = (
@@ -220,3 +222,45 @@ def test_a_program_runs_as_usual_when_its_collector_is_gone():
     invitation = record("sh", "-c", "echo $PROF_COLLECTOR").stdout.strip()
     result = run(SCENARIOS, "work", 1000, env={**os.environ, "PROF_COLLECTOR": invitation})
     assert (result.stdout, result.stderr) == ("finished\n", "")
+
+
+def test_ctrl_c_ends_a_script_that_calls_prof():
+    Path("sweep.sh").write_text(
+        f"for i in 1 2; do {PROF} run -q {SCENARIOS} phases 1; touch next; done"
+    )
+    with Terminal() as terminal:
+        terminal.type("bash sweep.sh\n", then="waiting")
+        terminal.type("\x03", then="ready> ")
+    assert not Path("next").exists()
+
+
+@pytest.mark.parametrize("whole_group", [False, True])
+def test_a_stop_and_a_continue_in_quick_succession_leave_nothing_stopped(whole_group):
+    # A group in our own session, since an orphaned one ignores SIGTSTP.
+    command = [PROF, "run", "-q", "--", SCENARIOS, "endless", "1"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=os.setpgrp) as process:
+        try:
+            program = int(process.stdout.readline())
+            for delay in range(30):
+                for number in (signal.SIGTSTP, signal.SIGCONT):
+                    os.kill(-process.pid if whole_group else program, number)
+                    time.sleep(delay * 3e-5)
+                time.sleep(0.02)
+                wait_until(lambda: not any(map(is_stopped, (process.pid, program))))
+            os.kill(program, signal.SIGTERM)
+            assert process.wait(TIMEOUT) == 143
+        except BaseException:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+
+
+def is_stopped(pid):
+    return "State:\tT" in Path(f"/proc/{pid}/status").read_text()
+
+
+def test_short_processes_have_possible_figures_and_a_timeline():
+    record("sh", "-c", "for i in $(seq 100); do seq 300000 | md5sum; done")
+    assert query("select count(*) > 20 from process") == [(1,)]
+    assert query("select count(*) from process where cpu_ns > ended_ns - began_ns + 1e6") == [(0,)]
+    prof("export", TRACE, "-o", "out.json")
+    assert Path("out.json").read_text().count('"ph":"b"') == len(report("info")["processes"])

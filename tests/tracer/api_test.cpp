@@ -160,6 +160,7 @@ TEST_F(Api, ScopesThatMoveToAnotherThreadStillEnd) {
   const Trace trace = record([] { hand_over<Scope>(2000); });
   EXPECT_THAT(rows_of(trace, "select count(*), sum(finished) from span where name = 'request'"),
               ElementsAre("2000|2000"));
+  EXPECT_THAT(trace.info().warnings, ElementsAre(testing::HasSubstr("use prof::Range")));
   EXPECT_EQ(trace.info().dropped_events, 0);
 }
 
@@ -224,6 +225,18 @@ TEST_F(Api, TheCInterfaceRecordsTheSame) {
 TEST_F(Api, CodeBuiltWithProfDisableRecordsNothing) {
   const Trace trace = record([] { EXPECT_FALSE(record_while_disabled()); });
   EXPECT_EQ(trace.info().tracks, 0);
+}
+
+TEST_F(Api, AScopeCanOutliveItsThread) {
+  const Trace trace = record([] {
+    for (int count = 0; count < 10'500; ++count) {
+      std::optional<Scope> scope;
+      std::thread([&] { scope.emplace("outlives"); }).join();
+    }
+  });
+  EXPECT_THAT(rows_of(trace, "select sum(finished) from span where name = 'outlives'"),
+              ElementsAre("10500"));
+  EXPECT_EQ(trace.info().dropped_events, 0);
 }
 
 }  // namespace

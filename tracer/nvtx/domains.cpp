@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <bit>
 #include <mutex>
 #include <shared_mutex>
 #include <unordered_set>
@@ -57,7 +58,7 @@ const std::string* find_category(const Domain* domain, std::uint32_t category) {
 std::string to_utf8(const wchar_t* text) {
   std::string result;
   for (; text != nullptr && *text != 0; ++text) {
-    auto point = static_cast<std::uint32_t>(*text);
+    auto point = std::bit_cast<std::uint32_t>(*text);
     if (point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff)) point = 0xfffd;
     if (point < 0x80) {
       result += static_cast<char>(point);

@@ -2,6 +2,7 @@
 #include <prof/prof.hpp>
 
 #include <exception>
+#include <memory>
 
 #include "tracer/nvtx/domains.hpp"
 #include "tracer/nvtx/event.hpp"
@@ -96,6 +97,9 @@ nvtxDomainHandle_t new_domain(const Char* name) {
   return reinterpret_cast<nvtxDomainHandle_t>(create_domain(text_of(name)));
 }
 
+// Our own allocations come back here if the program's malloc uses NVTX.
+__thread bool is_in_callback __attribute__((tls_model("initial-exec")));
+
 // Running out of memory costs the event, never the program.
 template <auto Function>
 struct Callback;
@@ -103,6 +107,10 @@ struct Callback;
 template <class Result, class... Args, Result (*Function)(Args...)>
 struct Callback<Function> {
   static Result call(Args... args) noexcept {
+    if (is_in_callback) return Result();
+    is_in_callback = true;
+    const auto leave = [](bool* flag) { *flag = false; };
+    const std::unique_ptr<bool, decltype(leave)> left(&is_in_callback);
     try {
       return Function(args...);
     } catch (const std::exception&) {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 #include "tracer/recorder/chunk_supply.hpp"
 #include "tracer/recorder/guest.hpp"
@@ -16,7 +17,9 @@ namespace {
 
 struct ThreadSlot {
   ThreadWriter* writer;
-  bool busy;
+  bool busy;  // while set, the thread's events are not the program's, and are ignored
+  bool busy_before_fork;
+  std::uint32_t capacity_before_fork;
   bool exit_deferred;
 };
 
@@ -41,6 +44,8 @@ void on_thread_exit(void* memory) {
     pthread_setspecific(exit_key, memory);
     return;
   }
+  // For good: a writer made by a later free() would have nobody to release its chunk.
+  this_thread.busy = true;
   ThreadWriter* writer = this_thread.writer;
   writer->chunk().finish();
   this_thread.writer = nullptr;
@@ -48,7 +53,20 @@ void on_thread_exit(void* memory) {
   std::free(memory);
 }
 
+// Fork handlers that were registered before ours run first in the child, and must not write to
+// the parent's chunk.
+void before_fork() {
+  this_thread.busy_before_fork = std::exchange(this_thread.busy, true);
+  this_thread.capacity_before_fork = std::exchange(prof_detail_thread.inline_capacity, 0);
+}
+
+void on_fork_in_parent() {
+  prof_detail_thread.inline_capacity = this_thread.capacity_before_fork;
+  this_thread.busy = this_thread.busy_before_fork;
+}
+
 void on_fork_in_child() {
+  this_thread.busy = this_thread.busy_before_fork;
   if (this_thread.writer != nullptr) this_thread.writer->leave_parent();
   process.leave_parent();
   reset_chunk_supply();
@@ -56,7 +74,7 @@ void on_fork_in_child() {
 
 [[gnu::constructor]] void on_load() {
   has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
-  pthread_atfork(nullptr, nullptr, on_fork_in_child);
+  pthread_atfork(before_fork, on_fork_in_parent, on_fork_in_child);
   process.start();
 }
 
@@ -81,7 +99,7 @@ auto record(Write write) {
   const auto result = with_writer([&write](ThreadWriter& writer) {
     return process.is_recording() ? write(writer) : decltype(write(writer)){};
   });
-  if (!result && process.readers() != 0) {
+  if (!result && !this_thread.busy && process.readers() != 0) {
     process.pool().header().dropped_events.fetch_add(1, std::memory_order_relaxed);
   }
   return result;
@@ -95,45 +113,48 @@ using prof::recorder::record;
 using prof::recorder::ThreadWriter;
 using prof::wire::Type;
 
-prof_token prof_detail_begin_static(uint32_t* site, const char* name, prof_kind kind) {
+PROF_DETAIL_API prof_token prof_detail_begin_static(uint32_t* site, const char* name,
+                                                    prof_kind kind) {
   return record([=](ThreadWriter& writer) {
     return writer.begin_static(site, name != nullptr ? name : "", kind);
   });
 }
 
-[[gnu::flatten]] prof_token prof_record_scope(const char* name, size_t size, prof_kind kind) {
+[[gnu::flatten]] PROF_DETAIL_API prof_token prof_record_scope(const char* name, size_t size,
+                                                              prof_kind kind) {
   return record([=](ThreadWriter& writer) { return writer.begin_scope({name, size}, kind); });
 }
 
-prof_token prof_record_range(const char* name, size_t size, prof_kind kind) {
+PROF_DETAIL_API prof_token prof_record_range(const char* name, size_t size, prof_kind kind) {
   return record([=](ThreadWriter& writer) { return writer.begin_range({name, size}, kind); });
 }
 
-void prof_record_end(prof_token token) {
+PROF_DETAIL_API void prof_record_end(prof_token token) {
   if (token != 0) record([=](ThreadWriter& writer) { return writer.end(token); });
 }
 
-void prof_record_arg(prof_token token, const prof_arg* arg) {
+PROF_DETAIL_API void prof_record_arg(prof_token token, const prof_arg* arg) {
   if (token != 0) record([=](ThreadWriter& writer) { return writer.arg(token, *arg); });
 }
 
-void prof_record_instant(const char* name, size_t size, const prof_arg* args, size_t count) {
+PROF_DETAIL_API void prof_record_instant(const char* name, size_t size, const prof_arg* args,
+                                         size_t count) {
   record([=](ThreadWriter& writer) { return writer.instant({name, size}, {args, count}); });
 }
 
-void prof_record_counter(const char* name, size_t size, double value) {
+PROF_DETAIL_API void prof_record_counter(const char* name, size_t size, double value) {
   record([=](ThreadWriter& writer) { return writer.counter({name, size}, value); });
 }
 
-void prof_record_step() {
+PROF_DETAIL_API void prof_record_step() {
   record([](ThreadWriter& writer) { return writer.write_timed(Type::Step, {}); });
 }
 
-void prof_record_unmatched_end() {
+PROF_DETAIL_API void prof_record_unmatched_end() {
   record([](ThreadWriter& writer) { return writer.write_timed(Type::UnmatchedEnd, {}); });
 }
 
-void prof_record_thread_name(uint32_t tid, const char* name, size_t size) {
+PROF_DETAIL_API void prof_record_thread_name(uint32_t tid, const char* name, size_t size) {
   if (tid != 0 && tid != static_cast<uint32_t>(gettid())) {
     record([=](ThreadWriter& writer) { return writer.name_other_thread(tid, {name, size}); });
     return;
@@ -144,10 +165,13 @@ void prof_record_thread_name(uint32_t tid, const char* name, size_t size) {
   });
 }
 
-int prof_detail_attach(uint32_t version, prof_level level, prof::wire::ClockKind clock,
-                       prof::wire::Attachment* attachment) {
+PROF_DETAIL_API int prof_detail_attach(uint32_t version, prof_level level,
+                                       prof::wire::ClockKind clock,
+                                       prof::wire::Attachment* attachment) {
   if (version != prof::wire::kVersion) return EPROTO;
   return process.attach_profiler(level, clock, *attachment);
 }
 
-void prof_detail_detach() { process.detach(prof::wire::Reader::Profiler); }
+PROF_DETAIL_API void prof_detail_detach() { process.detach(prof::wire::Reader::Profiler); }
+
+PROF_DETAIL_API void prof_detail_mute_thread() { prof::recorder::this_thread.busy = true; }

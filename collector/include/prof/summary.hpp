@@ -62,6 +62,7 @@ struct TreeNode {
   std::string name;
   Kind kind{};
   std::int64_t calls = 0;
+  std::int64_t unfinished = 0;
   std::int64_t total_ns = 0;
   std::int64_t self_ns = 0;
   double share = 0;

@@ -134,7 +134,7 @@ class OpenSpan {
   prof_token token_;
 };
 
-// A span that nests in the scope that is open on this thread.
+// A span that nests in the scope that is open on this thread, and should end on this thread.
 class Scope : public OpenSpan {
  public:
   [[nodiscard]] explicit Scope(Text name, Kind kind = Kind::Scope,
