@@ -1,4 +1,6 @@
 add_library(prof_cli STATIC
+  device_views.cpp
+  devices_command.cpp
   export_command.cpp
   info_command.cpp
   input.cpp
@@ -12,13 +14,15 @@ add_library(prof_cli STATIC
   units.cpp)
 target_link_libraries(prof_cli PUBLIC prof_analysis prof_export prof_run PRIVATE prof_options)
 file(RELATIVE_PATH prof_bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
-target_compile_definitions(prof_cli PRIVATE PROF_NVTX_LIBRARY="${prof_bin_to_lib}/libprof-nvtx.so")
+target_compile_definitions(prof_cli PRIVATE PROF_BIN_TO_LIB="${prof_bin_to_lib}")
 
 add_executable(prof main.cpp)
 target_include_directories(prof SYSTEM PRIVATE "${PROF_CLI11_INCLUDE_DIR}")
 target_link_libraries(prof PRIVATE prof_cli prof_options)
 target_link_options(prof PRIVATE LINKER:--as-needed)
-if(TARGET prof_nvtx)
-  add_dependencies(prof prof_nvtx)
-endif()
+foreach(library nvtx device_host cuda opencl)
+  if(TARGET prof_${library})
+    add_dependencies(prof prof_${library})
+  endif()
+endforeach()
 install(TARGETS prof RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")

@@ -23,11 +23,14 @@ struct RunArguments {
   std::vector<std::string> command;
   std::optional<std::string> output;
   Level level = Level::Default;
+  std::vector<std::string> plugins;
+  bool no_device = false;
+  bool paused = false;
   bool force = false;
   bool quiet = false;
 };
 
-enum class View : std::uint8_t { Spans, Processes };
+enum class View : std::uint8_t { Spans, Processes, Kernels, Transfers, Devices };
 
 struct SummaryArguments {
   View view = View::Spans;
@@ -40,6 +43,12 @@ struct TreeArguments {
   std::optional<std::size_t> top;
 };
 
+struct DevicesArguments {
+  std::optional<std::string> name;
+  std::vector<std::string> plugins;
+  bool json = false;
+};
+
 // Returns the exit status.
 int run(const RunArguments& arguments);
 
@@ -48,6 +57,13 @@ void summary(const Input& input, const SummaryArguments& arguments);
 void tree(const Input& input, const TreeArguments& arguments);
 void query(const Input& input, const std::string& sql);
 void export_to(const Input& input, const std::string& output, bool force);
+
+void list_devices(const DevicesArguments& arguments);
+
+// Relative to this program, so that an installed tree can be moved.
+std::filesystem::path library_folder();
+// Absolute, since the program may change its folder.
+std::vector<std::filesystem::path> plugin_paths(const std::vector<std::string>& given);
 
 // With a progress line, and without leaving half a file at Ctrl-C.
 void export_with_progress(const Trace& trace, const std::string& output, bool force);

@@ -39,7 +39,7 @@ constexpr Page kSummary{"Show calls and time by name",
 Examples:
   prof summary run.profdb --sort self --top 10
   prof summary run.profdb --range 2s:2.5s
-  prof summary run.profdb --view processes)"};
+  prof summary run.profdb --view kernels)"};
 
 constexpr Page kTree{"Show the node tree, merged by path",
                      R"(Examples:
@@ -49,6 +49,8 @@ constexpr Page kTree{"Show the node tree, merged by path",
 constexpr Page kQuery{"Ask a trace anything in SQL",
                       R"(The main tables, with times in nanoseconds:
   span     id parent track name kind start_ns duration_ns self_ns depth finished args
+  kernel   span name start_ns duration_ns device stream grid_x ... occupancy
+  transfer span kind direction bytes start_ns duration_ns ...
   instant  track name time_ns args span
   counter  process name time_ns value
   track    id process kind name tid
@@ -64,5 +66,11 @@ constexpr Page kExport{"Save a trace, or a time range of it, in another format",
   prof export run.profdb -o run.json.gz                 # for ui.perfetto.dev
   prof export run.profdb -o run.sqlite                  # plain tables
   prof export run.profdb -o cut.profdb --range 60s:61s  # a small trace)"};
+
+constexpr Page kDevices{"List the devices here, and say which can be traced",
+                        R"(Examples:
+  prof devices
+  prof devices gpu:0 --json
+  prof devices --plugin ./libmy-device.so)"};
 
 }  // namespace prof::cli::help

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <ctime>
+#include <set>
 
 #include "cli/commands.hpp"
 #include "cli/reports.hpp"
@@ -54,6 +55,10 @@ void print_info(Output& out, const Trace& trace) {
   line("Lost", info.complete ? lost : lost + " before the last commit, and all after it");
   property("Machine", "system_cpu_percent",
            [](const std::string& percent) { return percent + "% busy"; });
+  std::set<std::string> devices;
+  for (const Device& device : trace.devices())
+    devices.insert(fmt::format("{}, {}", device.label(), device.name));
+  for (const std::string& device : devices) line("Device", device);
   for (const std::string& caveat : caveats_of(trace)) line("Note", caveat);
   if (info.start_ns > 0) line("Note", "CPU, memory and I/O below are those of the whole run");
   out << "\n";
@@ -71,7 +76,7 @@ void info(const Input& input, bool check) {
   }
   Output out(STDOUT_FILENO);
   if (input.json) {
-    out << describe(trace.info(), trace.processes(), trace.losses())
+    out << describe(trace.info(), trace.processes(), trace.devices(), trace.losses())
                .dump(2, ' ', false, Json::error_handler_t::replace)
         << "\n";
   } else {

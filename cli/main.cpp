@@ -56,6 +56,12 @@ CLI::Option* add_text(CLI::App& command, const std::string& option, const std::s
       ->type_name(placeholder);
 }
 
+void add_plugins(CLI::App& command, std::vector<std::string>& plugins) {
+  command.add_option("--plugin", plugins, "A device plug-in; may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("LIB");
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -72,6 +78,7 @@ class CommandLine {
     add_tree();
     add_query();
     add_export();
+    add_devices();
   }
 
   int execute(std::vector<std::string> words) {
@@ -123,7 +130,12 @@ class CommandLine {
     command.add_flag("-f,--force", run_.force, "Replace FILE if it exists");
     add_choice(command, "--level", "LEVEL", run_.level, "Detail to record",
                {{"default", Level::Default}, {"operator", Level::Operator}, {"all", Level::All}});
-    command.add_flag("-q,--quiet", run_.quiet, "Print no summary at the end");
+    add_plugins(command, run_.plugins);
+    command.add_flag("--no-device", run_.no_device,
+                     "Leave CUDA and OpenCL alone, or to another tool");
+    command.add_flag("--paused", run_.paused,
+                     "Record only from cudaProfilerStart() to cudaProfilerStop()");
+    command.add_flag("-q,--quiet", run_.quiet, "Print only warnings at the end");
     command.callback([this, &command] {
       std::vector<std::string> words = command.remaining();
       if (!words.empty() && words.front().starts_with('-')) throw CLI::ExtrasError({words.front()});
@@ -142,7 +154,11 @@ class CommandLine {
   void add_summary() {
     CLI::App& command = add_reader("summary", help::kSummary);
     add_choice(command, "--view", "VIEW", summary_.view, "What to list",
-               {{"spans", View::Spans}, {"processes", View::Processes}});
+               {{"spans", View::Spans},
+                {"processes", View::Processes},
+                {"kernels", View::Kernels},
+                {"transfers", View::Transfers},
+                {"devices", View::Devices}});
     add_choice(command, "--sort", "KEY", summary_.sort, "Order",
                {{"total", SortKey::Total},
                 {"self", SortKey::Self},
@@ -186,11 +202,21 @@ class CommandLine {
     command.callback([this] { export_to(input_, output_, force_); });
   }
 
+  void add_devices() {
+    CLI::App& command = add_command("devices", help::kDevices);
+    add_text(command, "DEVICE", "", devices_.name,
+             "One to describe in full, such as gpu:0 or opencl:1");
+    add_plugins(command, devices_.plugins);
+    command.add_flag("--json", devices_.json, "Print one JSON document");
+    command.callback([this] { list_devices(devices_); });
+  }
+
   CLI::App app_{help::kProf.purpose, "prof"};
   Input input_;
   RunArguments run_;
   SummaryArguments summary_;
   TreeArguments tree_;
+  DevicesArguments devices_;
   std::string sql_;
   std::string output_;
   bool has_separator_ = false;

@@ -89,23 +89,29 @@ void print_caveats(const Trace& trace) {
 }
 
 void print_summary(Output& out, const Summary& summary) {
+  // A kernel's own device time would only repeat its total.
+  const bool shows_device = std::ranges::any_of(summary.rows, [](const SummaryRow& row) {
+    return row.device_ns != 0 && row.device_ns != row.total_ns;
+  });
   TextTable table(out, {{"Name", Style::Text},
                         {"Kind", Style::Text, 4},
                         {"Calls"},
                         {"Total"},
                         {"% of run", Style::Number, 1},
                         {"Self"},
+                        {"Device", Style::Number, 0, !shows_device},
                         {"Mean", Style::Number, 2},
                         {"Min", Style::Number, 7},
                         {"P50", Style::Number, 6},
                         {"P99", Style::Number, 5},
                         {"Max", Style::Number, 3}});
   for (const SummaryRow& row : summary.rows) {
-    table.add({marked_name(row.name, row.calls, row.unfinished), std::string(to_string(row.kind)),
-               format_count(row.calls), format_duration(row.total_ns), format_percent(row.share),
-               format_duration(row.self_ns), format_duration(row.mean_ns),
-               format_duration(row.min_ns), format_duration(row.p50_ns),
-               format_duration(row.p99_ns), format_duration(row.max_ns)});
+    table.add(
+        {marked_name(row.name, row.calls, row.unfinished), std::string(to_string(row.kind)),
+         format_count(row.calls), format_duration(row.total_ns), format_percent(row.share),
+         format_duration(row.self_ns), row.device_ns != 0 ? format_duration(row.device_ns) : "-",
+         format_duration(row.mean_ns), format_duration(row.min_ns), format_duration(row.p50_ns),
+         format_duration(row.p99_ns), format_duration(row.max_ns)});
   }
   table.finish();
 }

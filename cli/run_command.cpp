@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
+
+#include <algorithm>
 #include <prof/export.hpp>
 
 #include "cli/commands.hpp"
@@ -15,23 +17,18 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kRowsShown = 8;
 
-// Relative to this program, so that an installed tree can be moved. Empty in a build without it.
-fs::path nvtx_library() {
-  std::error_code error;
-  return fs::canonical(fs::read_symlink("/proc/self/exe", error).parent_path() / PROF_NVTX_LIBRARY,
-                       error);
-}
-
-void print_next_steps(Output& out, const fs::path& file, bool has_spans) {
+void print_next_steps(Output& out, const fs::path& file, bool has_spans, bool has_devices) {
   const std::string word = shell_word(file.string());
   const auto suggest = [&](const std::string& command, std::string_view purpose) {
-    out << fmt::format("  {:<{}}  # {}\n", command, word.size() + 26, purpose);
+    out << fmt::format("  {:<{}}  # {}\n", command, word.size() + 28, purpose);
   };
   out << "\nNext:\n";
   switch (format_of(file)) {
     case Format::Profdb:
       suggest("prof summary " + word, has_spans ? "totals by name" : "processes by CPU time");
       suggest("prof tree " + word, has_spans ? "totals by call path" : "which started which");
+      if (has_devices)
+        suggest(fmt::format("prof summary {} --view kernels", word), "or transfers, or devices");
       suggest(fmt::format("prof export {} -o trace.json", word), "for ui.perfetto.dev");
       break;
     case Format::Sqlite:
@@ -65,7 +62,8 @@ void print_closing_report(const Trace& trace, const fs::path& file) {
     print_busiest_processes(out, processes, kRowsShown);
     print_remainder(out, kRowsShown, processes.size(), "processes", "");
   }
-  print_next_steps(out, file, info.spans > 0);
+  const std::vector<Device> devices = trace.devices();
+  print_next_steps(out, file, info.spans > 0, !devices.empty());
   out.flush();
 }
 
@@ -78,18 +76,34 @@ void finish(const run::RunResult& result, const std::optional<fs::path>& convert
         fmt::format("{} holds the run only until the recording stopped", result.trace.string()));
     return;
   }
-  if (arguments.quiet && !converted) return;
   const Trace trace = Trace::open(result.trace);
+  if (arguments.paused && trace.info().spans == 0)
+    print_message("the run was paused, and the program never called cudaProfilerStart()");
   if (converted) {
     export_with_progress(trace, *converted, arguments.force);
     fs::remove(result.trace);
   }
-  if (!arguments.quiet) print_closing_report(trace, converted.value_or(result.trace));
+  if (!arguments.quiet) return print_closing_report(trace, converted.value_or(result.trace));
+  for (const std::string& warning : trace.info().warnings) print_message(warning);
 }
 
 }  // namespace
 
+fs::path library_folder() {
+  std::error_code unknown;
+  return fs::read_symlink("/proc/self/exe", unknown).parent_path() / PROF_BIN_TO_LIB;
+}
+
+std::vector<fs::path> plugin_paths(const std::vector<std::string>& given) {
+  std::vector<fs::path> paths(given.size());
+  std::ranges::transform(given, paths.begin(),
+                         [](const std::string& path) { return fs::current_path() / path; });
+  return paths;
+}
+
 int run(const RunArguments& arguments) {
+  if (arguments.no_device && !arguments.plugins.empty())
+    throw Error("--no-device and --plugin contradict each other");
   if (arguments.command.empty())
     throw Error("there is no command to run; try: prof run -- COMMAND");
   run::RunOptions options{
@@ -99,7 +113,10 @@ int run(const RunArguments& arguments) {
       .pick_name = !arguments.output,
       .replace = arguments.force,
       .level = arguments.level,
-      .nvtx_library = nvtx_library(),
+      .starts_paused = arguments.paused,
+      .traces_devices = !arguments.no_device,
+      .plugins = plugin_paths(arguments.plugins),
+      .library_folder = library_folder(),
       .on_failure = [](const std::string& reason) {
         print_message(fmt::format("{}. The recording has stopped; the program runs on.", reason));
       }};

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/commands.hpp"
+#include "cli/device_views.hpp"
 #include "cli/json_rows.hpp"
 #include "cli/reports.hpp"
 #include "collector/base/json_report.hpp"
@@ -24,8 +25,8 @@ void report_processes(Output& out, const Trace& trace, bool json, std::size_t to
   out << dump({{"view", "processes"}, {"rows", rows}}) << "\n";
 }
 
-void write_json(Output& out, const Summary& summary, TimeRange extent) {
-  out << fmt::format(R"({{"view":"spans","start_ns":{},"duration_ns":{},"names":{},"rows":)",
+void write_json(Output& out, std::string_view view, const Summary& summary, TimeRange extent) {
+  out << fmt::format(R"({{"view":"{}","start_ns":{},"duration_ns":{},"names":{},"rows":)", view,
                      extent.start_ns, extent.end_ns - extent.start_ns, summary.names);
   JsonRows rows(out);
   for (const SummaryRow& row : summary.rows) {
@@ -40,10 +41,16 @@ void write_json(Output& out, const Summary& summary, TimeRange extent) {
   out << "}\n";
 }
 
-void report_spans(Output& out, const Trace& trace, bool json, SortKey sort, std::size_t top) {
-  const Summary summary = summarize(
-      trace, {.sort = sort, .top = top, .progress = ProgressLine("Adding up").callback()});
-  if (json) return write_json(out, summary, trace.extent());
+void report_spans(Output& out, const Trace& trace, bool json, const SummaryArguments& arguments,
+                  std::size_t top) {
+  const std::optional<Kind> kind =
+      arguments.view == View::Kernels ? std::optional(Kind::Kernel) : std::nullopt;
+  const Summary summary = summarize(trace, {.sort = arguments.sort,
+                                            .top = top,
+                                            .kind = kind,
+                                            .progress = ProgressLine("Adding up").callback()});
+  if (json) return write_json(out, kind ? "kernels" : "spans", summary, trace.extent());
+  if (summary.names == 0 && kind) return print_no_device_work(out, "kernels");
   if (summary.names == 0) {
     out << "There are no scopes or NVTX ranges here. The busiest processes:\n\n";
     return report_processes(out, trace, false, top);
@@ -55,16 +62,21 @@ void report_spans(Output& out, const Trace& trace, bool json, SortKey sort, std:
 }  // namespace
 
 void summary(const Input& input, const SummaryArguments& arguments) {
-  if (arguments.view == View::Processes && arguments.sort != SortKey::Total) {
-    throw Error("--sort is for the spans view; processes come in order of CPU time");
+  if (arguments.view != View::Spans && arguments.view != View::Kernels &&
+      arguments.sort != SortKey::Total) {
+    throw Error("--sort is for the spans and kernels views");
   }
   const Trace trace = input.open();
   const std::size_t top = rows_to_show(arguments.top, input.json, kRowsShown);
   Output out(STDOUT_FILENO);
   if (arguments.view == View::Processes) {
     report_processes(out, trace, input.json, top);
+  } else if (arguments.view == View::Transfers) {
+    report_transfers(out, trace, input.json, top);
+  } else if (arguments.view == View::Devices) {
+    report_devices(out, trace, input.json, top);
   } else {
-    report_spans(out, trace, input.json, arguments.sort, top);
+    report_spans(out, trace, input.json, arguments, top);
   }
   out.flush();
   print_caveats(trace);

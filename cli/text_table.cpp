@@ -46,7 +46,8 @@ void TextTable::lay_out() {
   widths_.assign(columns_.size(), 1);
   for (const std::vector<std::string>& cells : waiting_) {
     for (std::size_t column = 0; column < cells.size(); ++column) {
-      widths_[column] = std::max(widths_[column], display_width(cells[column]));
+      widths_[column] =
+          columns_[column].is_hidden ? 0 : std::max(widths_[column], display_width(cells[column]));
     }
   }
   std::size_t text_limit = kWidestPadding;

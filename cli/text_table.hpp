@@ -17,6 +17,7 @@ class TextTable {
     std::string title;
     Style style = Style::Number;
     int expendable = 0;  // the highest goes first; 0 always stays
+    bool is_hidden = false;
   };
 
   TextTable(Output& out, std::vector<Column> columns) : out_(out), columns_(std::move(columns)) {}

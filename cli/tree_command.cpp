@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "cli/commands.hpp"
 #include "cli/json_rows.hpp"
 #include "cli/reports.hpp"
@@ -25,7 +27,10 @@ void write_json(Output& out, const CallTree& tree) {
     }
     rows.add("depth", node.depth).add("name", node.name).add("kind", to_string(node.kind));
     rows.add("calls", node.calls).add("total_ns", node.total_ns).add("self_ns", node.self_ns);
-    rows.add("share", node.share).add("unfinished", node.unfinished).end_row();
+    rows.add("device_ns", node.device_ns)
+        .add("share", node.share)
+        .add("unfinished", node.unfinished)
+        .end_row();
   }
   rows.finish();
   out << "}\n";
@@ -33,12 +38,18 @@ void write_json(Output& out, const CallTree& tree) {
 
 void print_tree(Output& out, const CallTree& tree) {
   using Style = TextTable::Style;
-  TextTable table(
-      out, {{"Total"}, {"% of run", Style::Number, 1}, {"Self"}, {"Calls"}, {"Path", Style::Text}});
+  const bool shows_device = std::ranges::any_of(tree.nodes, &TreeNode::device_ns);
+  TextTable table(out, {{"Total"},
+                        {"% of run", Style::Number, 1},
+                        {"Self"},
+                        {"Device", Style::Number, 0, !shows_device},
+                        {"Calls"},
+                        {"Path", Style::Text}});
   for (const TreeNode& node : tree.nodes) {
-    table.add({format_duration(node.total_ns), format_percent(node.share),
-               format_duration(node.self_ns), format_count(node.calls),
-               indentation(node.depth) + marked_name(node.name, node.calls, node.unfinished)});
+    table.add(
+        {format_duration(node.total_ns), format_percent(node.share), format_duration(node.self_ns),
+         node.device_ns != 0 ? format_duration(node.device_ns) : "-", format_count(node.calls),
+         indentation(node.depth) + marked_name(node.name, node.calls, node.unfinished)});
   }
   table.finish();
   print_remainder(out, tree.nodes.size(), tree.paths, "paths", "see --top and --depth");

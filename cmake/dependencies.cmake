@@ -13,17 +13,44 @@ pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 find_path(PROF_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-# From a CUDA toolkit, or else from NVIDIA's wheel, which scripts/setup unpacks into the cache.
+# From a CUDA toolkit, or else from NVIDIA's wheels, which scripts/setup unpacks into the cache.
 set(prof_cache "$ENV{XDG_CACHE_HOME}")
 if(NOT prof_cache)
   set(prof_cache "$ENV{HOME}/.cache")
 endif()
-find_path(PROF_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h
-  HINTS ENV CUDA_HOME ENV CUDA_PATH
-  PATHS /usr/local/cuda "${prof_cache}/prof-dev/nvtx/nvidia/cu13"
+set(prof_cuda_places HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda)
+set(prof_wheels "${prof_cache}/prof-dev/cuda/nvidia/cu13")
+find_path(PROF_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h ${prof_cuda_places} "${prof_wheels}"
   PATH_SUFFIXES include)
 if(PROF_NVTX_INCLUDE_DIR)
   add_library(prof_nvtx_headers INTERFACE)
   target_include_directories(prof_nvtx_headers SYSTEM INTERFACE "${PROF_NVTX_INCLUDE_DIR}")
   target_link_libraries(prof_nvtx_headers INTERFACE ${CMAKE_DL_LIBS})
 endif()
+
+# The plug-in runs with CUPTI 12 too, but is written against the headers of 13.
+function(prof_find_cupti_13)
+  foreach(prefix "$ENV{CUDA_HOME}" "$ENV{CUDA_PATH}" /usr/local/cuda /usr "${prof_wheels}")
+    foreach(cupti "${prefix}" "${prefix}/extras/CUPTI")
+      if(EXISTS "${cupti}/include/cupti_callbacks.h" AND EXISTS "${prefix}/include/cuda_occupancy.h")
+        file(STRINGS "${cupti}/include/cupti_callbacks.h" is_13 REGEX "cuptiSubscribe_v2")
+        if(is_13)
+          set(PROF_CUPTI_INCLUDE_DIRS "${cupti}/include;${prefix}/include" CACHE STRING "CUPTI 13 and CUDA headers")
+          find_file(PROF_CUPTI_LIBRARY libcupti.so.13 PATHS "${cupti}" PATH_SUFFIXES lib lib64 NO_DEFAULT_PATH)
+          return()
+        endif()
+      endif()
+    endforeach()
+  endforeach()
+endfunction()
+
+option(PROF_CUDA "Build the CUDA plug-in if its headers are found" ON)
+if(PROF_CUDA AND NOT PROF_CUPTI_INCLUDE_DIRS)
+  prof_find_cupti_13()
+endif()
+if(PROF_CUDA AND PROF_CUPTI_INCLUDE_DIRS)
+  add_library(prof_cupti_headers INTERFACE)
+  target_include_directories(prof_cupti_headers SYSTEM INTERFACE ${PROF_CUPTI_INCLUDE_DIRS})
+endif()
+
+find_path(PROF_OPENCL_INCLUDE_DIR CL/cl_icd.h)

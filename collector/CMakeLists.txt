@@ -22,32 +22,36 @@ prof_collector_part(store
   USES prof_base PkgConfig::zstd)
 
 prof_collector_part(tree
-  SOURCES arg_list.cpp counter_lanes.cpp trace_builder.cpp track_builder.cpp
+  SOURCES arg_list.cpp counter_lanes.cpp stream_builder.cpp trace_builder.cpp track_builder.cpp
   USES prof_store)
 
 prof_collector_part(drain
-  SOURCES pool_reader.cpp process_events.cpp recording.cpp static_names.cpp thread_decoder.cpp
-    trace_clock.cpp
+  SOURCES device_clock.cpp device_events.cpp device_source.cpp launch_table.cpp pool_reader.cpp
+    process_events.cpp recording.cpp static_names.cpp thread_decoder.cpp trace_clock.cpp work.cpp
   USES prof_tree)
 
 prof_collector_part(process
   SOURCES command_line.cpp proc_files.cpp process_sampler.cpp process_tree.cpp
   USES prof_drain)
 
+prof_collector_part(devices SOURCES probe.cpp USES prof_base prof_plugin)
+
 prof_collector_part(run
-  SOURCES child.cpp listener.cpp run.cpp run_recorder.cpp signal_witness.cpp
-  USES prof_process)
+  SOURCES child.cpp injection.cpp listener.cpp run.cpp run_recorder.cpp signal_witness.cpp
+  USES prof_devices prof_process)
 
 prof_collector_part(trace
   SOURCES event_scan.cpp lane_cursor.cpp sweep.cpp trace.cpp zoom_query.cpp
   USES prof_store)
 
-prof_collector_part(analysis SOURCES call_tree.cpp summary.cpp USES prof_trace)
-
 prof_collector_part(sql SOURCES planner.cpp query.cpp table.cpp virtual_tables.cpp USES prof_trace)
 
+prof_collector_part(analysis
+  SOURCES call_tree.cpp device_summary.cpp path_totals.cpp summary.cpp
+  USES prof_sql)
+
 prof_collector_part(export
-  SOURCES chrome_json.cpp export.cpp plain_sqlite.cpp profdb_cut.cpp
+  SOURCES chrome_json.cpp export.cpp kineto.cpp plain_sqlite.cpp profdb_cut.cpp
   USES prof_sql)
 
 add_library(prof_collector SHARED profiler/profiler.cpp)

@@ -16,5 +16,23 @@ endfunction()
 prof_sample(executor prof::tracer
   executor/executor.cpp executor/main.cpp executor/model.cpp executor/operators.cpp
   executor/thread_pool.cpp)
+find_package(OpenCL QUIET)
+if(OpenCL_FOUND)
+  target_sources(prof-sample-executor PRIVATE executor/device.cpp)
+  target_link_libraries(prof-sample-executor PRIVATE OpenCL::OpenCL)
+else()
+  target_sources(prof-sample-executor PRIVATE executor/no_device.cpp)
+endif()
+
 prof_sample(primes prof::tracer primes.c)
 prof_sample(embedded prof::collector embedded.cpp)
+
+# A plug-in needs prof's header, and none of its libraries.
+add_library(prof-sample-disk MODULE disk_plugin.c)
+target_include_directories(prof-sample-disk PRIVATE
+  $<TARGET_PROPERTY:prof::tracer,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(prof-sample-disk PRIVATE ${CMAKE_DL_LIBS} $<TARGET_NAME_IF_EXISTS:prof_options>)
+
+if(COMMAND prof_cuda_program)
+  prof_cuda_program(prof-sample-streams streams.cu)
+endif()

@@ -17,6 +17,7 @@ prof_test(collector-tests
     collector/codec_test.cpp
     collector/command_line_test.cpp
     collector/damage_test.cpp
+    collector/device_join_test.cpp
     collector/export_test.cpp
     collector/overlap_test.cpp
     collector/sql_test.cpp
@@ -25,6 +26,7 @@ prof_test(collector-tests
     collector/zoom_test.cpp
     cli/text_table_test.cpp
     cli/units_test.cpp
+    devices/entries_test.cpp
     support/random_trace.cpp
   USES prof_cli)
 
@@ -50,6 +52,9 @@ if(TARGET prof_nvtx)
     target_link_libraries(nvtx-${name} PRIVATE prof_nvtx_headers prof_options Threads::Threads)
   endforeach()
 endif()
+
+add_library(test-plugin MODULE devices/test_plugin.c)
+target_link_libraries(test-plugin PRIVATE prof_wire prof_options)
 
 file(GLOB modules CONFIGURE_DEPENDS end_to_end/test_*.py)
 foreach(module ${modules})

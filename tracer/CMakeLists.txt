@@ -29,10 +29,43 @@ target_compile_options(prof_tracer PRIVATE -fno-exceptions -fno-rtti)
 target_compile_features(prof_tracer INTERFACE cxx_std_17)
 prof_public_library(prof_tracer tracer)
 
+# One that `prof run` has the program load: libprof-NAME, from the folder NAME.
+function(prof_injected_library target name)
+  cmake_parse_arguments(LIBRARY "" "" "SOURCES;USES" ${ARGN})
+  list(TRANSFORM LIBRARY_SOURCES PREPEND "${name}/")
+  add_library(${target} SHARED ${LIBRARY_SOURCES})
+  prof_guest_library(${target} ${name}/exports.map)
+  target_link_libraries(${target} PRIVATE ${LIBRARY_USES} ${CMAKE_DL_LIBS})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME prof-${name})
+  install(TARGETS ${target} LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+endfunction()
+
+# Checks and calls a plug-in's table, for the host in the program and for `prof devices`.
+add_library(prof_plugin STATIC devices/plugin.cpp)
+target_link_libraries(prof_plugin PUBLIC prof_wire ${CMAKE_DL_LIBS} PRIVATE prof_options)
+set_target_properties(prof_plugin PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+prof_injected_library(prof_device_host devices
+  SOURCES host.cpp start.cpp tracing.cpp
+  USES prof_plugin prof_tracer)
+
+if(TARGET prof_cupti_headers)
+  prof_injected_library(prof_cuda cuda
+    SOURCES activity_decoder.cpp api_calls.cpp buffer_dump.cpp cupti_library.cpp cupti_tracer.cpp
+      driver.cpp nvml.cpp occupancy.cpp plugin.cpp
+    USES prof_device_host prof_cupti_headers)
+endif()
+
+if(PROF_OPENCL_INCLUDE_DIR)
+  prof_injected_library(prof_opencl opencl
+    SOURCES api.cpp command_hooks.cpp command_log.cpp devices.cpp memory_hooks.cpp plugin.cpp
+      program_hooks.cpp queue_hooks.cpp
+    USES prof_device_host)
+  target_include_directories(prof_opencl SYSTEM PRIVATE "${PROF_OPENCL_INCLUDE_DIR}")
+endif()
+
 if(PROF_NVTX_INCLUDE_DIR)
-  add_library(prof_nvtx MODULE nvtx/domains.cpp nvtx/event.cpp nvtx/injection.cpp nvtx/push_stack.cpp)
-  prof_guest_library(prof_nvtx nvtx/exports.map)
-  target_link_libraries(prof_nvtx PRIVATE prof_tracer prof_nvtx_headers)
-  set_target_properties(prof_nvtx PROPERTIES OUTPUT_NAME prof-nvtx)
-  install(TARGETS prof_nvtx LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+  prof_injected_library(prof_nvtx nvtx
+    SOURCES domains.cpp event.cpp injection.cpp push_stack.cpp
+    USES prof_tracer prof_nvtx_headers)
 endif()

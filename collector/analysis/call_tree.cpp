@@ -5,35 +5,15 @@
 #include <queue>
 #include <span>
 
+#include "collector/analysis/path_totals.hpp"
 #include "collector/analysis/share.hpp"
-#include "collector/trace/sweep.hpp"
+#include "collector/trace/event_scan.hpp"
 
 namespace prof {
 namespace {
 
 using store::PathId;
 using store::PathTotals;
-
-constexpr std::size_t kMaxPaths = 2'000'000;
-
-PathTotals path_totals(const Trace& trace, const Progress& progress) {
-  const trace::View& view = trace.view();
-  if (view.is_whole()) {
-    if (std::optional<PathTotals> stored = view.reader().stored_paths()) return std::move(*stored);
-  }
-  PathTotals paths(kMaxPaths);
-  trace::ProgressMeter meter(progress, trace::expected_events(view));
-  for (const Track& track : trace.tracks()) {
-    for (trace::Sweep sweep(view, track.id); sweep.next(); meter.add()) {
-      const store::Row& row = sweep.event().row();
-      const PathId path =
-          paths.child(static_cast<PathId>(sweep.parent_tag().value_or(0)), row.name);
-      paths.add(path, row);
-      sweep.set_tag(store::number(path));
-    }
-  }
-  return paths;
-}
 
 // Each path's children, the heaviest first. A path weighs as much as the largest in its subtree,
 // which can be longer than its parent.
@@ -47,11 +27,14 @@ class Children {
       of_parent = std::max(of_parent, weights_[path]);
     }
     std::iota(order_.begin(), order_.end(), PathTotals::kFirstNode);
+    // A scope that moved up beside its parent leaves the path that it began on unused.
+    std::erase_if(order_, [&](std::uint32_t path) { return nodes[path].calls == 0; });
     std::ranges::sort(order_, {}, [&](std::uint32_t path) {
       return std::tuple(nodes[path].parent, -weights_[path], path);
     });
   }
 
+  [[nodiscard]] std::size_t count() const { return order_.size(); }
   [[nodiscard]] std::int64_t weight_of(std::uint32_t path) const { return weights_[path]; }
   [[nodiscard]] std::span<const std::uint32_t> of(std::uint32_t path) const {
     return std::ranges::equal_range(order_, static_cast<PathId>(path), {},
@@ -93,13 +76,13 @@ std::vector<bool> choose_paths(const std::vector<PathTotals::Node>& nodes, const
 }  // namespace
 
 CallTree call_tree(const Trace& trace, const TreeOptions& options) {
-  const PathTotals paths = path_totals(trace, options.progress);
+  const PathTotals paths = analysis::path_totals(trace, analysis::Paths::All, options.progress);
+  const std::vector<std::int64_t> device_ns = analysis::device_time_by_path(paths);
   const std::vector<PathTotals::Node>& nodes = paths.nodes();
   const Children children(nodes);
   const std::vector<bool> chosen = choose_paths(nodes, children, options);
 
-  CallTree tree{.paths = nodes.size() - PathTotals::kFirstNode,
-                .omitted_spans = paths.omitted_spans()};
+  CallTree tree{.paths = children.count(), .omitted_spans = paths.omitted_spans()};
   const TimeRange extent = trace.extent();
   trace::Presenter presenter(trace.view().reader());
   struct Siblings {
@@ -125,6 +108,7 @@ CallTree call_tree(const Trace& trace, const TreeOptions& options) {
                           .unfinished = node.unfinished,
                           .total_ns = node.duration,
                           .self_ns = node.duration - node.in_children,
+                          .device_ns = device_ns[path],
                           .share = analysis::share_of(node.duration, extent)});
     levels.push_back({.rest = children.of(path), .parent = tree.nodes.size() - 1});
   }

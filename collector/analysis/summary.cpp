@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "collector/analysis/path_totals.hpp"
 #include "collector/analysis/share.hpp"
 #include "collector/trace/event_scan.hpp"
 
@@ -82,13 +83,18 @@ Summary summarize(const Trace& trace, const SummaryOptions& options) {
   };
   const TimeRange extent = trace.extent();
   trace::Presenter presenter(trace.view().reader());
+  const auto device_ns = analysis::device_time_by_name(trace, options.progress);
   Summary summary;
   std::vector<SummaryRow>& rows = summary.rows;
 
   // Once there are `top` rows they form a heap with the worst first, so memory follows `top`.
   for_each_total(trace.view(), options.progress, [&](const NameTotal& total) {
+    const store::Name name = presenter.name(total.name);
+    if (options.kind && name.kind != *options.kind) return;
     ++summary.names;
-    SummaryRow row = make_row(total, presenter.name(total.name), extent);
+    SummaryRow row = make_row(total, name, extent);
+    if (const auto found = device_ns.find(total.name); found != device_ns.end())
+      row.device_ns = found->second;
     if (rows.size() < options.top) {
       rows.push_back(std::move(row));
       if (rows.size() == options.top) std::ranges::make_heap(rows, before);

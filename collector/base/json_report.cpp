@@ -1,5 +1,7 @@
 #include "collector/base/json_report.hpp"
 
+#include <cstring>
+
 namespace prof {
 namespace {
 
@@ -26,8 +28,49 @@ Json to_json(const Process& process) {
           {"written_bytes", process.written_bytes}};
 }
 
+Json to_json(const Device& device) {
+  const Json properties = Json::parse(device.properties, nullptr, false);
+  return {
+      {"id", device.id},     {"process", device.process},
+      {"type", device.type}, {"ordinal", device.ordinal},
+      {"name", device.name}, {"properties", properties.is_object() ? properties : Json::object()}};
+}
+
+Json to_json(const prof_device_info& info) {
+  Json json = Json::object();
+  const auto text = [&](const char* key, const auto& field) {
+    if (field[0] != '\0') json[key] = std::string(field, strnlen(field, sizeof field));
+  };
+  text("name", info.name);
+  text("driver_version", info.driver_version);
+  text("runtime_version", info.runtime_version);
+  text("library_version", info.library_version);
+  if (info.compute_major != 0)
+    json["compute_capability"] = {info.compute_major, info.compute_minor};
+  if (info.max_grid[0] != 0) json["max_grid"] = info.max_grid;
+#define PROF_FIELD(name) std::pair(#name, info.name)
+  for (const auto& [key, value] :
+       {PROF_FIELD(is_gpu), PROF_FIELD(is_integrated), PROF_FIELD(is_multi_gpu_board),
+        PROF_FIELD(has_fp16), PROF_FIELD(has_bf16)}) {
+    json[key] = value != 0;
+  }
+  for (const auto& [key, value] :
+       {PROF_FIELD(memory_bytes), PROF_FIELD(sm_count), PROF_FIELD(warp_size),
+        PROF_FIELD(max_threads_per_block), PROF_FIELD(max_threads_per_sm),
+        PROF_FIELD(max_blocks_per_sm), PROF_FIELD(max_registers_per_block),
+        PROF_FIELD(max_registers_per_sm), PROF_FIELD(max_shared_bytes_per_block),
+        PROF_FIELD(max_shared_bytes_per_block_opt_in), PROF_FIELD(max_shared_bytes_per_sm),
+        PROF_FIELD(reserved_shared_bytes_per_block), PROF_FIELD(min_chunk_bytes),
+        PROF_FIELD(max_chunk_bytes), PROF_FIELD(padding_bytes), PROF_FIELD(first_allocation_bytes),
+        PROF_FIELD(growth_allocation_bytes), PROF_FIELD(max_allocation_bytes)}) {
+    if (value != 0) json[key] = value;
+  }
+#undef PROF_FIELD
+  return json;
+}
+
 Json describe(const TraceInfo& info, const std::vector<Process>& processes,
-              const std::vector<Loss>& losses) {
+              const std::vector<Device>& devices, const std::vector<Loss>& losses) {
   Json json{{"format_version", info.format_version},
             {"complete", info.complete},
             {"start_ns", info.start_ns},
@@ -43,7 +86,9 @@ Json describe(const TraceInfo& info, const std::vector<Process>& processes,
             {"warnings", info.warnings},
             {"properties", info.properties},
             {"losses", Json::array()},
-            {"processes", Json::array()}};
+            {"processes", Json::array()},
+            {"devices", Json::array()}};
+  for (const Device& device : devices) json["devices"].push_back(to_json(device));
   for (const Loss& loss : losses) {
     json["losses"].push_back({{"process", loss.process},
                               {"cause", loss.cause},

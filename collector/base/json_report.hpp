@@ -1,6 +1,7 @@
 // The JSON form of a trace's description, shared by `prof info` and the Chrome export.
 #pragma once
 
+#include <prof/plugin.h>
 #include <nlohmann/json.hpp>
 #include <prof/model.hpp>
 
@@ -12,8 +13,11 @@ namespace prof {
 using Json = nlohmann::ordered_json;
 
 Json to_json(const Process& process);
+Json to_json(const Device& device);
+// Without what the plug-in left unknown.
+Json to_json(const prof_device_info& info);
 Json describe(const TraceInfo& info, const std::vector<Process>& processes,
-              const std::vector<Loss>& losses);
+              const std::vector<Device>& devices, const std::vector<Loss>& losses);
 
 // On one line, with U+FFFD for bytes that are not UTF-8.
 std::string dump(const Json& json);

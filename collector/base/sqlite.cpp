@@ -96,4 +96,13 @@ int Database::bind(sqlite3_stmt* statement, int index, Blob blob) {
                              SQLITE_STATIC);
 }
 
+Database open_scratch(std::string context, std::string_view table) {
+  Database database("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, std::move(context));
+  database.script(
+      fmt::format("PRAGMA journal_mode = OFF; PRAGMA secure_delete = OFF; PRAGMA cache_size = "
+                  "-8192; BEGIN; CREATE TABLE {}",
+                  table));
+  return database;
+}
+
 }  // namespace prof::sqlite

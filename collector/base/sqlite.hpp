@@ -125,6 +125,9 @@ class Database {
   mutable std::map<const char*, Statement> statements_;
 };
 
+// A database with one table, in a temporary file that has no name.
+Database open_scratch(std::string context, std::string_view table);
+
 // Makes several reads see one commit.
 class ReadTransaction {
  public:

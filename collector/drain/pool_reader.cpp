@@ -17,11 +17,12 @@ constexpr std::int64_t kFutureSlackNs = 1'000'000;
 }  // namespace
 
 PoolReader::PoolReader(PoolSource source, ProcessId process, tree::TraceBuilder& builder,
-                       const TraceClock& clock)
+                       const TraceClock& clock, LaunchTable& launches)
     : source_(std::move(source)),
       context_{.clock = clock,
                .events = {builder, process, source_.first_token},
-               .static_names = {source_.pool, builder}},
+               .static_names = {source_.pool, builder},
+               .devices = {builder, process, clock, launches, source_.starts_paused}},
       progress_(source_.pool.chunk_count()) {}
 
 PoolReader::~PoolReader() {
@@ -85,6 +86,7 @@ std::size_t PoolReader::drain(const std::function<void()>& pause) {
   wake_writers();
   count_dropped();
   context_.events.apply_before(horizon_);
+  context_.devices.apply_before(horizon_);
   return bytes;
 }
 

@@ -18,6 +18,7 @@ struct PoolSource {
   std::uint64_t first_token = 0;
   // What the pool's count of dropped events was when this reader attached.
   std::uint64_t dropped_before = 0;
+  bool starts_paused = false;
   // Keeps the pool mapped.
   std::shared_ptr<void> mapping{};
 };
@@ -26,7 +27,7 @@ struct PoolSource {
 class PoolReader {
  public:
   PoolReader(PoolSource source, ProcessId process, tree::TraceBuilder& builder,
-             const TraceClock& clock);
+             const TraceClock& clock, LaunchTable& launches);
   // Tells the writers that this reader is gone.
   ~PoolReader();
   PoolReader(const PoolReader&) = delete;
@@ -37,7 +38,10 @@ class PoolReader {
   std::size_t drain(const std::function<void()>& pause);
   void beat() const;
   // After the last drain: what is still open is unfinished at `time`.
-  void close(std::int64_t time) { context_.events.close(horizon_, time); }
+  void close(std::int64_t time) {
+    context_.devices.close();
+    context_.events.close(horizon_, time);
+  }
 
  private:
   struct Unread {

@@ -37,7 +37,7 @@ Recording::Recording(const std::filesystem::path& path, store::WriteMode mode, T
 
 void Recording::attach(ProcessId process, const PoolSource& source, std::int64_t time) {
   detach(process, time);
-  pools_.try_emplace(process, source, process, builder_, clock_);
+  pools_.try_emplace(process, source, process, builder_, clock_, launches_);
   rest_ = kShortRest;
 }
 

@@ -37,6 +37,7 @@ class Recording {
 
   TraceClock clock_;
   tree::TraceBuilder builder_;
+  LaunchTable launches_;
   std::map<ProcessId, PoolReader> pools_;
   std::chrono::microseconds rest_{};
   std::int64_t next_beat_ns_ = 0;

@@ -16,30 +16,6 @@ using wire::Type;
 constexpr std::int64_t kBeforeStart = -1;
 constexpr std::string_view kStallName = "prof: waiting for the collector";
 
-// The words that follow each type's first. Text has any number.
-constexpr std::size_t fields_of(Type type) {
-  switch (type) {
-    case Type::Arg:
-      return 3;
-    case Type::DefineName:
-    case Type::Instant:
-    case Type::Counter:
-      return 2;
-    case Type::BeginRange:
-    case Type::EndToken:
-    case Type::Stall:
-    case Type::NameThread:
-      return 1;
-    default:
-      return 0;
-  }
-}
-
-constexpr bool is_timed(Type type) {
-  return type != Type::ForgetNames && type != Type::DefineName && type != Type::InstantArgs &&
-         type != Type::NameThread && type != Type::TextCut;
-}
-
 std::uint64_t read_once(const std::uint64_t& word) {
   return __atomic_load_n(&word, __ATOMIC_RELAXED);
 }
@@ -117,11 +93,11 @@ bool ThreadDecoder::decode(std::span<const std::uint64_t> words, std::int64_t li
 bool ThreadDecoder::decode_extended(std::uint64_t word, Fields shared) {
   const auto type = static_cast<Type>(wire::low_bits(wire::payload_of(word), wire::kTypeBits));
   if (type == Type::Text) return add_text(wire::time_of(word), shared);
-  if (shared.size() != fields_of(type)) return false;
-  std::array<std::uint64_t, 3> fields{};
+  if (shared.size() != wire::fields_of(type)) return false;
+  std::array<std::uint64_t, wire::kMaxFields> fields;
   std::ranges::transform(shared, fields.begin(), read_once);
 
-  if (!is_timed(type)) return decode_untimed(type, fields);
+  if (!wire::is_timed(type)) return decode_untimed(type, fields);
   if (type == Type::Arg && wire::time_of(word) == 0) return set_arg(untimed_now(), fields);
   const std::int64_t time = time_of(word);
   if (accept(time)) return decode_timed(type, time, fields);
@@ -131,7 +107,14 @@ bool ThreadDecoder::decode_extended(std::uint64_t word, Fields shared) {
 
 bool ThreadDecoder::decode_untimed(Type type, Fields fields) {
   if (type == Type::DefineName) return define_name(fields[0], fields[1]);
-  if (type == Type::ForgetNames) {
+  if (type == Type::Launch) {
+    if (const auto launch = track_.mark_as_launch())
+      context_.devices.add_launch(fields[0], fields[1], *launch);
+  } else if (type == Type::Work) {
+    if (text_.size() != sizeof next_work_) return may_miss_names();
+    std::memcpy(&next_work_, text_.data(), sizeof next_work_);
+  } else if (type == Type::ForgetNames) {
+    works_.clear();
     names_.clear();
     key_indexes_.clear();
     keys_.clear();
@@ -169,8 +152,18 @@ bool ThreadDecoder::decode_timed(Type type, std::int64_t time, Fields fields) {
     case Type::Instant:
     case Type::Counter:
       break;
+    case Type::Activity:
+    case Type::LongActivity:
+      if (fields[0] >= works_.size() || !works_[fields[0]]) return may_miss_names();
+      context_.devices.add_activity(works_[fields[0]], time,
+                                    fields.subspan(1, wire::fields_of(type) - 1));
+      return true;
+    case Type::NodeCaptured:
+      context_.devices.add_captured_node(time, fields[0], fields[1],
+                                         track_.innermost_name_outside_launches());
+      return true;
     default:
-      return false;
+      return context_.devices.add_record(type, time, fields, text_);
   }
 
   const std::optional<store::NameId> name = name_of(fields[0]);
@@ -205,6 +198,11 @@ bool ThreadDecoder::add_text(std::uint64_t header, Fields words) {
 
 bool ThreadDecoder::define_name(std::uint64_t slot, std::uint64_t kind) {
   if (slot >= wire::kNameSlots) return false;
+  if (kind >= wire::kWorkKind) {
+    if (slot >= works_.size()) works_.resize(std::bit_ceil(slot + 1));
+    works_[slot] = context_.devices.define_work(kind - wire::kWorkKind, next_work_, text_);
+    return works_[slot] != nullptr;
+  }
   if (kind == wire::kKeyKind) {
     if (slot >= key_indexes_.size()) key_indexes_.resize(std::bit_ceil(slot + 1), kUndefined);
     if (keys_.size() >= wire::kNameSlots) return false;
@@ -220,13 +218,20 @@ bool ThreadDecoder::define_name(std::uint64_t slot, std::uint64_t kind) {
 bool ThreadDecoder::set_arg(std::int64_t time, Fields fields) {
   const std::uint64_t token = fields[0];
   const auto header = std::bit_cast<wire::ArgHeader>(fields[1]);
-  if (header.key >= key_indexes_.size() || key_indexes_[header.key] == kUndefined)
-    return may_miss_names();
-  if (!format_value(header.type, fields[2])) return false;
+  const std::string* key = key_of(header.key);
+  if (key == nullptr) return may_miss_names();
+  tree::Arg arg{.key = *key, .append = header.append != 0};
+  if (header.type == PROF_ARG_LABEL) {
+    const std::string* label = key_of(fields[2]);
+    if (label == nullptr) return may_miss_names();
+    arg.value = {label->data(), label->size() - 1};
+  } else if (format_value(header.type, fields[2])) {
+    arg.value = value_;
+  } else {
+    return false;
+  }
   if (time < 0 && token != 0) return true;
 
-  const tree::Arg arg{
-      .key = keys_[key_indexes_[header.key]], .value = value_, .append = header.append != 0};
   tree::ArgList* args = token == 0 ? &instant_args_ : track_.args_of(token);
   if (args == nullptr) {
     context_.events.set_arg(token, time, arg);

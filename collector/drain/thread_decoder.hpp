@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "collector/drain/device_events.hpp"
 #include "collector/drain/process_events.hpp"
 #include "collector/drain/static_names.hpp"
 #include "collector/drain/trace_clock.hpp"
@@ -19,6 +20,7 @@ struct DecoderContext {
   const TraceClock& clock;
   ProcessEvents events;
   StaticNames static_names;
+  DeviceEvents devices;
   // Names that one thread gave another, by tid, since the reader last looked.
   std::vector<std::pair<std::uint32_t, std::string>> given_names{};
 };
@@ -49,6 +51,13 @@ class ThreadDecoder {
     }
     if (number >= names_.size() || names_[number] == kUndefined) return std::nullopt;
     return store::NameId{names_[number]};
+  }
+
+  // A JSON string and a colon.
+  [[nodiscard]] const std::string* key_of(std::uint64_t slot) const {
+    return slot < key_indexes_.size() && key_indexes_[slot] != kUndefined
+               ? &keys_[key_indexes_[slot]]
+               : nullptr;
   }
 
   [[nodiscard]] std::int64_t time_of(std::uint64_t word) const;
@@ -82,6 +91,8 @@ class ThreadDecoder {
   std::vector<std::uint32_t> names_;
   std::vector<std::uint32_t> key_indexes_;
   std::vector<std::string> keys_;
+  std::vector<std::shared_ptr<Work>> works_;
+  prof_work next_work_{};
   std::string text_;
   std::string value_;
   tree::ArgList instant_args_;

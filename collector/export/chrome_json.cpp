@@ -4,12 +4,14 @@
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "collector/base/json_report.hpp"
 #include "collector/base/text.hpp"
 #include "collector/export/exporters.hpp"
+#include "collector/export/kineto.hpp"
 #include "collector/export/nesting_lanes.hpp"
 #include "collector/trace/sweep.hpp"
 
@@ -43,11 +45,20 @@ class ChromeWriter {
     const std::vector<Process> processes = trace_.processes();
     const std::vector<Loss> losses = trace_.losses();
     const TraceInfo info = trace_.info();
-    out_ = fmt::format(R"({{"displayTimeUnit":"ns","otherData":{{"prof":{}}},"traceEvents":[)",
-                       dump(describe(info, processes, losses)));
+    const std::vector<Device> devices = trace_.devices();
+    Json header = kineto_header(processes, devices);
+    header["otherData"]["prof"] = describe(info, processes, devices, losses);
+    out_ = dump(header);
+    out_.back() = ',';
+    out_ += R"("traceEvents":[)";
     for (const Process& process : processes) write_process(process);
+    for (const Device& device : devices) write_device(device);
     if (info.spans == 0) write_lifetimes(processes);
-    for (const Track& track : trace_.tracks()) write_track(track);
+    // Streams come last, since their arrows start on threads.
+    std::vector<Track> tracks = trace_.tracks();
+    std::ranges::stable_partition(
+        tracks, [](const Track& track) { return track.kind != TrackKind::Stream; });
+    for (const Track& track : tracks) write_track(track);
     write_counters();
     for (const Loss& loss : losses) write_loss(loss);
     sink_(out_ += "\n]}\n");
@@ -79,19 +90,19 @@ class ChromeWriter {
       const store::Name name = presenter_.name(id);
       label.id = id;
       label.members = R"(,"cat":")";
-      label.members += to_string(name.kind);
+      label.members += category_of(name);
       label.members += R"(","name":)";
       append_json_string(label.members, name.text);
     }
     out_ += label.members;
   }
 
-  void end_event(std::string_view args, bool is_unfinished = false) {
-    if (!args.empty() || is_unfinished) {
+  void end_event(std::string_view args, std::string_view more_args = {}) {
+    if (!args.empty() || !more_args.empty()) {
       out_ += R"(,"args":{)";
       out_ += args;
-      if (is_unfinished)
-        out_ += args.empty() ? R"("prof.unfinished":true)" : R"(,"prof.unfinished":true)";
+      if (!args.empty() && !more_args.empty()) out_ += ',';
+      out_ += more_args;
       out_ += '}';
     }
     out_ += '}';
@@ -108,6 +119,13 @@ class ChromeWriter {
     const std::int64_t pid = pids_[process.id] = process_ids_.take(process.pid);
     begin_event(fmt::format(R"("ph":"M","pid":{},"name":"process_name")", pid));
     end_event(R"("name":)" + json_string(process.command));
+  }
+
+  void write_device(const Device& device) {
+    const std::int64_t pid = device_pids_[device.id] = process_ids_.take(device.ordinal);
+    begin_event(fmt::format(R"("ph":"M","pid":{},"name":"process_name")", pid));
+    end_event(R"("name":)" + json_string(fmt::format("{} of pid {} ({})", device.label(),
+                                                     pid_of(device.process), device.name)));
   }
 
   // With no spans to show, this is what tells which processes ran side by side.
@@ -128,8 +146,10 @@ class ChromeWriter {
 
   // Returns the members that put an event on the new thread.
   std::string add_thread(const Track& track, std::size_t lane) {
-    std::string members = fmt::format(R"("pid":{},"tid":{})", pid_of(track.process),
-                                      thread_ids_.take(lane == 0 ? track.tid : std::nullopt));
+    std::string members =
+        fmt::format(R"("pid":{},"tid":{})",
+                    track.device != DeviceId{} ? device_pids_[track.device] : pid_of(track.process),
+                    thread_ids_.take(lane == 0 ? track.tid : std::nullopt));
     begin_event(fmt::format(R"("ph":"M",{},"name":"thread_name")", members));
     const std::string name = lane == 0 ? track.name : fmt::format("{} ({})", track.name, lane + 1);
     end_event(fmt::format(R"("name":{},"prof.track":{},"prof.kind":"{}")", json_string(name),
@@ -138,21 +158,17 @@ class ChromeWriter {
   }
 
   void write_track(const Track& track) {
-    const std::string thread = add_thread(track, 0);
-    std::vector<std::string> span_members{R"("ph":"X",)" + thread};
+    const std::string thread = threads_[track.id] = add_thread(track, 0);
+    std::vector<std::string> lane_members{thread};
     NestingLanes lanes;
     for (trace::Sweep sweep(trace_.view(), track.id); sweep.next();) {
       const trace::Event span = sweep.event();
       const store::Row& row = span.row();
       const std::uint32_t lane = lanes.place(row.start, row.end, sweep.parent_tag());
       sweep.set_tag(lane);
-      if (lane == span_members.size())
-        span_members.push_back(R"("ph":"X",)" + add_thread(track, lane));
-      begin_event(span_members[lane]);
-      append_time(R"(,"ts":)", row.start);
-      append_time(R"(,"dur":)", row.duration());
-      append_name(row.name);
-      end_event(span.arg_members(), row.has(store::Row::kUnfinished));
+      if (lane == lane_members.size()) lane_members.push_back(add_thread(track, lane));
+      write_span(span, lane_members[lane]);
+      if (row.has(store::Row::kOnDevice)) write_arrow(span, lane_members[lane]);
     }
 
     const std::string instant_members = R"("ph":"i","s":"t",)" + thread;
@@ -163,6 +179,50 @@ class ChromeWriter {
       append_name(scan.event().row().name);
       end_event(scan.event().arg_members());
     }
+  }
+
+  // A launch and its work have the launch's id as their correlation.
+  void write_span(const trace::Event& span, std::string_view thread) {
+    const store::Row& row = span.row();
+    begin_event(R"("ph":"X",)");
+    out_ += thread;
+    append_time(R"(,"ts":)", row.start);
+    append_time(R"(,"dur":)", row.duration());
+    append_name(row.name);
+    more_args_.clear();
+    if (row.has(store::Row::kLaunch | store::Row::kOnDevice)) {
+      const SpanId launch =
+          row.has(store::Row::kOnDevice) && row.parent != SpanId{} ? row.parent : span.id();
+      append_json_number(more_args_ = R"("correlation":)", store::number(launch));
+    }
+    if (row.has(store::Row::kUnfinished))
+      more_args_ += more_args_.empty() ? R"("prof.unfinished":true)" : R"(,"prof.unfinished":true)";
+    end_event(span.arg_members(), more_args_);
+  }
+
+  void write_arrow(const trace::Event& work, std::string_view stream) {
+    const SpanId parent = work.row().parent;
+    store::StoreReader& reader = trace_.view().reader();
+    const std::optional<store::FoundRow> launch =
+        parent != SpanId{} ? reader.find_row(parent) : std::nullopt;
+    const TimeRange window = trace_.view().window();
+    if (!launch || !window.overlaps(launch->row().start, launch->row().end)) return;
+    // An id serves one arrow, and Kineto's is the correlation. A graph's further kernels use their
+    // own.
+    SpanId id = work.id();
+    launches_with_arrows_.get(parent, [&] { return id = parent; });
+    const auto write_end = [&](std::string_view phase, std::string_view thread, std::int64_t time) {
+      begin_event(phase);
+      out_ += thread;
+      append_json_number(out_ += R"(,"cat":"ac2g","name":"ac2g","id":)", store::number(id));
+      append_time(R"(,"ts":)", time);
+      out_ += '}';
+    };
+    const std::int64_t launched = std::max(launch->row().start, window.start_ns);
+    if (launched > work.row().start)
+      return;  // Two clocks never quite agree, and arrows cannot go back.
+    write_end(R"("ph":"s",)", threads_[reader.lane(launch->chunk->lane).track], launched);
+    write_end(R"("ph":"f","bp":"e",)", stream, work.row().start);
   }
 
   void write_counters() {
@@ -200,6 +260,10 @@ class ChromeWriter {
   bool is_first_ = true;
   std::vector<Label> labels_ = std::vector<Label>(4096);
   absl::flat_hash_map<ProcessId, std::int64_t> pids_;
+  absl::flat_hash_map<DeviceId, std::int64_t> device_pids_;
+  absl::flat_hash_map<TrackId, std::string> threads_;
+  store::Memo<SpanId, SpanId> launches_with_arrows_;
+  std::string more_args_;
   UniqueIds process_ids_;
   UniqueIds thread_ids_;
 };

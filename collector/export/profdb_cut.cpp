@@ -27,9 +27,11 @@ class Cut {
  private:
   void copy_catalog() {
     for (const Process& process : trace_.processes()) store_.put(process);
+    for (const Device& device : trace_.devices()) store_.put(device);
     for (const Track& track : trace_.tracks()) store_.put(track);
     for (const Loss& loss : trace_.losses()) store_.add(loss);
     const store::StoreReader& reader = trace_.view().reader();
+    store_.note_launch_lag(reader.state().launch_lag_ns);
     for (const auto& [key, value] : store::read_properties(reader.database()))
       store_.put_property(key, value);
     for (const std::string& warning : store::read_warnings(reader.database()))

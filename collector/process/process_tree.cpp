@@ -53,8 +53,12 @@ std::size_t descriptors_to_spare() {
 }  // namespace
 
 ProcessTree::ProcessTree(tree::TraceBuilder& builder, const drain::TraceClock& clock,
-                         Poller& poller)
-    : builder_(builder), clock_(clock), poller_(poller), max_handles_(descriptors_to_spare()) {}
+                         Poller& poller, Inspect inspect)
+    : builder_(builder),
+      clock_(clock),
+      poller_(poller),
+      inspect_(std::move(inspect)),
+      max_handles_(descriptors_to_spare()) {}
 
 ProcessSampler& ProcessTree::follow(pid_t pid, pid_t parent, std::int64_t time) {
   if (const auto found = followed_.find(pid); found != followed_.end())
@@ -115,8 +119,8 @@ std::optional<Stat> ProcessTree::sample(pid_t pid, Followed& followed) {
   followed.start_ticks = stat->start_ticks;
   followed.sampler.sample(*stat, now);
   if (age >= followed.next_check_age_ns + kLongestSampleNs && !stat->has_exited) {
-    followed.next_check_age_ns =
-        warn_if_out_of_reach(pid, followed.sampler.process()) ? store::kMaxTimeNs : 2 * age;
+    followed.next_check_age_ns = 2 * age;
+    inspect_(followed.sampler.process());
   }
   return stat;
 }
@@ -132,15 +136,6 @@ void ProcessTree::sample_all() {
     if (!followed.exit_ns) sample_or_note_exit(pid, followed);
     followed.sampler.flush();
   }
-}
-
-bool ProcessTree::warn_if_out_of_reach(pid_t pid, const Process& process) {
-  if (shares_our_network(pid) || !has_library(pid, "libprof-tracer")) return false;
-  builder_.warn(
-      fmt::format("{} (pid {}) is in another network namespace; if it was started there, it cannot "
-                  "reach prof and its scopes are not recorded",
-                  process.name, pid));
-  return true;
 }
 
 void ProcessTree::look_for_new(std::int64_t now) {

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
@@ -23,8 +24,12 @@ class ProcessTree {
     std::int64_t cpu_ns;
   };
 
+  // Called for a running process each time that its age doubles.
+  using Inspect = std::function<void(const Process&)>;
+
   // `poller` will report a pid when that process exits.
-  ProcessTree(tree::TraceBuilder& builder, const drain::TraceClock& clock, Poller& poller);
+  ProcessTree(tree::TraceBuilder& builder, const drain::TraceClock& clock, Poller& poller,
+              Inspect inspect);
 
   // Leaves out a child that is not part of the program.
   void ignore(pid_t pid) { foreign_.insert(pid); }
@@ -62,11 +67,11 @@ class ProcessTree {
   void examine(pid_t pid);
   void examine_all(const std::vector<pid_t>& pids);
   void look_for_new(std::int64_t now);
-  bool warn_if_out_of_reach(pid_t pid, const Process& process);
 
   tree::TraceBuilder& builder_;
   const drain::TraceClock& clock_;
   Poller& poller_;
+  Inspect inspect_;
   std::string host_ = host_name();
   std::map<pid_t, Followed> followed_;
   absl::flat_hash_set<pid_t> foreign_;

@@ -64,6 +64,7 @@ drain::PoolSource Arrival::map_pool() const {
       .pool = wire::Pool(memory, hello.halvings),
       .reader = wire::Reader::Run,
       .first_token = hello.first_token,
+      .starts_paused = hello.is_paused != 0,
       .mapping = std::shared_ptr<void>(memory, [bytes](void* mapped) { munmap(mapped, bytes); })};
 }
 
@@ -79,9 +80,9 @@ Listener::Listener(const Poller& poller)
   poller_.watch(socket_);
 }
 
-std::string Listener::invitation(Level level, wire::ClockKind clock) const {
-  return fmt::format("{} {} {} {}", name_, wire::kVersion, static_cast<int>(level),
-                     static_cast<int>(clock));
+std::string Listener::invitation(Level level, wire::ClockKind clock, bool paused) const {
+  return fmt::format("{} {} {} {} {}", name_, wire::kVersion, static_cast<int>(level),
+                     static_cast<int>(clock), static_cast<int>(paused));
 }
 
 std::optional<Arrival> Listener::next() {

@@ -28,7 +28,7 @@ class Listener {
   explicit Listener(const Poller& poller);
 
   // The value for wire::kCollectorVariable.
-  [[nodiscard]] std::string invitation(Level level, wire::ClockKind clock) const;
+  [[nodiscard]] std::string invitation(Level level, wire::ClockKind clock, bool paused) const;
 
   // Never waits. Empty when there is nobody for now.
   std::optional<Arrival> next();

@@ -3,51 +3,39 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
-#include <cstdlib>
-
 #include "collector/run/child.hpp"
+#include "collector/run/injection.hpp"
 #include "collector/run/run_recorder.hpp"
 #include "collector/store/new_trace.hpp"
 
 namespace prof::run {
 namespace {
 
-namespace fs = std::filesystem;
-
-constexpr const char* kNvtxVariable = "NVTX_INJECTION64_PATH";
-
-// An outer `prof run` does not count.
-bool nvtx_has_another_tool(const fs::path& ours) {
-  const char* value = std::getenv(kNvtxVariable);
-  return value != nullptr && *value != '\0' && fs::path(value).filename() != ours.filename();
-}
-
 class Run {
  public:
-  explicit Run(const RunOptions& options) : options_(options) {}
+  explicit Run(const RunOptions& options)
+      : options_(options), injection_(plan_injection(options)) {}
 
   RunResult run() {
     poller_.watch(signals_.descriptor());
     auto listener = std::make_unique<Listener>(poller_);
     const wire::ClockKind clock_kind = drain::best_clock();
-    std::vector<std::pair<std::string, std::string>> variables{
-        {wire::kCollectorVariable, listener->invitation(options_.level, clock_kind)}};
-    const bool nvtx_is_taken = nvtx_has_another_tool(options_.nvtx_library);
-    if (!options_.nvtx_library.empty() && !nvtx_is_taken)
-      variables.emplace_back(kNvtxVariable, options_.nvtx_library);
+    injection_.variables.emplace_back(
+        wire::kCollectorVariable,
+        listener->invitation(options_.level, clock_kind, options_.starts_paused));
 
     store::NewTrace trace(options_.output, options_.pick_name, options_.replace);
     result_.trace = trace.path();
     const drain::TraceClock clock(clock_kind, wire::read_ticks(clock_kind));
-    Child child(options_.command, variables, signals_);
+    Child child(options_.command, injection_.variables, signals_);
     attempt([&] {
       trace.keep();
       recorder_.emplace(result_.trace, clock, poller_, std::move(listener));
       recorder_->start(child.pid(), options_.command, child.witness_pid());
-      if (nvtx_is_taken) {
-        recorder_->builder().warn(fmt::format(
-            "NVTX ranges were not recorded: {} gives them to another tool", kNvtxVariable));
-      }
+      for (const std::string& warning : injection_.warnings) recorder_->builder().warn(warning);
+      if (!injection_.cuda_problem.empty())
+        recorder_->warn_users_of_cuda(injection_.cuda_problem,
+                                      is_cuda_program(options_.command.front()));
     });
     listener.reset();
     supervise(child);
@@ -100,6 +88,7 @@ class Run {
   }
 
   const RunOptions& options_;
+  Injection injection_;
   BlockedSignals signals_;
   Poller poller_;
   std::optional<RunRecorder> recorder_;

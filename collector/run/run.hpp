@@ -32,7 +32,10 @@ struct RunOptions {
   bool pick_name = false;
   bool replace = false;
   Level level = Level::Default;
-  std::filesystem::path nvtx_library{};
+  bool starts_paused = false;
+  bool traces_devices = true;
+  std::vector<std::filesystem::path> plugins{};
+  std::filesystem::path library_folder{};  // of prof's own
   // Called at once if the recording fails. The command runs on.
   std::function<void(const std::string&)> on_failure;
 };

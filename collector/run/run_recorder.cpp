@@ -10,7 +10,8 @@ namespace prof::run {
 RunRecorder::RunRecorder(const std::filesystem::path& path, drain::TraceClock clock, Poller& poller,
                          std::unique_ptr<Listener> listener)
     : recording_(path, store::WriteMode::LiveOutOfHost, std::move(clock)),
-      processes_(recording_.builder(), recording_.clock(), poller),
+      processes_(recording_.builder(), recording_.clock(), poller,
+                 [this](const Process& process) { inspect(process); }),
       listener_(std::move(listener)) {}
 
 void RunRecorder::start(pid_t command_pid, std::span<const std::string> command, pid_t helper_pid) {
@@ -20,6 +21,25 @@ void RunRecorder::start(pid_t command_pid, std::span<const std::string> command,
   Process& process = processes_.follow(command_pid, 0, 0).process();
   process.command = process.name = process::program_name(command);
   process.rank = process::rank_in(environment);
+}
+
+void RunRecorder::warn_users_of_cuda(const std::string& problem, bool now) {
+  cuda_warning_ = "the program uses CUDA, but only its host side was recorded: " + problem;
+  if (now) builder().warn(std::exchange(cuda_warning_, {}));
+}
+
+void RunRecorder::inspect(const Process& process) {
+  const auto pid = static_cast<pid_t>(process.pid);
+  if (!cuda_warning_.empty() && process::has_library(pid, "libcudart"))
+    builder().warn(std::exchange(cuda_warning_, {}));
+  if (has_warned_of_namespace_ || process::shares_our_network(pid) ||
+      !process::has_library(pid, "libprof-tracer"))
+    return;
+  has_warned_of_namespace_ = true;
+  builder().warn(
+      fmt::format("{} (pid {}) is in another network namespace; a process that starts there cannot "
+                  "reach prof, and its scopes are not recorded",
+                  process.name, pid));
 }
 
 void RunRecorder::note_child_exit(pid_t pid, int wait_status, const rusage& usage) {

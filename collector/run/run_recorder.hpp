@@ -22,6 +22,9 @@ class RunRecorder {
   tree::TraceBuilder& builder() { return recording_.builder(); }
   void start(pid_t command_pid, std::span<const std::string> command, pid_t helper_pid);
 
+  // Says why CUDA is not traced, now or once a process turns out to use it.
+  void warn_users_of_cuda(const std::string& problem, bool now);
+
   // A handle says that a process has exited.
   void note_exit(pid_t pid) { processes_.note_exit(pid); }
   void note_child_exit(pid_t pid, int wait_status, const rusage& usage);
@@ -34,12 +37,15 @@ class RunRecorder {
  private:
   void admit(const Arrival& arrival);
   void close_exited();
+  void inspect(const Process& process);
   void warn_of_missed_processes();
 
   drain::Recording recording_;
   process::ProcessTree processes_;
   std::unique_ptr<Listener> listener_;
   process::SystemCpuMeter cpu_;
+  std::string cuda_warning_;
+  bool has_warned_of_namespace_ = false;
   std::int64_t reaped_cpu_ns_ = 0;    // of every descendant that has been waited for
   std::int64_t recorded_cpu_ns_ = 0;  // of those in the trace
 };

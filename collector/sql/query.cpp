@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <prof/query.hpp>
 
+#include "collector/sql/views.hpp"
 #include "collector/sql/virtual_tables.hpp"
 
 namespace prof {
@@ -26,9 +27,12 @@ struct Query::State {
 
   [[noreturn]] void throw_sql_error() const {
     const std::string_view message = sqlite3_errmsg(database.handle());
-    if (message.ends_with("may not be modified") || message == "not authorized") throw_read_only();
+    if (message.ends_with("may not be modified") || message.ends_with("it is a view") ||
+        message == "not authorized")
+      throw_read_only();
     std::vector<std::string_view> names;
     for (const sql::Table& table : tables.tables()) names.push_back(table.name);
+    for (const sql::View& view : sql::kViews) names.push_back(view.name);
     throw Error(fmt::format("bad query: {}{}", message,
                             message.starts_with("no such table")
                                 ? fmt::format("; the tables are {}", fmt::join(names, ", "))

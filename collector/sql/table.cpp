@@ -212,6 +212,18 @@ std::vector<ListColumn<Track>> track_columns() {
       {{"kind", kText}, [](auto& track) { return Value(to_string(track.kind)); }},
       {{"name", kText}, [](auto& track) { return Value(track.name); }},
       {{"tid", kInteger}, [](auto& track) { return optional_value(track.tid); }},
+      {{"device_id", kInteger}, [](auto& track) { return id_value(track.device); }},
+  };
+}
+
+std::vector<ListColumn<Device>> device_columns() {
+  return {
+      {{"id", kInteger, Index::Id}, [](auto& device) { return id_value(device.id); }},
+      {{"process", kInteger}, [](auto& device) { return id_value(device.process); }},
+      {{"type", kText}, [](auto& device) { return Value(device.type); }},
+      {{"ordinal", kInteger}, [](auto& device) { return Value(device.ordinal); }},
+      {{"name", kText}, [](auto& device) { return Value(device.name); }},
+      {{"properties", kText}, [](auto& device) { return Value(device.properties); }},
   };
 }
 
@@ -234,6 +246,7 @@ std::vector<Table> tables_of(const Trace& trace) {
       event_table("span", trace, LaneKind::Span, tally.spans, span_columns()),
       event_table("instant", trace, LaneKind::Instant, tally.instants, instant_columns()),
       event_table("counter", trace, LaneKind::Counter, tally.counter_samples, counter_columns()),
+      list_table("device", trace, &Trace::devices, device_columns()),
       list_table("loss", trace, &Trace::losses, loss_columns())};
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "collector/sql/planner.hpp"
+#include "collector/sql/views.hpp"
 
 namespace prof::sql {
 namespace {
@@ -140,6 +141,8 @@ void VirtualTables::install(const sqlite::Database& database, std::string_view s
   for (const Table& table : tables_) {
     database.script(fmt::format("CREATE VIRTUAL TABLE {}.{} USING prof_trace", schema, table.name));
   }
+  for (const View& view : kViews)
+    database.script(fmt::format("CREATE VIEW {}.{} AS {}", schema, view.name, view.select));
 }
 
 void VirtualTables::rethrow_failure() {

@@ -28,15 +28,32 @@ std::vector<Process> read_processes(const sqlite::Database& database) {
   return processes;
 }
 
+std::vector<Device> read_devices(const sqlite::Database& database) {
+  std::vector<Device> devices;
+  sqlite::Rows row =
+      database.query("SELECT id, process, type, ordinal, name, properties FROM device ORDER BY id");
+  while (row.next()) {
+    devices.push_back({.id = row.as<DeviceId>(0),
+                       .process = row.as<ProcessId>(1),
+                       .type = row.text(2),
+                       .ordinal = row.integer(3),
+                       .name = row.text(4),
+                       .properties = row.text(5)});
+  }
+  return devices;
+}
+
 std::vector<Track> read_tracks(const sqlite::Database& database) {
   std::vector<Track> tracks;
-  sqlite::Rows row = database.query("SELECT id, process, kind, name, tid FROM track ORDER BY id");
+  sqlite::Rows row =
+      database.query("SELECT id, process, kind, name, tid, device FROM track ORDER BY id");
   while (row.next()) {
     tracks.push_back({.id = row.as<TrackId>(0),
                       .process = row.as<ProcessId>(1),
                       .kind = row.as<TrackKind>(2),
                       .name = row.text(3),
-                      .tid = row.optional_integer(4)});
+                      .tid = row.optional_integer(4),
+                      .device = row.as<DeviceId>(5)});
   }
   return tracks;
 }

@@ -13,6 +13,7 @@ namespace prof::store {
 
 // In order of id.
 std::vector<Process> read_processes(const sqlite::Database& database);
+std::vector<Device> read_devices(const sqlite::Database& database);
 std::vector<Track> read_tracks(const sqlite::Database& database);
 
 std::vector<Loss> read_losses(const sqlite::Database& database);

@@ -70,6 +70,8 @@ void get_rows(BlobReader& reader, RowBatch& batch, std::size_t limit) {
 
   batch.args = reader.get_bytes();
   if (batch.args.empty()) return;
+  if (batch.args.size() >> (32 - Row::kFlagBits) != 0)
+    throw Corrupt("a chunk has too many arguments");
   std::size_t args_end = 0;
   reader.get_column(count, [&](std::size_t i, std::uint64_t size) {
     if (size > batch.args.size() - args_end) throw Corrupt("arguments overrun their chunk");

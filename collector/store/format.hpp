@@ -19,15 +19,16 @@ constexpr std::int64_t kMaxTimeNs = std::int64_t{1} << 61;
 constexpr const char* kSchema = R"sql(
 CREATE TABLE state(
   complete, start_ns, end_ns, last_chunk, names, tracks, spans, unfinished_spans, instants,
-  counter_samples, stalls, stall_ns, paths BLOB);
-INSERT INTO state VALUES(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, NULL);
+  counter_samples, stalls, stall_ns, device_spans, launch_lag_ns, paths BLOB);
+INSERT INTO state VALUES(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, NULL);
 CREATE TABLE property(key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
 CREATE TABLE warning(text TEXT);
 CREATE TABLE loss(process, cause TEXT, count, time_ns);
 CREATE TABLE process(
   id INTEGER PRIMARY KEY, parent, pid, name TEXT, command TEXT, host TEXT, rank, start_ns, end_ns,
   running, exit_code, signal, cpu_ns, peak_resident_bytes, read_bytes, written_bytes);
-CREATE TABLE track(id INTEGER PRIMARY KEY, process, kind, name TEXT, tid);
+CREATE TABLE device(id INTEGER PRIMARY KEY, process, type TEXT, ordinal, name TEXT, properties TEXT);
+CREATE TABLE track(id INTEGER PRIMARY KEY, process, kind, name TEXT, tid, device);
 CREATE TABLE lane(id INTEGER PRIMARY KEY, process, track, kind, depth, name);
 CREATE INDEX lane_by_track ON lane(track, depth);
 CREATE TABLE chunk(

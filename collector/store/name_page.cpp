@@ -17,8 +17,11 @@ std::string_view NamePage::encode(BlobWriter& writer) const {
   return writer.finish();
 }
 
-NamePage NamePage::decode(BlobReader& reader, std::string_view blob) {
-  reader.open(blob);
+NamePage NamePage::read(const sqlite::Database& database, BlobReader& reader, NameId name) {
+  sqlite::Rows row = database.query(
+      "SELECT data FROM name_page WHERE first_name <= ? ORDER BY first_name DESC LIMIT 1", name);
+  if (!row.next()) throw Corrupt("a name is missing");
+  reader.open(row.bytes(0));
   NamePage page(static_cast<NameId>(reader.get_number()));
   const std::size_t count = reader.get_count(kMaxNames);
   page.text_ = reader.get_bytes();
@@ -29,6 +32,7 @@ NamePage NamePage::decode(BlobReader& reader, std::string_view blob) {
   reader.get_column(count, [&](std::size_t, std::uint64_t kind) {
     page.kinds_.push_back(static_cast<Kind>(kind));
   });
+  if (!page.holds(name)) throw Corrupt("a name is missing");
   return page;
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "collector/base/sqlite.hpp"
 #include "collector/store/blob.hpp"
 #include "collector/store/row.hpp"
 
@@ -32,7 +33,8 @@ class NamePage {
   void add(Name name);
 
   std::string_view encode(BlobWriter& writer) const;
-  static NamePage decode(BlobReader& reader, std::string_view blob);
+  // The stored page that holds `name`. Throws Corrupt if there is none.
+  static NamePage read(const sqlite::Database& database, BlobReader& reader, NameId name);
 
  private:
   static constexpr std::size_t kMaxNames = 1024;

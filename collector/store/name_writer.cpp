@@ -31,11 +31,9 @@ NameId NameWriter::find_or_add(const Hash& hash, NameId next) {
 
 NameId NameWriter::find_or_add_on_disk(const Hash& hash, NameId next) {
   if (!overflow_) {
-    overflow_.emplace("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
-                      "cannot index names in the temporary folder");
-    overflow_->script(
-        "PRAGMA journal_mode = OFF; PRAGMA secure_delete = OFF; PRAGMA cache_size = -16384; BEGIN;"
-        "CREATE TABLE name(low, high, id, PRIMARY KEY(low, high)) WITHOUT ROWID");
+    overflow_.emplace(
+        sqlite::open_scratch("cannot index names in the temporary folder",
+                             "name(low, high, id, PRIMARY KEY(low, high)) WITHOUT ROWID"));
   }
   const std::size_t low = LowWords()(hash);
   overflow_->run("INSERT OR IGNORE INTO name VALUES(?, ?, ?)", low, hash[2], next);
@@ -44,6 +42,12 @@ NameId NameWriter::find_or_add_on_disk(const Hash& hash, NameId next) {
       overflow_->query("SELECT id FROM name WHERE low = ? AND high = ?", low, hash[2]);
   found.next();
   return found.as<NameId>(0);
+}
+
+std::string NameWriter::text_of(NameId name) {
+  if (page_.holds(name)) return std::string(page_[name].text);
+  BlobReader reader;
+  return std::string(NamePage::read(database_, reader, name)[name].text);
 }
 
 void NameWriter::flush() {

@@ -25,6 +25,8 @@ class NameWriter {
   // Bytes that are not UTF-8 become U+FFFD.
   NameId intern(Name name);
   [[nodiscard]] std::uint32_t count() const { return number(page_.end()); }
+  // Slow, but for the latest names.
+  std::string text_of(NameId name);
   void flush();
 
  private:

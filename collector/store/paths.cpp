@@ -4,7 +4,8 @@ namespace prof::store {
 namespace {
 
 using Node = PathTotals::Node;
-constexpr std::array kSums{&Node::calls, &Node::unfinished, &Node::duration, &Node::in_children};
+constexpr std::array kSums{&Node::calls, &Node::unfinished, &Node::duration, &Node::in_children,
+                           &Node::on_device};
 constexpr std::size_t kMaxStoredNodes = 1 << 22;
 
 }  // namespace

@@ -23,6 +23,7 @@ class PathTotals {
     std::int64_t unfinished = 0;
     std::int64_t duration = 0;
     std::int64_t in_children = 0;
+    std::int64_t on_device = 0;  // of `duration`
   };
   static constexpr std::size_t kFirstNode = 2;
 
@@ -41,8 +42,10 @@ class PathTotals {
   void add(PathId path, const Row& span, std::int64_t sign = 1) {
     Node& node = nodes_[number(path)];
     node.calls += sign;
-    if (span.has(Row::kUnfinished)) [[unlikely]]
-      node.unfinished += sign;
+    if (span.has(Row::kUnfinished | Row::kOnDevice)) [[unlikely]] {
+      node.unfinished += span.has(Row::kUnfinished) ? sign : 0;
+      node.on_device += span.has(Row::kOnDevice) ? sign * span.duration() : 0;
+    }
     node.duration += sign * span.duration();
     node.in_children += sign * span.value;
   }

@@ -32,7 +32,9 @@ struct Row {
   static constexpr unsigned kRecursive = 2;   // an ancestor has the same name
   static constexpr unsigned kStall = 4;       // the thread waited for the collector
   static constexpr unsigned kFractional = 8;  // `value` holds the bits of a double
-  static constexpr unsigned kFlagBits = 4;
+  static constexpr unsigned kOnDevice = 16;
+  static constexpr unsigned kLaunch = 32;  // it may have children on a device
+  static constexpr unsigned kFlagBits = 6;
 
   std::int64_t start = 0;
   std::int64_t end = 0;
@@ -131,6 +133,7 @@ struct Tally {
   std::int64_t counter_samples = 0;
   std::int64_t stalls = 0;
   std::int64_t stall_ns = 0;
+  std::int64_t device_spans = 0;
 
   void add(LaneKind kind, std::span<const Row> rows) {
     const auto count = static_cast<std::int64_t>(rows.size());
@@ -140,8 +143,9 @@ struct Tally {
     }
     spans += count;
     for (const Row& row : rows) {
-      if (!row.has(Row::kUnfinished | Row::kStall)) continue;
+      if (!row.has(Row::kUnfinished | Row::kStall | Row::kOnDevice)) continue;
       unfinished_spans += row.has(Row::kUnfinished) ? 1 : 0;
+      device_spans += row.has(Row::kOnDevice) ? 1 : 0;
       stalls += row.has(Row::kStall) ? 1 : 0;
       stall_ns += row.has(Row::kStall) ? row.duration() : 0;
     }

@@ -50,7 +50,7 @@ void StoreReader::throw_corrupt(std::string_view what) const {
 void StoreReader::load_state() {
   sqlite::Rows row = database_.query(
       "SELECT complete, start_ns, end_ns, last_chunk, names, tracks, spans, unfinished_spans,"
-      " instants, counter_samples, stalls, stall_ns FROM state");
+      " instants, counter_samples, stalls, stall_ns, device_spans, launch_lag_ns FROM state");
   if (!row.next()) throw_corrupt("its state is missing");
   state_ = {.complete = row.as<bool>(0),
             .start_ns = row.integer(1),
@@ -63,7 +63,9 @@ void StoreReader::load_state() {
                       .instants = row.integer(8),
                       .counter_samples = row.integer(9),
                       .stalls = row.integer(10),
-                      .stall_ns = row.integer(11)}};
+                      .stall_ns = row.integer(11),
+                      .device_spans = row.integer(12)},
+            .launch_lag_ns = std::clamp<std::int64_t>(row.integer(13), 0, kMaxTimeNs)};
   if (state_.start_ns < 0 || state_.end_ns < state_.start_ns || state_.end_ns >= kMaxTimeNs) {
     throw_corrupt("its time range is impossible");
   }
@@ -90,12 +92,8 @@ void StoreReader::load_tails() {
 
 std::shared_ptr<const NamePage> StoreReader::name_page(NameId id) {
   if (auto cached = name_pages_.find(id)) return cached;
-  sqlite::Rows row = database_.query(
-      "SELECT data FROM name_page WHERE first_name <= ? ORDER BY first_name DESC LIMIT 1", id);
-  if (!row.next()) throw_corrupt("a name is missing");
   auto page = std::make_shared<const NamePage>(
-      decode([&] { return NamePage::decode(blobs_, row.bytes(0)); }));
-  if (!page->holds(id)) throw_corrupt("a name is missing");
+      decode([&] { return NamePage::read(database_, blobs_, id); }));
   name_pages_.add(page->first(), page, page->memory_bytes());
   return page;
 }
@@ -149,6 +147,15 @@ std::vector<LaneInfo> StoreReader::span_lanes(TrackId track, std::uint32_t depth
     sqlite::Rows rows =
         database_.query("SELECT * FROM lane WHERE track = ? AND depth = ? AND kind = ?", track,
                         depth, LaneKind::Span);
+    return read_lanes(rows);
+  });
+}
+
+std::vector<LaneInfo> StoreReader::stream_lanes(ProcessId process) {
+  return stream_lanes_.get(process, [&] {
+    sqlite::Rows rows = database_.query(
+        "SELECT l.* FROM track t JOIN lane l ON l.track = t.id WHERE t.process = ? AND t.kind = ?",
+        process, TrackKind::Stream);
     return read_lanes(rows);
   });
 }
@@ -223,6 +230,13 @@ ChunkPtr StoreReader::load(const ChunkRef& ref, bool keep) {
   }
   if (keep) chunks_.add(chunk->first_id, chunk, chunk->capacity_bytes());
   return chunk;
+}
+
+std::optional<FoundRow> StoreReader::find_row(SpanId id) {
+  ChunkPtr chunk = chunk_holding(id);
+  if (!chunk) return std::nullopt;
+  const std::size_t index = number(id) - number(chunk->first_id);
+  return FoundRow{.chunk = std::move(chunk), .index = index};
 }
 
 ChunkPtr StoreReader::chunk_holding(SpanId id) {

@@ -30,6 +30,15 @@ struct State {
   std::uint32_t names = 0;
   std::int64_t tracks = 0;
   Tally tally;
+  std::int64_t launch_lag_ns = 0;
+};
+
+// A row with the chunk that keeps it alive.
+struct FoundRow {
+  ChunkPtr chunk;
+  std::size_t index = 0;
+
+  [[nodiscard]] const Row& row() const { return chunk->rows[index]; }
 };
 
 // A chunk that has not been decoded yet.
@@ -62,6 +71,7 @@ class StoreReader {
   // In order of depth.
   std::vector<LaneInfo> lanes_of(TrackId track);
   std::vector<LaneInfo> span_lanes(TrackId track, std::uint32_t depth);
+  std::vector<LaneInfo> stream_lanes(ProcessId process);
   // The next few, in order of id. None at the end.
   std::vector<LaneInfo> lanes_after(LaneId id);
 
@@ -73,7 +83,7 @@ class StoreReader {
                                std::int64_t before_ns);
   // Only what is read again and again is worth caching: a scan would push all of that out.
   ChunkPtr load(const ChunkRef& ref, bool keep);
-  ChunkPtr chunk_holding(SpanId id);
+  std::optional<FoundRow> find_row(SpanId id);
 
   // Empty if there is none, or if it is coarser than `max_shift`.
   std::optional<std::vector<Cell>> zoom_summary(LaneId lane, unsigned level, std::int64_t position,
@@ -95,6 +105,7 @@ class StoreReader {
     }
   }
 
+  ChunkPtr chunk_holding(SpanId id);
   void load_state();
   void load_tails();
   std::int64_t sealed_count(LaneId lane);
@@ -112,6 +123,7 @@ class StoreReader {
   Memo<std::string, std::vector<NameId>> found_names_;
   Memo<LaneId, LaneInfo> lanes_;
   Memo<std::pair<TrackId, std::uint32_t>, std::vector<LaneInfo>> span_lanes_;
+  Memo<ProcessId, std::vector<LaneInfo>> stream_lanes_;
   Memo<LaneId, std::int64_t> sealed_counts_;
   Memo<std::pair<LaneId, std::int64_t>, ChunkRef> refs_;
 };

@@ -39,10 +39,15 @@ void StoreWriter::put(const Process& process) {
                 process.peak_resident_bytes, process.read_bytes, process.written_bytes);
 }
 
+void StoreWriter::put(const Device& device) {
+  database_.run("REPLACE INTO device VALUES(?, ?, ?, ?, ?, ?)", device.id, device.process,
+                to_utf8(device.type), device.ordinal, to_utf8(device.name), device.properties);
+}
+
 void StoreWriter::put(const Track& track) {
   const std::string name = to_utf8(track.name);
-  database_.run("INSERT OR IGNORE INTO track VALUES(?, ?, ?, ?, ?)", track.id, track.process,
-                track.kind, name, track.tid);
+  database_.run("INSERT OR IGNORE INTO track VALUES(?, ?, ?, ?, ?, ?)", track.id, track.process,
+                track.kind, name, track.tid, track.device);
   if (sqlite3_changes(database_.handle()) != 0) {
     ++tracks_;
   } else {
@@ -71,11 +76,12 @@ void StoreWriter::write_state(bool complete, TimeRange extent, const PathTotals*
   if (paths != nullptr) encoded_paths = sqlite::Blob{paths->encode(blobs_)};
   database_.run(
       "REPLACE INTO state(rowid, complete, start_ns, end_ns, last_chunk, names, tracks,"
-      " spans, unfinished_spans, instants, counter_samples, stalls, stall_ns, paths)"
-      " VALUES(1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      " spans, unfinished_spans, instants, counter_samples, stalls, stall_ns, device_spans,"
+      " launch_lag_ns, paths)"
+      " VALUES(1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       complete, extent.start_ns, extent.end_ns, lanes_.chunks().last_chunk(), names_.count(),
       tracks_, tally.spans, tally.unfinished_spans, tally.instants, tally.counter_samples,
-      tally.stalls, tally.stall_ns, encoded_paths);
+      tally.stalls, tally.stall_ns, tally.device_spans, launch_lag_ns_, encoded_paths);
   database_.run("COMMIT");
 }
 

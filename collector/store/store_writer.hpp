@@ -30,8 +30,12 @@ class StoreWriter {
 
   // Each adds the item, or replaces the one with its id.
   void put(const Process& process);
+  void put(const Device& device);
   void put(const Track& track);
   void put_property(std::string_view key, std::string_view value);
+
+  // How far, at most, device work starts from the start of its launch.
+  void note_launch_lag(std::int64_t ns) { launch_lag_ns_ = std::max(launch_lag_ns_, ns); }
 
   void add(const Loss& loss);
   void add_warning(std::string_view text);
@@ -54,6 +58,7 @@ class StoreWriter {
   NameWriter names_{database_, blobs_};
   LaneSet lanes_{database_, blobs_};
   std::int64_t tracks_ = 0;
+  std::int64_t launch_lag_ns_ = 0;
 };
 
 }  // namespace prof::store

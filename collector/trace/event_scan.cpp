@@ -64,24 +64,28 @@ EventScan::EventScan(const View& view, LaneKind kind, const Filter& filter)
 }
 
 void EventScan::start_at_id(SpanId id) {
-  store::ChunkPtr chunk = view_.reader().chunk_holding(id);
-  if (!chunk) return;
-  lane_ = view_.reader().lane(chunk->lane);
-  const std::size_t index = store::number(id) - store::number(chunk->first_id);
-  const store::Row& row = chunk->rows[index];
-  if (wants(lane_) && filter_.range.overlaps(row.start, row.end)) {
-    found_by_id_ = Slice{.chunk = std::move(chunk), .first = index, .last = index + 1};
+  const std::optional<store::FoundRow> found = view_.reader().find_row(id);
+  if (!found) return;
+  lane_ = view_.reader().lane(found->chunk->lane);
+  if (wants(lane_) && filter_.range.overlaps(found->row().start, found->row().end)) {
+    found_by_id_ = Slice{.chunk = found->chunk, .first = found->index, .last = found->index + 1};
   }
 }
 
 void EventScan::start_below(SpanId parent) {
-  const store::ChunkPtr chunk = view_.reader().chunk_holding(parent);
-  if (!chunk) return;
-  const store::LaneInfo lane = view_.reader().lane(chunk->lane);
-  const store::Row& row = chunk->rows[store::number(parent) - store::number(chunk->first_id)];
-  lanes_ = view_.reader().span_lanes(lane.track, lane.depth + 1);
-  filter_.range.start_ns = std::max(filter_.range.start_ns, row.start);
-  parent_end_ns_ = row.end;
+  store::StoreReader& reader = view_.reader();
+  const std::optional<store::FoundRow> found = reader.find_row(parent);
+  if (!found) return;
+  const store::LaneInfo lane = reader.lane(found->chunk->lane);
+  const store::Row& row = found->row();
+  lanes_ = reader.span_lanes(lane.track, lane.depth + 1);
+  std::int64_t lag = 0;
+  if (row.has(store::Row::kLaunch)) {
+    lag = reader.state().launch_lag_ns;
+    std::ranges::copy(reader.stream_lanes(lane.process), std::back_inserter(lanes_));
+  }
+  filter_.range.start_ns = std::max(filter_.range.start_ns, row.start - lag);
+  parent_end_ns_ = std::max(row.end, row.start + lag);
 }
 
 bool EventScan::wants(const store::LaneInfo& lane) const {

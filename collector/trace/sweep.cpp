@@ -5,8 +5,8 @@
 
 namespace prof::trace {
 
-Sweep::Sweep(const View& view, TrackId track) : view_(view) {
-  for (const store::LaneInfo& lane : view.reader().lanes_of(track)) {
+Sweep::Sweep(const View& view, const std::vector<store::LaneInfo>& lanes) : view_(view) {
+  for (const store::LaneInfo& lane : lanes) {
     if (lane.kind != LaneKind::Span) continue;
     Source source{.lane = lane, .cursor = {view.reader(), lane.id, view.window()}};
     const std::optional<std::int64_t> start = next_start(source);

@@ -12,7 +12,9 @@ namespace prof::trace {
 // give a span a tag, and gets it back with each of its children.
 class Sweep {
  public:
-  Sweep(const View& view, TrackId track);
+  Sweep(const View& view, TrackId track) : Sweep(view, view.reader().lanes_of(track)) {}
+  // The lanes are in order of depth.
+  Sweep(const View& view, const std::vector<store::LaneInfo>& lanes);
 
   bool next();
   [[nodiscard]] Event event() const {

@@ -90,6 +90,10 @@ std::vector<Process> Trace::processes() const {
   return processes;
 }
 
+std::vector<Device> Trace::devices() const {
+  return store::read_devices(view_->reader().database());
+}
+
 std::vector<Track> Trace::tracks() const {
   std::vector<Track> tracks = store::read_tracks(view_->reader().database());
   if (view_->is_whole()) return tracks;

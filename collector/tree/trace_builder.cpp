@@ -52,6 +52,23 @@ void TraceBuilder::close_track(TrackBuilder& track, std::int64_t time) {
   tracks_.erase(TrackId{track.track().id});
 }
 
+void TraceBuilder::put_device(Device& device) {
+  if (device.id == DeviceId{}) device.id = DeviceId{++device_count_};
+  store_.put(device);
+}
+
+StreamBuilder& TraceBuilder::add_stream(Track track) {
+  const TrackId id = track.id = TrackId{++track_count_};
+  store_.put(track);
+  return streams_.try_emplace(streams_.end(), id, store_, paths_, track)->second;
+}
+
+void TraceBuilder::close_stream(StreamBuilder& stream) {
+  reach(stream.last_time());
+  stream.close();
+  streams_.erase(stream.track());
+}
+
 void TraceBuilder::lose(ProcessId process, std::string_view cause, std::int64_t count,
                         std::int64_t time) {
   const auto [entry, is_new] = losses_.try_emplace({process, cause});
@@ -74,6 +91,7 @@ const store::PathTotals* TraceBuilder::paths_if_whole() const {
 }
 
 void TraceBuilder::commit(std::int64_t time) {
+  for (const auto& [id, stream] : streams_) reach(stream.last_time());
   for (const auto& [id, track] : tracks_) time = std::max(time, track.last_time());
   for (auto& [id, live] : processes_) {
     Process process = live.process;
@@ -101,6 +119,7 @@ void TraceBuilder::commit(std::int64_t time) {
 
 void TraceBuilder::close(std::int64_t time) {
   while (!tracks_.empty()) close_track(tracks_.begin()->second, time);
+  while (!streams_.empty()) close_stream(streams_.begin()->second);
   while (!processes_.empty()) close_process(processes_.begin()->first, time);
   flush_losses();
   store_.close({.start_ns = 0, .end_ns = reach(time)}, paths_if_whole());

@@ -10,6 +10,7 @@
 #include "collector/base/loss_causes.hpp"
 #include "collector/store/store_writer.hpp"
 #include "collector/tree/counter_lanes.hpp"
+#include "collector/tree/stream_builder.hpp"
 #include "collector/tree/track_builder.hpp"
 
 namespace prof::tree {
@@ -25,6 +26,8 @@ class TraceBuilder {
     return store_.names().intern({.text = text, .kind = kind});
   }
 
+  std::string text_of(store::NameId name) { return store_.names().text_of(name); }
+
   // Gives the process its id. The caller keeps the result up to date until close_process().
   Process& add_process(Process process);
   // Its tracks must be closed first.
@@ -34,6 +37,12 @@ class TraceBuilder {
   // Valid until close_track().
   TrackBuilder& add_track(Track track);
   void close_track(TrackBuilder& track, std::int64_t time);
+
+  // Gives the device its id if it has none.
+  void put_device(Device& device);
+  // For events that are whole when they arrive, in any order. Valid until close_stream().
+  StreamBuilder& add_stream(Track track);
+  void close_stream(StreamBuilder& stream);
 
   // `cause` must outlive the builder.
   void lose(ProcessId process, std::string_view cause, std::int64_t count, std::int64_t time);
@@ -65,8 +74,10 @@ class TraceBuilder {
   store::PathTotals paths_;
   std::map<ProcessId, LiveProcess> processes_;
   std::map<TrackId, TrackBuilder> tracks_;
+  std::map<TrackId, StreamBuilder> streams_;
   std::map<std::pair<ProcessId, std::string_view>, Loss> losses_;
   std::uint32_t process_count_ = 0;
+  std::uint32_t device_count_ = 0;
   std::uint32_t track_count_ = 0;
   std::size_t warnings_ = 0;
   std::int64_t end_ns_ = 0;

@@ -166,6 +166,12 @@ void TrackBuilder::set_apart(Frame* lowest, std::int64_t time) {
   }
 }
 
+std::optional<NameId> TrackBuilder::innermost_name_outside_launches() const {
+  const Frame* frame = top_;
+  while ((frame->flags & Row::kLaunch) != 0) --frame;
+  return frame != frames_.data() ? std::optional(frame->name) : std::nullopt;
+}
+
 ArgList* TrackBuilder::args_of(std::uint64_t token) {
   Frame* frame = top_->token == token && top_ != frames_.data() ? top_ : find_nested(token);
   if (frame == nullptr) {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "collector/store/store_writer.hpp"
@@ -73,6 +74,20 @@ class TrackBuilder {
 
   // For an end from another thread, which may be earlier than what this track has seen.
   bool end_out_of_order(std::uint64_t token, std::int64_t time);
+
+  // The innermost open span, for device work to refer to.
+  struct Launch {
+    SpanId id;
+    std::int64_t start;
+    store::PathId path;
+  };
+  std::optional<Launch> mark_as_launch() {
+    if (top_ == frames_.data()) return std::nullopt;
+    top_->is_referred_to = true;
+    top_->flags |= store::Row::kLaunch;
+    return Launch{.id = top_->id, .start = top_->start, .path = top_->path};
+  }
+  [[nodiscard]] std::optional<store::NameId> innermost_name_outside_launches() const;
 
   // Null if no open span has the token.
   ArgList* args_of(std::uint64_t token);

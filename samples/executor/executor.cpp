@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "device.hpp"
+
 namespace sample {
 namespace {
 
@@ -17,7 +19,8 @@ void compute(const Node& node, std::size_t id, std::vector<Tensor>& tensors) {
     op.input(kInputNames.at(inputs.size()), "float32", tensors[slot].shape());
     inputs.push_back(&tensors[slot]);
   }
-  tensors[node.output] = node.compute(inputs);
+  std::optional<Tensor> result = run_on_device(node.op, inputs);
+  tensors[node.output] = result ? std::move(*result) : node.compute(inputs);
 }
 
 }  // namespace

@@ -85,10 +85,12 @@ TEST(Damage, RandomRecordsLeaveASoundTrace) {
   std::vector<std::uint64_t> memory(wire::Pool(nullptr, wire::kMaxHalvings).bytes() / 8 + 512);
   void* aligned =
       memory.data() + (4096 - reinterpret_cast<std::uintptr_t>(memory.data()) % 4096) / 8;
+  drain::LaunchTable launches;
   drain::DecoderContext context{
       .clock = clock,
       .events = {test.builder(), ProcessId{1}, 0},
-      .static_names = {wire::Pool(aligned, wire::kMaxHalvings), test.builder()}};
+      .static_names = {wire::Pool(aligned, wire::kMaxHalvings), test.builder()},
+      .devices = {test.builder(), ProcessId{1}, clock, launches, false}};
   std::array<drain::ThreadDecoder, 2> threads{{{context, 1}, {context, 2}}};
   std::mt19937_64 random(3);
   for (std::uint64_t round = 0; round < 100'000; ++round) {
@@ -96,9 +98,11 @@ TEST(Damage, RandomRecordsLeaveASoundTrace) {
     std::vector<std::uint64_t> words{
         wire::make_word(static_cast<wire::Tag>(1 + random() % 2), small(), small())};
     if (random() % 2 == 0) {
-      words = {wire::make_extended(static_cast<wire::Type>(random() % 15), random() % 4, small())};
+      const auto type = static_cast<wire::Type>(random() % 28);
+      words = {wire::make_extended(type, random() % 8 == 0 ? random() % 4 : wire::fields_of(type),
+                                   small())};
       for (std::size_t field = wire::payload_of(words[0]) >> wire::kTypeBits; field > 0; --field) {
-        words.push_back(random() % 8 == 0 ? wire::kKeyKind : small());
+        words.push_back(random() % 8 == 0 ? wire::kKeyKind << random() % 2 : small());
       }
     }
     drain::ThreadDecoder& thread = threads[random() % 2];
@@ -106,6 +110,7 @@ TEST(Damage, RandomRecordsLeaveASoundTrace) {
     thread.decode(words, kEndNs);
     if (round % 1000 == 0) context.events.apply_before(static_cast<std::int64_t>(round) * 9);
   }
+  context.devices.close();
   context.events.close(kEndNs, kEndNs);
   const Trace trace = test.close(kEndNs);
   trace.check();

@@ -24,7 +24,7 @@ AWKWARD = [
 
 @pytest.fixture
 def executor():
-    return record(BIN / "prof-sample-executor", 20)
+    return record(BIN / "prof-sample-executor", "--cpu", 20)
 
 
 def files():
@@ -86,7 +86,7 @@ def test_the_sqlite_export_has_the_same_rows(executor):
     prof("export", TRACE, "-o", "out.sqlite")
     assert run("sqlite3", "out.sqlite", "pragma integrity_check").stdout == "ok\n"
     with closing(sqlite3.connect("out.sqlite")) as database:
-        for table in ("process", "track", "span", "instant", "counter", "loss"):
+        for table in ("process", "track", "span", "instant", "counter", "loss", "kernel"):
             sql = f"select * from {table} order by 1, 2, 3"
             assert database.execute(sql).fetchall() == query(sql)
 
@@ -187,7 +187,7 @@ def test_a_bad_file_gets_status_2_and_the_cause(make, cause):
 
 
 def test_damage_among_the_events_is_found_when_they_are_read():
-    record(BIN / "prof-sample-executor", 200)
+    record(BIN / "prof-sample-executor", "--cpu", 200)
     with closing(sqlite3.connect(f"file:{TRACE}?immutable=1", uri=True)) as database:
         (blob,) = database.execute(
             "select data from chunk_data order by length(data) desc"
@@ -249,7 +249,9 @@ def test_bad_usage_names_the_cause_and_changes_nothing(arguments, status, cause)
     assert files() == [TRACE] and calls() == {"work": 3}
 
 
-@pytest.mark.parametrize("command", ["run", "info", "summary", "tree", "query", "export"])
+@pytest.mark.parametrize(
+    "command", ["run", "info", "summary", "tree", "query", "export", "devices"]
+)
 def test_help_has_examples(command):
     assert f"\n  prof {command} " in prof(command, "--help").stdout.split("Examples:")[1]
 

@@ -33,7 +33,7 @@ prof_arg& Event::add(std::string_view key, prof_arg_type type, std::uint64_t bit
 }
 
 void Event::add_text(std::string_view key, std::string_view text) {
-  prof_arg& arg = add(key, PROF_ARG_STRING, 0);
+  prof_arg& arg = add(key, PROF_ARG_LABEL, 0);
   arg.data = text.data();
   arg.size = text.size();
 }

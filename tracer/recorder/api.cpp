@@ -11,6 +11,7 @@
 #include "tracer/recorder/guest.hpp"
 #include "tracer/recorder/process_recorder.hpp"
 #include "tracer/recorder/thread_writer.hpp"
+#include "tracer/wire/device_calls.hpp"
 
 namespace prof::recorder {
 namespace {
@@ -175,3 +176,22 @@ PROF_DETAIL_API int prof_detail_attach(uint32_t version, prof_level level,
 PROF_DETAIL_API void prof_detail_detach() { process.detach(prof::wire::Reader::Profiler); }
 
 PROF_DETAIL_API void prof_detail_mute_thread() { prof::recorder::this_thread.busy = true; }
+
+PROF_DETAIL_API bool prof_detail_is_attached() { return process.is_recording(); }
+PROF_DETAIL_API uint32_t prof_detail_generation() { return process.name_generation(); }
+
+PROF_DETAIL_API void prof_detail_set_recording(bool on) {
+  if (!process.set_paused(!on)) return;
+  record([=](ThreadWriter& writer) { return writer.write_timed(Type::Recording, {on}); });
+}
+
+PROF_DETAIL_API void prof_detail_activity(uint32_t source, const prof_activity* activity) {
+  record([=](ThreadWriter& writer) { return writer.activity(source, *activity); });
+}
+
+PROF_DETAIL_API void prof_detail_device_record(Type type, const uint64_t* fields, const void* text,
+                                               size_t text_size) {
+  record([=](ThreadWriter& writer) {
+    return writer.device_record(type, fields, {static_cast<const char*>(text), text_size});
+  });
+}

@@ -47,13 +47,15 @@ std::optional<Invitation> read_invitation() {
   Invitation invitation{};
   unsigned level = 0;
   unsigned clock = 0;
+  unsigned paused = 0;
   static_assert(wire::kSocketNameBytes == 64);
-  if (std::sscanf(value, "%63s %u %u %u", invitation.socket.data(), &invitation.version, &level,
-                  &clock) < 2) {
+  if (std::sscanf(value, "%63s %u %u %u %u", invitation.socket.data(), &invitation.version, &level,
+                  &clock, &paused) < 2) {
     return std::nullopt;
   }
   invitation.level = static_cast<prof_level>(std::min<unsigned>(level, PROF_LEVEL_ALL));
   invitation.clock = clock == 0 ? wire::ClockKind::Cycles : wire::ClockKind::Monotonic;
+  invitation.starts_paused = paused != 0;
   return invitation;
 }
 

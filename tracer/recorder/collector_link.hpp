@@ -16,6 +16,7 @@ struct Invitation {
   unsigned version;
   prof_level level;
   wire::ClockKind clock;
+  bool starts_paused;
 };
 
 // Empty unless the process runs under `prof run`.

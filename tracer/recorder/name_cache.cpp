@@ -36,6 +36,7 @@ void NameCache::clear() {
   }
   std::fill_n(hashes_, mask_ + 1, 0);
   size_ = 0;
+  ++starts_;
 }
 
 void NameCache::release() {

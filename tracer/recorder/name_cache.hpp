@@ -23,6 +23,8 @@ class NameCache {
   [[nodiscard]] bool is_filled(std::uint32_t slot) const { return hashes_[slot] != 0; }
   [[nodiscard]] bool is_full() const { return size_ > mask_ / 2; }
 
+  [[nodiscard]] std::uint32_t starts() const { return starts_; }
+
   void fill(std::uint32_t slot, std::uint64_t hash) {
     hashes_[slot] = hash;
     ++size_;
@@ -38,6 +40,7 @@ class NameCache {
   std::uint64_t* hashes_ = first_hashes_.data();
   std::uint32_t mask_ = kFirstSlots - 1;
   std::uint32_t size_ = 0;
+  std::uint32_t starts_ = 0;
 };
 
 }  // namespace prof::recorder

@@ -49,6 +49,7 @@ void ProcessRecorder::start() {
   const Guest guest;
   invitation_ = read_invitation();
   hello_is_due_ = invitation_.has_value();
+  is_paused_ = invitation_ && invitation_->starts_paused;
   is_recording();
 }
 
@@ -61,7 +62,8 @@ void ProcessRecorder::leave_parent() {
   const std::uint8_t levels = levels_[static_cast<std::size_t>(Reader::Run)];
   levels_ = {levels, 0};
   hello_is_due_ = levels != 0;
-  __atomic_store_n(&prof_detail_levels, levels, __ATOMIC_RELAXED);
+  name_generation_.fetch_add(1);
+  publish_levels();
 }
 
 void ProcessRecorder::say_hello() {
@@ -69,6 +71,7 @@ void ProcessRecorder::say_hello() {
   if (!hello_is_due_ || !invitation_) return;
   wire::Hello hello{};
   hello.first_token = next_first_token();
+  hello.is_paused = is_paused_ ? 1 : 0;
   hello.error = EPROTO;
   int descriptor = -1;
   if (invitation_->version == wire::kVersion) {
@@ -115,7 +118,21 @@ void ProcessRecorder::set_levels(Reader reader, unsigned levels) {
   } else {
     readers_.fetch_and(static_cast<std::uint8_t>(~wire::bit_of(reader)));
   }
-  __atomic_store_n(&prof_detail_levels, std::ranges::max(levels_), __ATOMIC_RELAXED);
+  publish_levels();
+}
+
+void ProcessRecorder::publish_levels() const {
+  const std::uint8_t levels =
+      is_paused_ ? levels_[static_cast<std::size_t>(Reader::Profiler)] : std::ranges::max(levels_);
+  __atomic_store_n(&prof_detail_levels, levels, __ATOMIC_RELAXED);
+}
+
+bool ProcessRecorder::set_paused(bool paused) {
+  const Lock lock(*this);
+  if (!invitation_ || !invitation_->starts_paused || paused == is_paused_) return false;
+  is_paused_ = paused;
+  publish_levels();
+  return true;
 }
 
 std::uint32_t ProcessRecorder::register_site(std::uint32_t* site, std::string_view name,

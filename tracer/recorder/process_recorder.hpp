@@ -44,6 +44,8 @@ class ProcessRecorder {
 
   int attach_profiler(prof_level level, wire::ClockKind clock, wire::Attachment& attachment);
   void detach(wire::Reader reader);
+  // Returns whether that changed anything. It never does in a run that did not start paused.
+  bool set_paused(bool paused);
   void notice_if_collector_left();
   void notice_if_collector_died();
 
@@ -53,6 +55,7 @@ class ProcessRecorder {
   void say_hello();
   // Returns the pool's descriptor, or -1 with errno set.
   int create_pool(wire::ClockKind clock);
+  void publish_levels() const;
   void set_levels(wire::Reader reader, unsigned levels);
   [[nodiscard]] std::uint64_t next_first_token() const {
     return (chunks_.load() + 1) * wire::kTokensPerChunk;
@@ -61,6 +64,7 @@ class ProcessRecorder {
   pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
   std::optional<Invitation> invitation_;
   std::atomic<bool> hello_is_due_ = false;
+  bool is_paused_ = false;
   pid_t collector_pid_ = 0;
   wire::Pool pool_;
   wire::ClockKind clock_{};

@@ -9,9 +9,11 @@ namespace {
 using wire::Type;
 using Fields = std::initializer_list<std::uint64_t>;
 
-std::uint32_t words_for(Fields fields) { return static_cast<std::uint32_t>(fields.size()) + 1; }
+std::uint32_t words_for(std::span<const std::uint64_t> fields) {
+  return static_cast<std::uint32_t>(fields.size()) + 1;
+}
 
-void write(Type type, Fields fields, std::uint64_t time) {
+void write(Type type, std::span<const std::uint64_t> fields, std::uint64_t time) {
   std::uint64_t* word = ThreadChunk::next_word();
   *word++ = wire::make_extended(type, fields.size(), time);
   for (const std::uint64_t field : fields) *word++ = field;
@@ -33,13 +35,23 @@ prof_token ThreadWriter::begin_range(std::string_view name, prof_kind kind) {
 
 bool ThreadWriter::end(prof_token token) {
   const std::optional<std::uint64_t> time = chunk_.reserve_end(2);
-  if (time) write(Type::EndToken, {token}, *time);
+  if (time) write(Type::EndToken, {&token, 1}, *time);
   return time.has_value();
 }
 
 [[gnu::flatten]] bool ThreadWriter::arg(prof_token token, const prof_arg& arg) {
-  const std::optional<std::uint32_t> key = number_of({arg.key, arg.key_size}, wire::kKeyKind);
-  if (!key) return false;
+  std::optional<std::uint32_t> key;
+  std::optional<std::uint32_t> label = 0;
+  // Defining the label can make the cache start afresh, without the key.
+  do {
+    key = number_of({arg.key, arg.key_size}, wire::kKeyKind);
+    const std::uint32_t starts_before = names_.starts();
+    if (arg.type == PROF_ARG_LABEL)
+      label = number_of({static_cast<const char*>(arg.data), arg.size}, wire::kKeyKind);
+    if (!key || !label) return false;
+    if (names_.starts() != starts_before) key.reset();
+  } while (!key);
+  const std::uint64_t bits = arg.type == PROF_ARG_LABEL ? *label : arg.bits;
   if (arg.type == PROF_ARG_STRING || arg.type == PROF_ARG_INTS) {
     const std::size_t bytes = arg.size * (arg.type == PROF_ARG_INTS ? sizeof(std::int64_t) : 1);
     if (!write_text({static_cast<const char*>(arg.data), bytes})) return false;
@@ -50,8 +62,8 @@ bool ThreadWriter::end(prof_token token) {
                       .append = static_cast<std::uint16_t>(arg.append != 0)});
   // Only a span that another thread may have begun needs a time, to order the argument after it.
   const bool began_here = (prof_detail_thread.last_token - token) >> PROF_DETAIL_PAYLOAD_BITS == 0;
-  return token == 0 || began_here ? write_untimed(Type::Arg, {token, header, arg.bits})
-                                  : write_timed(Type::Arg, {token, header, arg.bits});
+  return token == 0 || began_here ? write_untimed(Type::Arg, {token, header, bits})
+                                  : write_timed(Type::Arg, {token, header, bits});
 }
 
 bool ThreadWriter::instant(std::string_view name, std::span<const prof_arg> args) {
@@ -70,17 +82,52 @@ bool ThreadWriter::name_other_thread(std::uint32_t tid, std::string_view name) {
   return write_text(name) && write_untimed(Type::NameThread, {tid});
 }
 
+bool ThreadWriter::activity(std::uint32_t source, const prof_activity& activity) {
+  const std::string_view name = activity.name != nullptr ? activity.name : "";
+  const std::uint32_t kind = wire::kWorkKind + source;
+  // By content: a vendor may reuse a name's address for another.
+  const std::uint64_t hash =
+      (hash_of(name, kind) + 2 * XXH3_64bits(&activity.work, sizeof activity.work)) | 1;
+  if (!is_defined(names_.find(hash)) && !define(name, kind, hash, &activity.work)) return false;
+  const std::uint64_t work = names_.find(hash);
+  const prof_activity& a = activity;
+  if ((a.queued_ns | a.submitted_ns | a.completed_ns | a.bytes | a.handle | a.graph_node) == 0) {
+    return write_timed(Type::Activity, {work, a.correlation, a.start_ns, a.end_ns});
+  }
+  return write_timed(Type::LongActivity,
+                     {work, a.correlation, a.start_ns, a.end_ns, a.queued_ns, a.submitted_ns,
+                      a.completed_ns, a.bytes, a.handle, a.graph_node});
+}
+
+bool ThreadWriter::device_record(Type type, const std::uint64_t* fields, std::string_view text) {
+  if (text.data() != nullptr && !write_text(text)) return false;
+  const std::span<const std::uint64_t> all(fields, wire::fields_of(type));
+  std::optional<std::uint64_t> time = 0;
+  if (wire::is_timed(type)) {
+    time = chunk_.reserve_timed(words_for(all));
+  } else if (!chunk_.reserve(words_for(all))) {
+    return false;
+  }
+  if (time) write(type, all, *time);
+  return time.has_value();
+}
+
 void ThreadWriter::leave_parent() {
   chunk_.abandon();
   name_generation_.reset();
 }
 
-bool ThreadWriter::define(std::string_view name, std::uint32_t kind, std::uint64_t hash) {
+bool ThreadWriter::define(std::string_view name, std::uint32_t kind, std::uint64_t hash,
+                          const prof_work* work) {
   const std::uint32_t generation = process.name_generation();
   if (names_.is_full() || name_generation_ != generation) {
     if (!write_untimed(Type::ForgetNames, {})) return false;
     names_.clear();
     name_generation_ = generation;
+  }
+  if (work != nullptr && !(write_text({reinterpret_cast<const char*>(work), sizeof *work}) &&
+                           write_untimed(Type::Work, {}))) {
+    return false;
   }
   const std::uint32_t slot = names_.find(hash);
   if (!write_text(name) || !write_untimed(Type::DefineName, {slot, kind})) return false;

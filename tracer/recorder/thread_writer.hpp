@@ -1,5 +1,7 @@
 #pragma once
 
+#include <prof/plugin.h>
+
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -27,6 +29,8 @@ class ThreadWriter {
   bool instant(std::string_view name, std::span<const prof_arg> args);
   bool counter(std::string_view name, double value);
   bool name_other_thread(std::uint32_t tid, std::string_view name);
+  bool activity(std::uint32_t source, const prof_activity& activity);
+  bool device_record(wire::Type type, const std::uint64_t* fields, std::string_view text);
   bool write_timed(wire::Type type, std::initializer_list<std::uint64_t> fields);
 
   ThreadChunk& chunk() { return chunk_; }
@@ -39,11 +43,15 @@ class ThreadWriter {
     return (XXH3_64bits(name.data(), name.size()) + kOdd * kind) | 1;
   }
 
+  [[nodiscard]] bool is_defined(std::uint32_t slot) const {
+    return names_.is_filled(slot) && name_generation_ == process.name_generation();
+  }
+
   [[gnu::always_inline]] std::optional<std::uint32_t> number_of(std::string_view name,
                                                                 std::uint32_t kind) {
     const std::uint64_t hash = hash_of(name, kind);
     const std::uint32_t slot = names_.find(hash);
-    if (names_.is_filled(slot) && name_generation_ == process.name_generation()) return slot;
+    if (is_defined(slot)) return slot;
     if (!define(name, kind, hash)) return std::nullopt;
     return names_.find(hash);
   }
@@ -58,7 +66,8 @@ class ThreadWriter {
     return ++prof_detail_thread.last_token;
   }
 
-  [[gnu::noinline]] bool define(std::string_view name, std::uint32_t kind, std::uint64_t hash);
+  [[gnu::noinline]] bool define(std::string_view name, std::uint32_t kind, std::uint64_t hash,
+                                const prof_work* work = nullptr);
   bool write_untimed(wire::Type type, std::initializer_list<std::uint64_t> fields);
   bool write_text(std::string_view text);
 

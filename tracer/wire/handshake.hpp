@@ -15,7 +15,7 @@
 
 namespace prof::wire {
 
-// `prof run` sets this to "SOCKET VERSION LEVEL CLOCK". The first two stay in every version.
+// `prof run` sets this to "SOCKET VERSION LEVEL CLOCK PAUSED". The first two stay in every version.
 constexpr const char* kCollectorVariable = "PROF_COLLECTOR";
 constexpr std::size_t kSocketNameBytes = 64;
 
@@ -27,6 +27,7 @@ struct Hello {
   std::int32_t parent_pid;
   std::uint64_t first_token;  // lower ones began before a fork
   std::uint64_t ticks;
+  std::uint64_t is_paused;
   std::array<char, 128> process_name;
 };
 

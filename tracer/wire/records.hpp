@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 
 namespace prof::wire {
 
@@ -33,7 +34,45 @@ enum class Type : std::uint8_t {
   NameThread,    // tid; text
   UnmatchedEnd,  //
   TextCut,       //
+  // From device plug-ins. A source is the number of one in its process.
+  Launch,        // source, correlation
+  Work,          // text: a prof_work, for the next DefineName of kWorkKind
+  Activity,      // work, correlation, start, end
+  LongActivity,  // the same, then queued, submitted, completed, bytes, handle, graph node
+  Source,        // source; text: its device type
+  ClockPair,     // source, device, device time, monotonic time
+  NodeCaptured,  // source, node
+  NodeCloned,    // source, node, original
+  DeviceInfo,    // source, device; text: a prof_device_info
+  DeviceUsage,   // source, device, used bytes, busy percent
+  DeviceLoss,    // prof_device_loss, count
+  Recording,     // whether it is on from here
+  Warning,       // text
 };
+
+// The words that follow a record's first. Text has any number.
+constexpr std::size_t fields_of(Type type) {
+  using enum Type;
+  if (type == LongActivity) return 10;
+  if (type == Activity || type == ClockPair || type == DeviceUsage) return 4;
+  if (type == Arg || type == NodeCloned) return 3;
+  for (const Type two :
+       {DefineName, Instant, Counter, Launch, NodeCaptured, DeviceInfo, DeviceLoss}) {
+    if (type == two) return 2;
+  }
+  for (const Type one : {BeginRange, EndToken, Stall, NameThread, Source, Recording}) {
+    if (type == one) return 1;
+  }
+  return 0;
+}
+constexpr std::size_t kMaxFields = fields_of(Type::LongActivity);
+
+// The others have 0 for a time, and count as of the thread's latest record.
+constexpr bool is_timed(Type type) {
+  using enum Type;
+  return type != ForgetNames && type != DefineName && type != InstantArgs && type != NameThread &&
+         type != TextCut && type != Launch && type != Work;
+}
 
 struct ArgHeader {
   std::uint32_t key;
@@ -45,8 +84,11 @@ static_assert(sizeof(ArgHeader) == sizeof(std::uint64_t));
 // A name below this is a slot of the thread's run-time names; the rest index the static names.
 constexpr std::uint32_t kNameSlots = 8192;
 
-// In place of a kind, for the key of an argument.
+// In place of a kind, for the key of an argument or for a label.
 constexpr std::uint32_t kKeyKind = 256;
+// Plus a source, for device work.
+constexpr std::uint32_t kWorkKind = 512;
+constexpr std::uint32_t kMaxSources = 64;
 
 constexpr std::size_t kMaxTextBytes = 256 << 10;
 constexpr unsigned kTextSizeBits = 20;

@@ -17,6 +17,7 @@ namespace prof {
 
 // Ids start at 1. A zero id stands for "none".
 enum class ProcessId : std::uint32_t {};
+enum class DeviceId : std::uint32_t {};
 enum class TrackId : std::uint32_t {};
 enum class LaneId : std::uint32_t {};
 enum class SpanId : std::uint64_t {};
@@ -52,6 +53,19 @@ struct Process {
   std::int64_t written_bytes = 0;
 };
 
+// A device as one process used it.
+struct Device {
+  DeviceId id{};
+  ProcessId process{};
+  std::string type;  // of its plug-in, such as "cuda"
+  std::int64_t ordinal = 0;
+  std::string name;
+  std::string properties = "{}";  // a JSON object
+
+  // As in "cuda:0".
+  [[nodiscard]] std::string label() const { return type + ':' + std::to_string(ordinal); }
+};
+
 enum class TrackKind : std::uint8_t { Thread, Stream, Step, Async };
 std::string_view to_string(TrackKind kind);
 
@@ -60,7 +74,8 @@ struct Track {
   ProcessId process{};
   TrackKind kind{};
   std::string name;
-  std::optional<std::int64_t> tid;
+  std::optional<std::int64_t> tid;  // of a thread, or the number of a stream
+  DeviceId device{};
 };
 
 enum class LaneKind : std::uint8_t { Span, Instant, Counter };

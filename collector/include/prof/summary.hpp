@@ -22,7 +22,7 @@ struct SummaryRow {
   std::int64_t mean_ns = 0;
   std::int64_t p50_ns = 0;  // within 1%
   std::int64_t p99_ns = 0;
-  std::int64_t device_ns = 0;  // no recorded span runs on a device, so far
+  std::int64_t device_ns = 0;  // of the device work in it or under it
   std::int64_t first_ns = 0;   // when it first began
   double share = 0;            // total_ns over the trace's duration; threads can take it past 1
 };
@@ -45,6 +45,7 @@ enum class SortKey : std::uint8_t {
 struct SummaryOptions {
   SortKey sort = SortKey::Total;
   std::size_t top = SIZE_MAX;
+  std::optional<Kind> kind{};  // only names of this kind
   Progress progress{};
 };
 
@@ -65,6 +66,7 @@ struct TreeNode {
   std::int64_t unfinished = 0;
   std::int64_t total_ns = 0;
   std::int64_t self_ns = 0;
+  std::int64_t device_ns = 0;
   double share = 0;
 };
 
@@ -81,7 +83,40 @@ struct CallTree {
   std::int64_t omitted_spans = 0;
 };
 
-// The node trees of all tracks, merged by path.
+// The node trees of all tracks, merged by path. Device work is under its launch.
 CallTree call_tree(const Trace& trace, const TreeOptions& options = {});
+
+// Copies or fills of one sort.
+struct TransferRow {
+  Kind kind{};
+  std::string direction;  // as in "HtoD"; empty for a fill
+  std::string source;     // the kinds of memory
+  std::string target;
+  std::int64_t calls = 0;
+  std::int64_t bytes = 0;
+  std::int64_t total_ns = 0;
+
+  [[nodiscard]] double bytes_per_second() const {
+    return total_ns > 0 ? static_cast<double>(bytes) * 1e9 / static_cast<double>(total_ns) : 0;
+  }
+};
+
+// The longest first.
+std::vector<TransferRow> summarize_transfers(const Trace& trace, const Progress& progress = {});
+
+// Time in which streams overlap counts once.
+struct DeviceRow {
+  Device device;
+  std::int64_t kernels = 0;
+  std::int64_t transfers = 0;
+  std::int64_t window_ns = 0;  // from its first work to its last
+  std::int64_t busy_ns = 0;
+  std::int64_t kernel_ns = 0;
+  std::int64_t transfer_ns = 0;
+  double utilization = 0;  // busy_ns over window_ns
+  double share = 0;        // busy_ns over the trace's duration
+};
+
+std::vector<DeviceRow> summarize_devices(const Trace& trace, const Progress& progress = {});
 
 }  // namespace prof

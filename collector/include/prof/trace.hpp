@@ -41,6 +41,7 @@ class Trace {
   [[nodiscard]] TimeRange extent() const;
   [[nodiscard]] TraceInfo info() const;
   [[nodiscard]] std::vector<Process> processes() const;
+  [[nodiscard]] std::vector<Device> devices() const;
   [[nodiscard]] std::vector<Track> tracks() const;
   [[nodiscard]] std::vector<Loss> losses() const;
 

@@ -83,6 +83,10 @@ PROF_DETAIL_INLINE prof_arg prof_string(const char* key, const char* value) {
   return prof_detail_arg(key, PROF_ARG_STRING, 0, value, prof_detail_size(value));
 }
 
+PROF_DETAIL_INLINE prof_arg prof_label(const char* key, const char* value) {
+  return prof_detail_arg(key, PROF_ARG_LABEL, 0, value, prof_detail_size(value));
+}
+
 PROF_DETAIL_INLINE prof_arg prof_ints(const char* key, const int64_t* values, size_t count) {
   return prof_detail_arg(key, PROF_ARG_INTS, 0, values, count);
 }
@@ -101,8 +105,8 @@ PROF_DETAIL_INLINE void prof_append_arg(prof_token token, prof_arg arg) {
 /* Describes an operator's next input, in the lists `inputs`, `dtypes` and `shapes`. */
 PROF_DETAIL_INLINE void prof_add_input(prof_token token, const char* name, const char* dtype,
                                        const int64_t* shape, size_t rank) {
-  prof_append_arg(token, prof_string("inputs", name));
-  prof_append_arg(token, prof_string("dtypes", dtype));
+  prof_append_arg(token, prof_label("inputs", name));
+  prof_append_arg(token, prof_label("dtypes", dtype));
   prof_append_arg(token, prof_ints("shapes", shape, rank));
 }
 

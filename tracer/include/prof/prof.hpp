@@ -113,8 +113,9 @@ class OpenSpan {
   // Describes an operator's next input, in the lists `inputs`, `dtypes` and `shapes`.
   void input(Text name, Text dtype, Ints shape) const noexcept {
     if (token_ == 0) return;
-    prof_append_arg(token_, Arg("inputs", name).c_arg());
-    prof_append_arg(token_, Arg("dtypes", dtype).c_arg());
+    prof_append_arg(token_, prof_detail_arg("inputs", PROF_ARG_LABEL, 0, name.data(), name.size()));
+    prof_append_arg(token_,
+                    prof_detail_arg("dtypes", PROF_ARG_LABEL, 0, dtype.data(), dtype.size()));
     prof_append_arg(token_, Arg("shapes", shape).c_arg());
   }
 

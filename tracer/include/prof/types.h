@@ -43,7 +43,8 @@ typedef enum prof_arg_type {
   PROF_ARG_DOUBLE = 2,
   PROF_ARG_BOOL = 3,
   PROF_ARG_STRING = 4,
-  PROF_ARG_INTS = 5
+  PROF_ARG_INTS = 5,
+  PROF_ARG_LABEL = 6 /* a string from a small set, which is then sent only once */
 } prof_arg_type;
 
 /* A key with its value. Nothing that it points to is used after the call that takes it. */
@@ -53,7 +54,7 @@ typedef struct prof_arg {
   prof_arg_type type;
   int append;       /* nonzero: add the value to a list under the key, instead of replacing it */
   uint64_t bits;    /* INT, UINT and BOOL: the value; DOUBLE: its bits */
-  const void* data; /* STRING: `size` bytes; INTS: `size` int64_t values */
+  const void* data; /* STRING and LABEL: `size` bytes; INTS: `size` int64_t values */
   size_t size;
 } prof_arg;
 

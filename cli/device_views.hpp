@@ -1,0 +1,16 @@
+// The views of `prof summary` that add up device work.
+#pragma once
+
+#include <prof/trace.hpp>
+
+#include "cli/terminal.hpp"
+
+namespace prof::cli {
+
+void report_transfers(Output& out, const Trace& trace, bool json, std::size_t top);
+void report_devices(Output& out, const Trace& trace, bool json, std::size_t top);
+
+// For a view that has no rows.
+void print_no_device_work(Output& out, std::string_view what);
+
+}  // namespace prof::cli

@@ -1,0 +1,56 @@
+#include "collector/export/kineto.hpp"
+
+#include <algorithm>
+
+namespace prof::exporters {
+
+std::string_view category_of(store::Name name) {
+  switch (name.kind) {
+    case Kind::Scope:
+      return "user_annotation";
+    case Kind::Operator:
+      return "cpu_op";
+    case Kind::Python:
+      return "python_function";
+    case Kind::Runtime:
+      return name.text.starts_with("cu") && !name.text.starts_with("cuda") ? "cuda_driver"
+                                                                           : "cuda_runtime";
+    case Kind::Memcpy:
+      return "gpu_memcpy";
+    case Kind::Memset:
+      return "gpu_memset";
+    default:
+      return to_string(name.kind);
+  }
+}
+
+Json kineto_header(const std::vector<Process>& processes, const std::vector<Device>& devices) {
+  Json header{{"schemaVersion", 1}, {"displayTimeUnit", "ns"}, {"deviceProperties", Json::array()}};
+  for (const Device& device : devices) {
+    const Json ours = to_json(device)["properties"];
+    Json theirs{{"id", device.ordinal}, {"name", device.name}};
+    for (const auto& [key, pointer] :
+         {std::pair("totalGlobalMem", "/memory_bytes"),
+          {"computeMajor", "/compute_capability/0"},
+          {"computeMinor", "/compute_capability/1"},
+          {"maxThreadsPerBlock", "/max_threads_per_block"},
+          {"maxThreadsPerMultiprocessor", "/max_threads_per_sm"},
+          {"regsPerBlock", "/max_registers_per_block"},
+          {"regsPerMultiprocessor", "/max_registers_per_sm"},
+          {"warpSize", "/warp_size"},
+          {"sharedMemPerBlock", "/max_shared_bytes_per_block"},
+          {"sharedMemPerMultiprocessor", "/max_shared_bytes_per_sm"},
+          {"numSms", "/sm_count"},
+          {"sharedMemPerBlockOptin", "/max_shared_bytes_per_block_opt_in"}}) {
+      if (ours.contains(Json::json_pointer(pointer)))
+        theirs[key] = ours[Json::json_pointer(pointer)];
+    }
+    header["deviceProperties"].push_back(theirs);
+  }
+  const auto ranked = std::ranges::find_if(
+      processes, [](const Process& process) { return process.rank.has_value(); });
+  header["distributedInfo"] = {{"rank", ranked != processes.end() ? ranked->rank.value_or(0) : 0}};
+  return header;
+}
+
+}  // namespace prof::exporters

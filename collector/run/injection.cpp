@@ -1,0 +1,158 @@
+#include "collector/run/injection.hpp"
+
+#include <absl/strings/str_split.h>
+#include <elf.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "collector/base/system.hpp"
+#include "collector/devices/probe.hpp"
+#include "tracer/wire/device_calls.hpp"
+
+namespace prof::run {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::vector<std::string> list_in(const char* name) {
+  return absl::StrSplit(variable(name), ':', absl::SkipEmpty());
+}
+
+void set_list(Injection& injection, const char* name, const std::vector<std::string>& items) {
+  injection.variables.emplace_back(name, fmt::format("{}", fmt::join(items, ":")));
+}
+
+// For a variable that names one tool. An outer `prof run` does not count as another.
+void claim(Injection& injection, const char* name, const fs::path& library, std::string_view what) {
+  if (library.empty()) return;
+  if (const fs::path tool = variable(name);
+      !tool.empty() && tool.filename() != library.filename()) {
+    injection.warnings.push_back(
+        fmt::format("{} not recorded: {} gives them to another tool", what, name));
+  } else {
+    injection.variables.emplace_back(name, library);
+  }
+}
+
+bool has_nvidia_driver() {
+  return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0 ||
+         access("/dev/nvmap", F_OK) == 0;
+}
+
+void add_built_in_plugins(Injection& injection, const fs::path& folder) {
+  const fs::path cuda = own_library(folder, "cuda");
+  claim(injection, "CUDA_INJECTION64_PATH", cuda, "CUDA calls and kernels were");
+  if (cuda.empty()) {
+    injection.cuda_problem = "this prof was built without its CUDA plug-in";
+  } else if (!has_nvidia_driver()) {
+    injection.cuda_problem = "there is no NVIDIA driver on this machine";
+  }
+  if (const fs::path layer = own_library(folder, "opencl"); !layer.empty()) {
+    std::vector<std::string> layers = list_in("OPENCL_LAYERS");
+    std::erase_if(layers,
+                  [&](const fs::path& other) { return other.filename() == layer.filename(); });
+    layers.push_back(layer);
+    set_list(injection, "OPENCL_LAYERS", layers);
+  }
+}
+
+// These are preloaded, since nothing else would load them, and so that they can interpose on their
+// vendor's calls. A library that cannot be loaded would stop every program, so each is tried first.
+void add_given_plugins(Injection& injection, const RunOptions& options) {
+  std::vector<std::string> paths;
+  const std::vector<std::string> built_in{"cuda", "opencl"};
+  for (const devices::Probed& plugin :
+       devices::probe(options.plugins, devices::Depth::Table, built_in)) {
+    const bool can_be_listed = plugin.path.native().find_first_of(":\n") == std::string::npos &&
+                               plugin.path.filename().native().find(' ') == std::string::npos;
+    if (!plugin.type.empty() && can_be_listed) {
+      paths.push_back(plugin.path);
+      continue;
+    }
+    injection.warnings.push_back(
+        fmt::format("the plug-in {} was skipped: {}", plugin.path.filename().string(),
+                    plugin.type.empty()
+                        ? plugin.problem
+                        : "LD_PRELOAD cannot take a colon in its path, or a space in its name"));
+  }
+  if (paths.empty()) return;
+  injection.variables.emplace_back(wire::kPluginsVariable,
+                                   fmt::format("{}", fmt::join(paths, "\n")));
+
+  // The host comes first, since the loader runs constructors from the last to the first.
+  paths.insert(paths.begin(), own_library(options.library_folder, "devices"));
+  std::vector<std::string> preloads = list_in("LD_PRELOAD");
+  std::vector<std::string> folders = list_in("LD_LIBRARY_PATH");
+  for (const fs::path path : paths) {
+    const bool has_space = path.native().find(' ') != std::string::npos;
+    preloads.push_back(has_space ? path.filename() : path);
+    if (has_space) folders.push_back(path.parent_path());
+  }
+  set_list(injection, "LD_PRELOAD", preloads);
+  if (!folders.empty()) set_list(injection, "LD_LIBRARY_PATH", folders);
+  // AddressSanitizer would refuse to start behind a preload.
+  std::vector<std::string> sanitizer_options = list_in("ASAN_OPTIONS");
+  sanitizer_options.emplace_back("verify_asan_link_order=0");
+  set_list(injection, "ASAN_OPTIONS", sanitizer_options);
+}
+
+// As execvp() would find it.
+Descriptor open_command(const std::string& command) {
+  const bool is_path = command.find('/') != std::string::npos;
+  for (const fs::path folder : is_path ? std::vector<std::string>{""} : list_in("PATH")) {
+    if (access((folder / command).c_str(), X_OK) == 0)
+      return Descriptor(open((folder / command).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  }
+  return {};
+}
+
+}  // namespace
+
+fs::path own_library(const fs::path& folder, std::string_view name) {
+  std::error_code absent;
+  return fs::canonical(folder / fmt::format("libprof-{}.so", name), absent);
+}
+
+Injection plan_injection(const RunOptions& options) {
+  Injection injection;
+  claim(injection, "NVTX_INJECTION64_PATH", own_library(options.library_folder, "nvtx"),
+        "NVTX ranges were");
+  if (options.traces_devices) {
+    add_built_in_plugins(injection, options.library_folder);
+    add_given_plugins(injection, options);
+  }
+  return injection;
+}
+
+// Its string tables have the names of its sections, of its libraries and of what it imports.
+bool is_cuda_program(const std::string& command) {
+  constexpr std::size_t kLargestTable = 1 << 20;
+  const Descriptor file = open_command(command);
+  const auto read_at = [&](void* data, std::size_t size, std::uint64_t offset) {
+    return pread(file.get(), data, size, static_cast<off_t>(offset)) == static_cast<ssize_t>(size);
+  };
+  Elf64_Ehdr header{};
+  if (!read_at(&header, sizeof header, 0) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+    return false;
+  std::vector<Elf64_Shdr> sections(header.e_shnum);
+  if (!read_at(sections.data(), sections.size() * sizeof(Elf64_Shdr), header.e_shoff)) return false;
+  return std::ranges::any_of(sections, [&](const Elf64_Shdr& section) {
+    if (section.sh_type != SHT_STRTAB) return false;
+    std::string names(std::min<std::size_t>(section.sh_size, kLargestTable), '\0');
+    return read_at(names.data(), names.size(), section.sh_offset) &&
+           (names.find(".nv_fatbin") != std::string::npos ||
+            names.find("libcudart") != std::string::npos);
+  });
+}
+
+}  // namespace prof::run

@@ -1,0 +1,28 @@
+// How prof's libraries get into the program: by the variables that NVTX, CUDA and OpenCL read.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "collector/run/run.hpp"
+
+namespace prof::run {
+
+struct Injection {
+  std::vector<std::pair<std::string, std::string>> variables;
+  std::vector<std::string> warnings;
+  // Empty where CUDA can be traced, or was not wanted. It matters only to a program that uses CUDA.
+  std::string cuda_problem;
+};
+
+Injection plan_injection(const RunOptions& options);
+
+// Whether the program that `command` names has CUDA kernels of its own, or links the CUDA runtime.
+bool is_cuda_program(const std::string& command);
+
+// The file of a built-in plug-in or shim, such as "cuda". Empty if this build lacks it.
+std::filesystem::path own_library(const std::filesystem::path& folder, std::string_view name);
+
+}  // namespace prof::run

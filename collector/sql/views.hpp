@@ -1,0 +1,52 @@
+// The tables that are other ways to look at `span` and `instant`.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace prof::sql {
+
+struct View {
+  std::string_view name;
+  std::string_view select;
+};
+
+constexpr std::array<View, 3> kViews{{
+    {"kernel", R"sql(
+SELECT s.id AS span, s.name, s.start_ns, s.duration_ns,
+  json_extract(s.args, '$.device') AS device, json_extract(s.args, '$.stream') AS stream,
+  json_extract(s.args, '$.grid[0]') AS grid_x, json_extract(s.args, '$.grid[1]') AS grid_y,
+  json_extract(s.args, '$.grid[2]') AS grid_z, json_extract(s.args, '$.block[0]') AS block_x,
+  json_extract(s.args, '$.block[1]') AS block_y, json_extract(s.args, '$.block[2]') AS block_z,
+  json_extract(s.args, '$."static shared memory"') AS static_shared_bytes,
+  json_extract(s.args, '$."dynamic shared memory"') AS dynamic_shared_bytes,
+  json_extract(s.args, '$."registers per thread"') AS registers_per_thread,
+  json_extract(s.args, '$."local memory per thread"') AS local_bytes_per_thread,
+  json_extract(s.args, '$."blocks per SM"') AS blocks_per_sm,
+  json_extract(s.args, '$."warps per SM"') AS warps_per_sm,
+  json_extract(s.args, '$."theoretical occupancy %"') / 100.0 AS occupancy
+FROM span s JOIN track t ON t.id = s.track WHERE t.kind = 'stream' AND s.kind = 'kernel')sql"},
+
+    {"transfer", R"sql(
+SELECT s.id AS span, s.kind, json_extract(s.args, '$.direction') AS direction,
+  json_extract(s.args, '$.bytes') AS bytes, s.start_ns, s.duration_ns,
+  json_extract(s.args, '$.device') AS device, json_extract(s.args, '$.stream') AS stream,
+  json_extract(s.args, '$.source') AS source, json_extract(s.args, '$.target') AS target,
+  json_extract(s.args, '$."memory bandwidth (GB/s)"') AS gb_per_s
+FROM span s JOIN track t ON t.id = s.track WHERE t.kind = 'stream' AND s.kind IN ('memcpy', 'memset'))sql"},
+
+    {"allocation", R"sql(
+SELECT process, allocator, device, address, bytes, time_ns AS alloc_ns, free_ns, span, NULL AS stack
+FROM (
+  SELECT *, CASE lead(name) OVER later WHEN 'free' THEN lead(time_ns) OVER later END AS free_ns
+  FROM (
+    SELECT d.process, d.ordinal AS device, i.name, i.time_ns, i.span, i.track,
+      d.type || ' ' || json_extract(i.args, '$.memory') AS allocator,
+      json_extract(i.args, '$.address') AS address, json_extract(i.args, '$.bytes') AS bytes
+    FROM device d JOIN track t ON t.device_id = d.id JOIN instant i ON i.track = t.id
+    WHERE i.name IN ('allocate', 'free'))
+  WINDOW later AS (PARTITION BY process, address ORDER BY time_ns))
+WHERE name = 'allocate')sql"},
+}};
+
+}  // namespace prof::sql

@@ -1,0 +1,1 @@
+// libcuda and libnvidia-ml are only names: their functions are in the library that they link.

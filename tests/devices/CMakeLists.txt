@@ -1,0 +1,5 @@
+find_package(OpenCL QUIET)
+if(OpenCL_FOUND AND TARGET prof_opencl)
+  add_executable(opencl-user opencl_user.cpp)
+  target_link_libraries(opencl-user PRIVATE OpenCL::OpenCL prof_options)
+endif()

@@ -1,0 +1,193 @@
+#include "tracer/cuda/cupti_tracer.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "tracer/cuda/buffer_dump.hpp"
+#include "tracer/cuda/driver.hpp"
+
+namespace prof::cuda {
+namespace {
+
+constexpr std::size_t kBufferBytes = 1 << 20;
+// A buffer with work in flight is not delivered, so this bounds what a kill costs a busy GPU.
+constexpr std::size_t kMaxRecordsPerBuffer = 2048;
+// CUPTI keeps a buffer for each thread that calls CUDA. Only what it writes to is resident.
+constexpr std::size_t kMaxBuffersOut = 1024;
+// Before CUDA 12.9, refusing a buffer crashes CUPTI.
+constexpr std::uint32_t kFirstToAllowRefusal = 28;
+
+// The buffer callbacks have no argument for it.
+CuptiTracer* the_tracer = nullptr;
+
+}  // namespace
+
+CuptiTracer::CuptiTracer(const prof_host& host) : host_(host), cupti_(load_cupti()) {
+  if (const char* folder = std::getenv("PROF_CUPTI_DUMP")) dump_folder_ = folder;
+  subscribe();
+  the_tracer = this;
+}
+
+void CuptiTracer::subscribe() {
+  std::array<char, CUPTI_OLD_SUBSCRIBER_NAME_MIN_LEN + 1> holder{};
+  CUpti_SubscriberParams parameters{.structSize = CUpti_SubscriberParams_STRUCT_SIZE,
+                                    .subscriberName = "prof",
+                                    .oldSubscriberName = holder.data(),
+                                    .oldSubscriberSize = holder.size() - 1};
+  const CUptiResult result = cupti_.subscribe_v2 != nullptr
+                                 ? cupti_.subscribe_v2(&subscriber_, on_callback, this, &parameters)
+                                 : cupti_.subscribe(&subscriber_, on_callback, this);
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    throw backend::Failure(std::string(holder[0] != '\0' ? holder.data() : "another tool") +
+                           " holds CUPTI, which serves one tool at a time");
+  }
+  cupti_.check(result, "cuptiSubscribe");
+}
+
+void CuptiTracer::prepare() {
+  cupti_.check(cupti_.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM),
+               "cuptiSetThreadIdType");
+  // Leaves out the polls of events and streams that were not ready.
+  if (cupti_.all_sync_records != nullptr) cupti_.all_sync_records(0);
+  cupti_.check(cupti_.register_buffers(on_buffer_wanted, on_buffer_filled),
+               "cuptiActivityRegisterCallbacks");
+}
+
+void CuptiTracer::start() {
+  cupti_.timestamp(&started_ns_);
+  sync_clock();
+  // KERNEL would make the GPU run one kernel at a time.
+  for (const CUpti_ActivityKind kind :
+       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_MEMORY2,
+        CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, CUPTI_ACTIVITY_KIND_OVERHEAD}) {
+    cupti_.check(cupti_.enable(kind), "cuptiActivityEnable");
+  }
+  calls_.enable(subscriber_);
+  for (const CUpti_CallbackId id :
+       {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
+    cupti_.check(cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id),
+                 "cuptiEnableCallback");
+  }
+  // The first releases of CUDA 12 lack this one.
+  cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+}
+
+void CuptiTracer::collect() {
+  if (has_detached_) return;
+  if (!is_stopping_) decoder_.set_flushing_thread(static_cast<std::uint32_t>(gettid()));
+  learn_devices();
+  sync_clock();
+  cupti_.check(cupti_.flush(is_stopping_ ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0),
+               "cuptiActivityFlushAll");
+  std::size_t dropped = 0;
+  if (cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS)
+    host_.lose(PROF_LOSS_DROPPED, dropped);
+}
+
+// Here, since no callback may call the driver. A device is asked once it has a context.
+void CuptiTracer::learn_devices() {
+  for (std::uint32_t device = 0; device < 64 && devices_to_learn_ != 0; ++device) {
+    const std::uint64_t bit = std::uint64_t{1} << device;
+    if ((devices_to_learn_.fetch_and(~bit) & bit) == 0) continue;
+    try {
+      decoder_.add_device(device, query_device(device));
+    } catch (const backend::Failure& failure) {
+      host_.warn(&host_, (std::string("kernels have no occupancy: ") + failure.what()).c_str());
+    }
+  }
+}
+
+// Our own timestamp callback would be simpler, but zeroes kernel times in several releases.
+void CuptiTracer::sync_clock() const {
+  std::uint64_t narrowest = UINT64_MAX;
+  std::uint64_t best_cupti_ns = 0;
+  std::uint64_t best_ns = 0;
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    std::uint64_t cupti_ns = 0;
+    const std::uint64_t before = backend::monotonic_ns();
+    cupti_.check(cupti_.timestamp(&cupti_ns), "cuptiGetTimestamp");
+    const std::uint64_t width = backend::monotonic_ns() - before;
+    if (width >= narrowest) continue;
+    narrowest = width;
+    best_cupti_ns = cupti_ns;
+    best_ns = before + width / 2;
+  }
+  host_.sync_clock(&host_, PROF_ALL_DEVICES, best_cupti_ns, best_ns);
+}
+
+void CuptiTracer::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                              const void* data) noexcept {
+  auto& tracer = *static_cast<CuptiTracer*>(self);
+  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+    tracer.calls_.on_call(domain, id, *static_cast<const CUpti_CallbackData*>(data));
+  } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    tracer.on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
+  } else if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR) {
+    tracer.has_detached_ = true;
+    tracer.host_.warn(&tracer.host_,
+                      "CUPTI had a fatal error and detached itself, so the trace has no device "
+                      "work from there on");
+    if (const char* message = static_cast<const CUpti_StateData*>(data)->notification.message) {
+      tracer.host_.warn(&tracer.host_, message);
+    }
+  }
+}
+
+void CuptiTracer::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+    std::uint32_t context = 0;
+    std::uint32_t device = 0;
+    if (cupti_.context_id(resource.context, &context) != CUPTI_SUCCESS ||
+        cupti_.device_id(resource.context, &device) != CUPTI_SUCCESS || device >= 64) {
+      return;
+    }
+    decoder_.add_context(context, device);
+    devices_to_learn_ |= std::uint64_t{1} << device;
+    return;
+  }
+  // Instantiating a graph clones its nodes, and a replayed kernel's record names the clone.
+  const auto* graph = static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
+  std::uint64_t node = 0;
+  std::uint64_t original = 0;
+  if (graph == nullptr || cupti_.graph_node_id(graph->node, &node) != CUPTI_SUCCESS) return;
+  if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
+    host_.node_captured(&host_, node);
+  } else if (cupti_.graph_node_id(graph->originalNode, &original) == CUPTI_SUCCESS) {
+    host_.node_cloned(&host_, node, original);
+  }
+}
+
+void CuptiTracer::on_buffer_wanted(std::uint8_t** buffer, std::size_t* size,
+                                   std::size_t* max_records) noexcept {
+  const int errno_before = errno;
+  const bool refuses = the_tracer->buffers_out_ >= kMaxBuffersOut &&
+                       the_tracer->cupti_.version >= kFirstToAllowRefusal;
+  *buffer = refuses ? nullptr : static_cast<std::uint8_t*>(std::malloc(kBufferBytes));
+  *size = *buffer != nullptr ? kBufferBytes : 0;
+  *max_records = kMaxRecordsPerBuffer;
+  if (*buffer != nullptr) ++the_tracer->buffers_out_;
+  errno = errno_before;
+}
+
+// Decoded at once: from then on the records are in shared memory, where a kill cannot lose them.
+void CuptiTracer::on_buffer_filled(CUcontext /*context*/, std::uint32_t /*stream*/,
+                                   std::uint8_t* buffer, std::size_t /*size*/,
+                                   std::size_t used) noexcept {
+  if (buffer == nullptr) return;
+  CuptiTracer& tracer = *the_tracer;
+  tracer.decoder_.decode({buffer, used});
+  try {
+    if (!tracer.dump_folder_.empty())
+      dump_buffer(tracer.dump_folder_, tracer.cupti_, tracer.started_ns_, {buffer, used});
+  } catch (const std::bad_alloc&) {
+    tracer.host_.warn(&tracer.host_, "there was no memory to save a raw buffer");
+  }
+  std::free(buffer);
+  --tracer.buffers_out_;
+}
+
+}  // namespace prof::cuda

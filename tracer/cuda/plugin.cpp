@@ -1,0 +1,54 @@
+// libprof-cuda: the table, and the entry point that the driver calls.
+#include <prof/plugin.h>
+
+#include "tracer/cuda/cupti_tracer.hpp"
+#include "tracer/cuda/driver.hpp"
+
+namespace prof::cuda {
+namespace {
+
+using backend::kEntry;
+
+CuptiTracer& tracer(void* state) { return *static_cast<CuptiTracer*>(state); }
+
+void check_tracing() {
+  initialize_driver();
+  load_cupti();
+}
+
+void initialize(const prof_host* host, void** state) { *state = new CuptiTracer(*host); }
+void prepare(void* state) { tracer(state).prepare(); }
+void start(void* state) { tracer(state).start(); }
+void collect(void* state, std::uint64_t /*start_ns*/) { tracer(state).collect(); }
+void stop(void* state) { tracer(state).stop(); }
+
+prof_plugin make_table() {
+  prof_plugin table{.version = PROF_PLUGIN_VERSION,
+                    .size = sizeof(prof_plugin),
+                    .device_type = "cuda",
+                    .status_text = backend::status_text,
+                    .check_tracing = kEntry<check_tracing>,
+                    .trace_initialize = kEntry<initialize>,
+                    .trace_prepare = kEntry<prepare>,
+                    .trace_start = kEntry<start>,
+                    .trace_collect = kEntry<collect>,
+                    .trace_stop = kEntry<stop>};
+  add_device_entries(table);
+  return table;
+}
+
+const prof_plugin* table() {
+  static const prof_plugin instance = make_table();
+  return &instance;
+}
+
+}  // namespace
+}  // namespace prof::cuda
+
+const prof_plugin* prof_plugin_table() { return prof::cuda::table(); }
+
+// The driver calls this from cuInit(), for CUDA_INJECTION64_PATH. The program goes on either way.
+extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
+  static const int is_tracing [[maybe_unused]] = prof_plugin_start(prof::cuda::table());
+  return 1;
+}

@@ -1,0 +1,87 @@
+// libprof-opencl: the table, and the entry points that the OpenCL loader calls for OPENCL_LAYERS.
+#include <prof/plugin.h>
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <sstream>
+
+#include "tracer/opencl/devices.hpp"
+#include "tracer/opencl/layer.hpp"
+
+namespace prof::opencl {
+namespace {
+
+using backend::kEntry;
+
+// From <CL/cl_layer.h>, which older headers lack.
+constexpr cl_uint kLayerApiVersionQuery = 0x4240;
+constexpr cl_uint kLayerApiVersion = 100;
+constexpr cl_uint kEntries = sizeof(cl_icd_dispatch) / sizeof(void*);
+
+// There is no call that asks a loader this. But one that has layers reads their variable.
+void check_tracing() {
+  load_api();
+  Dl_info loader{};
+  dladdr(reinterpret_cast<void*>(api.clGetPlatformIDs), &loader);
+  std::ostringstream bytes;
+  bytes << std::ifstream(loader.dli_fname).rdbuf();
+  if (bytes.view().find("OPENCL_LAYERS") != std::string_view::npos) return;
+  throw backend::Failure(std::string(loader.dli_fname) +
+                         " does not know layers; use ocl-icd 2.3 or later, or Khronos's loader");
+}
+
+void initialize(const prof_host* host, void** /*state*/) { layer = new Layer(*host); }
+void collect(void* /*state*/, std::uint64_t /*start_ns*/) { layer->commands.submit_completed(); }
+void stop(void* /*state*/) { layer->commands.close(); }
+
+const prof_plugin* table() {
+  static const prof_plugin instance = [] {
+    prof_plugin made{.version = PROF_PLUGIN_VERSION,
+                     .size = sizeof(prof_plugin),
+                     .device_type = "opencl",
+                     .status_text = backend::status_text,
+                     .check_tracing = kEntry<check_tracing>,
+                     .trace_initialize = kEntry<initialize>,
+                     .trace_collect = kEntry<collect>,
+                     .trace_stop = kEntry<stop>};
+    add_device_entries(made);
+    return made;
+  }();
+  return &instance;
+}
+
+}  // namespace
+}  // namespace prof::opencl
+
+const prof_plugin* prof_plugin_table() { return prof::opencl::table(); }
+
+extern "C" [[gnu::visibility("default")]] cl_int clGetLayerInfo(cl_uint what, std::size_t room,
+                                                                void* value, std::size_t* size) {
+  using prof::opencl::kLayerApiVersion;
+  if (what != prof::opencl::kLayerApiVersionQuery ||
+      (value != nullptr && room < sizeof kLayerApiVersion))
+    return CL_INVALID_VALUE;
+  if (value != nullptr) std::memcpy(value, &kLayerApiVersion, sizeof kLayerApiVersion);
+  if (size != nullptr) *size = sizeof kLayerApiVersion;
+  return CL_SUCCESS;
+}
+
+// With nothing recording, the layer's table is the one below it.
+extern "C" [[gnu::visibility("default")]] cl_int clInitLayer(cl_uint entries,
+                                                             const cl_icd_dispatch* below,
+                                                             cl_uint* own_entries,
+                                                             const cl_icd_dispatch** own) {
+  using namespace prof::opencl;
+  static cl_icd_dispatch hooked;
+  if (below == nullptr || own_entries == nullptr || own == nullptr || layer != nullptr)
+    return CL_INVALID_VALUE;
+  *own_entries = std::min(entries, kEntries);
+  std::memcpy(&api, below, *own_entries * sizeof(void*));
+  hooked = api;
+  if (prof_plugin_start(table()) != 0) {
+    for (const auto hook : {hook_queues, hook_commands, hook_memory, hook_programs}) hook(hooked);
+  }
+  *own = &hooked;
+  return CL_SUCCESS;
+}

@@ -1,0 +1,108 @@
+// Programs with their source, and the names of their kernels.
+#include <cstring>
+
+#include "tracer/opencl/layer.hpp"
+
+namespace prof::opencl {
+namespace {
+
+// Its number is the `program` argument of this call, of its builds and of its kernels.
+cl_program add_program(const Call& call, cl_program program) {
+  if (program == nullptr) return nullptr;
+  const std::uint32_t number = ++layer->program_count;
+  call.arg("program", std::int64_t{number});
+  keep_books([=] { layer->programs.add(program, number); });
+  return program;
+}
+
+cl_program create_with_source(cl_context context, cl_uint count, const char** texts,
+                              const std::size_t* sizes, cl_int* result) {
+  const Call call("clCreateProgramWithSource");
+  cl_program program = add_program(call, call.create(result, [=](cl_int* error) {
+    return api.clCreateProgramWithSource(context, count, texts, sizes, error);
+  }));
+  if (program == nullptr) return nullptr;
+  keep_books([&] {
+    std::string source;
+    for (cl_uint part = 0; part < count; ++part) {
+      source.append(texts[part],
+                    sizes != nullptr && sizes[part] != 0 ? sizes[part] : std::strlen(texts[part]));
+    }
+    call.arg("source", std::string_view(source));
+  });
+  return program;
+}
+
+cl_int build(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
+             void (*notify)(cl_program, void*), void* context) {
+  const Call call("clBuildProgram");
+  if (const std::optional<std::uint32_t> number = layer->programs.find(program))
+    call.arg("program", std::int64_t{*number});
+  if (options != nullptr) call.arg("options", std::string_view(options));
+  return call.note(api.clBuildProgram(program, count, devices, options, notify, context));
+}
+
+cl_kernel add_kernel(cl_kernel kernel) {
+  if (kernel == nullptr) return nullptr;
+  keep_books([=] {
+    const auto name = info_of<std::string>(api.clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
+    const auto program =
+        layer->programs.find(info_of<cl_program>(api.clGetKernelInfo, kernel, CL_KERNEL_PROGRAM));
+    const std::scoped_lock lock(layer->names_mutex);
+    layer->kernels.add(kernel, {.name = layer->kernel_names.insert(name).first->c_str(),
+                                .program = program.value_or(0)});
+  });
+  return kernel;
+}
+
+cl_int create_all_kernels(cl_program program, cl_uint room, cl_kernel* kernels, cl_uint* count) {
+  cl_uint made = 0;
+  const cl_int error =
+      api.clCreateKernelsInProgram(program, room, kernels, count != nullptr ? count : &made);
+  if (error != CL_SUCCESS || kernels == nullptr) return error;
+  for (cl_uint index = 0; index < (count != nullptr ? *count : made); ++index)
+    add_kernel(kernels[index]);
+  return error;
+}
+
+}  // namespace
+
+void hook_programs(cl_icd_dispatch& table) {
+  table.clCreateProgramWithSource = create_with_source;
+  table.clCreateProgramWithBinary =
+      [](cl_context context, cl_uint count, const cl_device_id* devices, const std::size_t* sizes,
+         const unsigned char** binaries, cl_int* statuses, cl_int* result) {
+        const Call call("clCreateProgramWithBinary");
+        return add_program(call, call.create(result, [=](cl_int* error) {
+          return api.clCreateProgramWithBinary(context, count, devices, sizes, binaries, statuses,
+                                               error);
+        }));
+      };
+  table.clBuildProgram = build;
+  table.clRetainProgram = [](cl_program program) {
+    layer->programs.retain(program);
+    return api.clRetainProgram(program);
+  };
+  table.clReleaseProgram = [](cl_program program) {
+    layer->programs.release(program);
+    return api.clReleaseProgram(program);
+  };
+
+  table.clCreateKernel = [](cl_program program, const char* name, cl_int* result) {
+    return add_kernel(api.clCreateKernel(program, name, result));
+  };
+  table.clCloneKernel = [](cl_kernel kernel, cl_int* result) {
+    return add_kernel(api.clCloneKernel(kernel, result));
+  };
+  table.clCreateKernelsInProgram = create_all_kernels;
+  table.clRetainKernel = [](cl_kernel kernel) {
+    layer->kernels.retain(kernel);
+    return api.clRetainKernel(kernel);
+  };
+  table.clReleaseKernel = [](cl_kernel kernel) {
+    layer->kernels.release(kernel);
+    return api.clReleaseKernel(kernel);
+  };
+}
+
+}  // namespace prof::opencl
