@@ -1,4 +1,4 @@
-/* A device plug-in that shows a program's pread and pwrite calls as transfers to the device disk:0.
+/* A device plug-in that shows pread64 and pwrite64 calls as transfers to the device disk:0.
  *
  *   prof run --plugin libprof-sample-disk.so -- sqlite3 new.db "create table t(x)"
  *

@@ -45,39 +45,56 @@ std::uint32_t LaunchTable::new_space() {
 
 void LaunchTable::add(std::uint32_t space, std::uint64_t correlation, const Launch& launch) {
   const std::uint64_t key = key_of(space, correlation);
-  std::uint32_t& last = last_with_key_.try_emplace(key, kNone).first->second;
-  earlier_with_key_.push_back(std::exchange(last, static_cast<std::uint32_t>(newest_.size())));
+  const bool needs_index =
+      !last_with_key_.empty() || (!newest_.empty() && key <= newest_.back().key);
   Entry& entry = newest_.emplace_back();
   entry.key = key;
   entry.launch.id = launch.id;
   entry.launch.start = launch.start;
   entry.launch.path = launch.path;
+  if (needs_index) index_newest();
   if (newest_.size() == generation_size_) seal_generation();
+}
+
+void LaunchTable::index_newest() {
+  for (std::size_t index = earlier_with_key_.size(); index < newest_.size(); ++index) {
+    std::uint32_t& last = last_with_key_.try_emplace(newest_[index].key, kNone).first->second;
+    earlier_with_key_.push_back(std::exchange(last, static_cast<std::uint32_t>(index)));
+  }
 }
 
 std::optional<LaunchTable::Launch> LaunchTable::find(std::uint32_t space, std::uint64_t correlation,
                                                      std::int64_t time) {
   const std::uint64_t key = key_of(space, correlation);
   Best best(time);
-  if (const auto last = last_with_key_.find(key); last != last_with_key_.end()) {
+  if (last_with_key_.empty()) {
+    search(newest_, key, best);
+  } else if (const auto last = last_with_key_.find(key); last != last_with_key_.end()) {
     for (std::uint32_t index = last->second; index != kNone && !best.is_settled();
          index = earlier_with_key_[index]) {
       best.offer(newest_[index].launch);
     }
   }
-  for (const StoredBlock& stored : std::views::reverse(blocks_by_space_[space])) {
-    if (best.is_settled()) break;
-    if (key < stored.lowest_key || key > stored.highest_key) continue;
-    const std::vector<Entry>& entries = load(stored.id).entries;
-    // Ids usually count up, and then this is the place.
-    auto entry = entries.begin() +
-                 static_cast<std::ptrdiff_t>(std::min(key - stored.lowest_key, entries.size() - 1));
-    if (entry->key != key || (entry != entries.begin() && entry[-1].key == key)) {
-      entry = std::ranges::lower_bound(entries, key, {}, &Entry::key);
+  // Blocks that began after `time` are a last resort, so that late work does not load them all.
+  for (const bool wants_later : {false, true}) {
+    for (const StoredBlock& stored : std::views::reverse(blocks_by_space_[space])) {
+      if (best.is_settled()) return best.launch();
+      if (key < stored.lowest_key || key > stored.highest_key) continue;
+      if ((stored.earliest_start > time) == wants_later) search(load(stored.id).entries, key, best);
     }
-    for (; entry != entries.end() && entry->key == key; ++entry) best.offer(entry->launch);
   }
   return best.launch();
+}
+
+void LaunchTable::search(const std::vector<Entry>& sorted, std::uint64_t key, Best& best) {
+  if (sorted.empty() || key < sorted.front().key || key > sorted.back().key) return;
+  // Ids usually count up, and then this is the place.
+  auto entry = sorted.begin() +
+               static_cast<std::ptrdiff_t>(std::min(key - sorted.front().key, sorted.size() - 1));
+  if (entry->key != key || (entry != sorted.begin() && entry[-1].key == key)) {
+    entry = std::ranges::lower_bound(sorted, key, {}, &Entry::key);
+  }
+  for (; entry != sorted.end() && entry->key == key; ++entry) best.offer(entry->launch);
 }
 
 void LaunchTable::seal_generation() {
@@ -88,8 +105,12 @@ void LaunchTable::seal_generation() {
     const auto last = std::partition_point(
         first, newest_.end(), [=](const Entry& entry) { return entry.key >> kIdBits == space; });
     Block block{.id = ++block_count_, .entries = {first, last}};
-    blocks_by_space_[space].push_back(
-        {.lowest_key = first->key, .highest_key = last[-1].key, .id = block.id});
+    const auto earliest = std::ranges::min_element(
+        block.entries, {}, [](const Entry& entry) { return entry.launch.start; });
+    blocks_by_space_[space].push_back({.lowest_key = first->key,
+                                       .highest_key = last[-1].key,
+                                       .earliest_start = earliest->launch.start,
+                                       .id = block.id});
     store(block);
     keep(std::move(block));
     first = last;

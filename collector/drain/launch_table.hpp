@@ -43,17 +43,21 @@ class LaunchTable {
   struct StoredBlock {
     std::uint64_t lowest_key;
     std::uint64_t highest_key;
+    std::int64_t earliest_start;
     std::int64_t id;
   };
   class Best;
 
+  static void search(const std::vector<Entry>& sorted, std::uint64_t key, Best& best);
+  void index_newest();
   void seal_generation();
   const Block& keep(Block block);
   void store(const Block& block);
   const Block& load(std::int64_t id);
 
   std::size_t generation_size_;
-  // The generation that is being filled, and where in it each key is.
+  // The generation that is being filled, and where in it each key is. While keys only go up, there
+  // is no need of that index.
   std::vector<Entry> newest_;
   std::vector<std::uint32_t> earlier_with_key_;
   absl::flat_hash_map<std::uint64_t, std::uint32_t> last_with_key_;

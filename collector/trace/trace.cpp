@@ -63,6 +63,7 @@ TraceInfo Trace::info() const {
                  .tracks = reader.state().tracks,
                  .spans = tally.spans,
                  .unfinished_spans = tally.unfinished_spans,
+                 .device_spans = tally.device_spans,
                  .instants = tally.instants,
                  .counter_samples = tally.counter_samples,
                  .stalls = tally.stalls,

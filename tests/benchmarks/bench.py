@@ -4,12 +4,13 @@ import argparse
 import json
 import os
 import shutil
+import statistics
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from lttng_peer import record_with_lttng
-from measure import median_seconds, print_table, record, run
+from measure import Finished, Recorded, median_seconds, print_table, record, record_program, run
 
 MILLION = 1_000_000
 
@@ -20,6 +21,11 @@ def floor_ns() -> float:
 
 def megabytes(size: float) -> str:
     return f"{size / 1e6:.0f} MB"
+
+
+def memory_of(result: Recorded) -> str:
+    program = result.info["processes"][0]["peak_resident_bytes"]
+    return f"{megabytes(result.finished.peak_bytes)}, {megabytes(program)}"
 
 
 def in_the_thread(_scale: int) -> None:
@@ -76,9 +82,8 @@ def flat_out(scale: int) -> None:
     ]:
         count = millions * MILLION // scale
         result = record("flat", workload, count)
-        program = result.info["processes"][0]["peak_resident_bytes"]
-        memory = f"{megabytes(result.finished.peak_bytes)}, {megabytes(program)}"
-        rows.append(row(title, count, result.finished.seconds, result.trace.stat().st_size, memory))
+        size = result.trace.stat().st_size
+        rows.append(row(title, count, result.finished.seconds, size, memory_of(result)))
     if shutil.which("bench-lttng"):
         count = 100 * MILLION // scale
         rows.insert(3, row("Empty scopes, **LTTng-UST**", count, *record_with_lttng(count), ""))
@@ -150,11 +155,53 @@ def exporting(scale: int) -> None:
     print_table(["Export", "`.json`", "`.json.gz`", "`.sqlite`", "`.profdb`", "SQL scan"], rows)
 
 
+def cuda(scale: int) -> None:
+    if not shutil.which("stand-in-scenarios"):
+        print("CUDA is left out: this build found no CUPTI 13.\n")
+        return
+    rows = []
+    for title, workload, size, millions in [
+        ("One launch each", "launches", 1, 1),
+        ("One launch each", "launches", 1, 50),
+        ("Graphs of 100", "replays", 100, 1),
+        ("Graphs of 100", "replays", 100, 50),
+    ]:
+        count = millions * MILLION // scale
+        result = record_program(["stand-in-scenarios"], workload, count // size)
+        if result.info["device_spans"] < count:
+            raise RuntimeError(f"{workload} lost device work: {result.info}")
+        rate = f"{count / result.finished.seconds / MILLION:.1f} M/s"
+        size_each = f"{result.trace.stat().st_size / count:.1f}"
+        rows.append([title, f"{count / MILLION:g} M", rate, size_each, memory_of(result)])
+    print_table(["CUPTI buffers", "Kernels", "Rate", "Bytes each", "Collector, program"], rows)
+
+
+def opencl(scale: int) -> None:
+    count = 100_000 // scale
+    ways: dict[str, Callable[[], Finished]] = {
+        "With no profiling": lambda: run("opencl-user", "loop", count),
+        "With its own event profiling": lambda: run("opencl-user", "profiled_loop", count),
+        "Under `prof run`": lambda: record_program(["opencl-user"], "loop", count).finished,
+    }
+    # They take turns, since the time that PoCL's threads take to wake wanders.
+    rounds = [[float(way().output) for way in ways.values()] for _ in range(9)]
+    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
+    print_table(
+        ["OpenCL launch loop", "Time each", "To its own profiling"],
+        [
+            [title, f"{ns:.0f} ns", f"{ns / medians[1]:.2f}x"]
+            for title, ns in zip(ways, medians, strict=True)
+        ],
+    )
+
+
 GROUPS: dict[str, Callable[[int], None]] = {
     "thread": in_the_thread,
     "flat": flat_out,
     "read": reading,
     "export": exporting,
+    "cuda": cuda,
+    "opencl": opencl,
 }
 
 

@@ -58,11 +58,16 @@ class Recorded:
 
 
 def record(mode: str, workload: str, count: int) -> Recorded:
+    return record_program(["bench-record", mode], workload, count)
+
+
+def record_program(program: list[str], workload: str, count: int) -> Recorded:
     """A run that drops events is not a result."""
     trace = Path(f"{workload}-{count}.profdb")
     trace.unlink(missing_ok=True)
-    command = ["prof", "run", "-q", "-o", trace, "--", "bench-record", mode, workload, count]
-    finished = run(*command, watch_memory=True)
+    finished = run(
+        "prof", "run", "-q", "-o", trace, "--", *program, workload, count, watch_memory=True
+    )
     info = json.loads(run("prof", "info", trace, "--json").output)
     if info["dropped_events"] or max(info["spans"], info["counter_samples"]) < count:
         raise RuntimeError(f"{workload} lost events: {info}")

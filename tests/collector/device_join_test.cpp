@@ -42,6 +42,21 @@ TEST(LaunchTable, FindsTheLatestEarlierLaunchHoweverLateAndWhereverItIs) {
   }
 }
 
+TEST(LaunchTable, FindsIdsThatCountUpWithGaps) {
+  drain::LaunchTable table(64);
+  const std::uint32_t space = table.new_space();
+  std::set<std::uint64_t> ids;
+  std::mt19937_64 random(2);
+  for (std::uint64_t id = 1; id < 5000; id += 1 + random() % 2) {
+    table.add(space, id, {.id = SpanId{id}, .start = static_cast<std::int64_t>(id)});
+    ids.insert(id);
+    for (const std::uint64_t wanted : {id + 2 - random() % 3, random() % id}) {
+      const std::optional<Launch> found = table.find(space, wanted, 5000);
+      ASSERT_EQ(found ? found->id : SpanId{}, ids.contains(wanted) ? SpanId{wanted} : SpanId{});
+    }
+  }
+}
+
 TEST(DeviceClock, FollowsDriftButNotAStep) {
   constexpr std::uint64_t kEpoch = 1'700'000'000'000'000'000;
   drain::DeviceClock clock;

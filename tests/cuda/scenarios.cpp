@@ -131,11 +131,15 @@ void idle_death(long count) {
   _exit(0);
 }
 
-void busy_death(long count) {
+void rounds(long count) {
   for (long round = 0; round < count; round += 100) {
     launch_many(100, nullptr, Kernel::Spin);
     gpu::wait_for_all();
   }
+}
+
+void busy_death(long count) {
+  rounds(count);
   std::raise(SIGKILL);
 }
 
@@ -189,7 +193,8 @@ int main(int argc, char** argv) {
       SCENARIO(known),      SCENARIO(errors),     SCENARIO(occupancy),
       SCENARIO(launches),   SCENARIO(replays),    SCENARIO(unsynchronised),
       SCENARIO(idle_death), SCENARIO(busy_death), SCENARIO(hung_death),
-      SCENARIO(children),   SCENARIO(plain),      SCENARIO(start_and_stop)};
+      SCENARIO(children),   SCENARIO(plain),      SCENARIO(start_and_stop),
+      SCENARIO(rounds)};
   const auto scenario = scenarios.find(argc > 1 ? argv[1] : "");
   if (scenario == scenarios.end()) return 64;
   gpu::start();

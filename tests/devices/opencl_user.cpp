@@ -1,5 +1,6 @@
 // Uses OpenCL alone, with nothing of prof's: opencl-user SCENARIO [COUNT]
 #define CL_TARGET_OPENCL_VERSION 300
+#define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
 
@@ -80,6 +81,13 @@ void transfers(const Session& session) {
   const std::array<std::size_t, 3> region{8, 4, 1};
   check(clEnqueueWriteImage(session.queue, image, CL_FALSE, origin.data(), region.data(), 0, 0,
                             host.data(), 0, nullptr, nullptr));
+  check(clFinish(session.queue));
+
+  cl_int made = CL_INVALID_VALUE;
+  clCreateImage2D(session.context, CL_MEM_READ_WRITE, &format, 4, 4, 0, nullptr, &made);
+  check(made);
+  void* shared = clSVMAlloc(session.context, CL_MEM_READ_WRITE, 512, 0);
+  check(clEnqueueSVMFree(session.queue, 1, &shared, nullptr, nullptr, 0, nullptr, nullptr));
   check(clFinish(session.queue));
 
   cl_int refused = CL_SUCCESS;

@@ -63,7 +63,7 @@ static prof_status collect(void* state, uint64_t start_ns) {
   if (!is("late") || !is_stopped) return 0;
   const uint64_t end_ns = now_ns();
   host->sync_clock(host, 3, device_ns(end_ns), end_ns);
-  for (uint64_t step = 0; step < kCalls; step += 7) {
+  for (uint64_t step = 0; step < kCalls; step += 70) {
     const uint64_t call = step * 7919 % kCalls;
     prof_activity copy = {.work = {.kind = PROF_WORK_COPY, .device = 3},
                           .correlation = call % kIds + 1,

@@ -85,12 +85,12 @@ def test_all_work_is_on_its_stream_under_its_call_and_scope(library):
 
 
 def test_a_drifting_device_clock_keeps_work_between_its_launch_and_its_wait():
-    cuda("busy_death", 1500, status=137)
-    # The stand-in starts work 2 us after the call; unmapped drift would be 300 us by the end.
+    cuda("rounds", 15_000)
+    # The stand-in starts work 2 us after the call, which unmapped drift would soon swamp.
     assert query(
-        "select min(k.start_ns - c.start_ns) > 0, count(*) > 1000 from span k"
+        "select min(k.start_ns - c.start_ns) > 0, count(*) from span k"
         " join span c on c.id = k.parent where k.kind = 'kernel'"
-    ) == [(1, 1)]
+    ) == [(1, 15_000)]
     assert query(
         "select count(*) from span w join span k where w.name = 'cudaDeviceSynchronize' and k.kind = 'kernel'"
         " and k.start_ns < w.start_ns + w.duration_ns and k.start_ns + k.duration_ns > w.start_ns + w.duration_ns"

@@ -36,6 +36,8 @@ def test_kernels_transfers_buffers_and_source():
         ("opencl device", 4096, 0),
         ("opencl device", 8192, 1),
         ("opencl array", 128, 0),
+        ("opencl array", 64, 0),
+        ("opencl managed", 512, 1),
     ]
     args = {
         name: json.loads(text)

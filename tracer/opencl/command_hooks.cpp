@@ -32,7 +32,7 @@ cl_int trace(std::string_view name, cl_command_queue queue, cl_event* wanted, bo
   keep_books([&] {
     describe(command.activity);
     layer->commands.add(command);
-    if (blocks) layer->commands.submit_completed();
+    if (blocks) layer->commands.submit_waited_for();
   });
   return CL_SUCCESS;
 }

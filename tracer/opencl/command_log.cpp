@@ -29,8 +29,12 @@ void CommandLog::add(const Command& command) {
   submit_completed();
 }
 
-void CommandLog::submit_completed() {
-  if (is_collecting_.test_and_set(std::memory_order_acquire)) return;
+void CommandLog::submit_completed(std::chrono::milliseconds patience) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (is_collecting_.test_and_set(std::memory_order_acquire)) {
+    if (std::chrono::steady_clock::now() >= deadline) return;
+    std::this_thread::yield();
+  }
   const auto clear = [](std::atomic_flag* flag) { flag->clear(std::memory_order_release); };
   const std::unique_ptr<std::atomic_flag, decltype(clear)> cleared(&is_collecting_);
   collect();

@@ -3,6 +3,7 @@
 #include <prof/plugin.h>
 
 #include <atomic>
+#include <chrono>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -30,8 +31,11 @@ class CommandLog {
   explicit CommandLog(const prof_host& host) : host_(host) {}
 
   void add(const Command& command);
-  // Does nothing if another thread is at it.
-  void submit_completed();
+  // Does nothing if another thread is at it for longer than `patience`.
+  void submit_completed(std::chrono::milliseconds patience = {});
+  // What a program has waited for is submitted before it goes on, so that a kill cannot lose it.
+  // The wait has a limit, since the other thread may need something that the caller holds.
+  void submit_waited_for() { submit_completed(std::chrono::milliseconds(20)); }
   // Counts those that have not completed as lost, and takes no more.
   void close();
 

@@ -1,6 +1,9 @@
 // Buffers, images and shared virtual memory, as allocations.
+#include <algorithm>
 #include <map>
 #include <memory>
+#include <mutex>
+#include <tuple>
 
 #include "tracer/opencl/layer.hpp"
 
@@ -53,6 +56,17 @@ cl_mem create(std::string_view name, cl_context context, prof_memory_kind kind,
       delete allocation;
   });
   return memory;
+}
+
+// Each of these calls takes the place for its error last.
+template <class Function, class... Arguments>
+cl_mem create_image(std::string_view name, Function real, cl_context context, Arguments... rest) {
+  std::tuple arguments(context, rest...);
+  cl_int*& last = std::get<sizeof...(rest)>(arguments);
+  return create(name, context, PROF_MEMORY_ARRAY, std::nullopt, last, [&](cl_int* error) {
+    last = error;
+    return std::apply(real, arguments);
+  });
 }
 
 // By address. Never destroyed, like the layer.
@@ -119,18 +133,29 @@ void hook_memory(cl_icd_dispatch& table) {
                                                             error);
                   });
   };
-  table.clCreateImage = [](cl_context context, cl_mem_flags flags, const cl_image_format* format,
-                           const cl_image_desc* shape, void* data, cl_int* result) {
-    return create("clCreateImage", context, PROF_MEMORY_ARRAY, std::nullopt, result,
-                  [=](cl_int* error) {
-                    return api.clCreateImage(context, flags, format, shape, data, error);
-                  });
+  table.clCreateImage = [](cl_context context, auto... shape_and_data) {
+    return create_image("clCreateImage", api.clCreateImage, context, shape_and_data...);
+  };
+  table.clCreateImage2D = [](cl_context context, auto... shape_and_data) {
+    return create_image("clCreateImage2D", api.clCreateImage2D, context, shape_and_data...);
+  };
+  table.clCreateImage3D = [](cl_context context, auto... shape_and_data) {
+    return create_image("clCreateImage3D", api.clCreateImage3D, context, shape_and_data...);
   };
   table.clSVMAlloc = allocate_shared;
   table.clSVMFree = [](cl_context context, void* address) {
     const Call call("clSVMFree");
     forget_shared(address);
     api.clSVMFree(context, address);
+  };
+  table.clEnqueueSVMFree = [](cl_command_queue queue, cl_uint count, void** addresses,
+                              auto own_free, auto... rest) {
+    const Call call("clEnqueueSVMFree");
+    const cl_int error = api.clEnqueueSVMFree(queue, count, addresses, own_free, rest...);
+    // A program's own function calls clSVMFree, if it frees them at all.
+    if (error == CL_SUCCESS && own_free == nullptr)
+      std::for_each_n(addresses, count, forget_shared);
+    return call.note(error);
   };
 }
 

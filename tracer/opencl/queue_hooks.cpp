@@ -105,9 +105,8 @@ cl_int get_profiling_info(cl_event event, cl_profiling_info what, std::size_t ro
                   : api.clGetEventProfilingInfo(event, what, room, value, size);
 }
 
-// What a program has waited for is submitted before it goes on, so that a kill cannot lose it.
 cl_int after_waiting(cl_int error) {
-  keep_books([] { layer->commands.submit_completed(); });
+  keep_books([] { layer->commands.submit_waited_for(); });
   return error;
 }
 

@@ -155,6 +155,7 @@ struct TraceInfo {
   std::int64_t tracks = 0;
   std::int64_t spans = 0;
   std::int64_t unfinished_spans = 0;
+  std::int64_t device_spans = 0;
   std::int64_t instants = 0;
   std::int64_t counter_samples = 0;
   std::int64_t dropped_events = 0;  // all losses together

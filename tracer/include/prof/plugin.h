@@ -198,9 +198,9 @@ typedef struct prof_plugin {
   /* Fails, with the reason, if tracing could not work on this machine. */
   prof_status (*check_tracing)(void);
 
-  /* Tracing, in this order. After a failure only trace_finalize is called. trace_collect submits
-   * what is ready; a thread of prof's calls it at least ten times a second, and it is called once
-   * more after trace_stop. `start_ns` is when tracing started, on CLOCK_MONOTONIC. */
+  /* Tracing, in this order. After a failure, only those that clean up are called. trace_collect
+   * submits what is ready; a thread of prof's calls it about ten times a second, and it is called
+   * once more after trace_stop. `start_ns` is when tracing started, on CLOCK_MONOTONIC. */
   prof_status (*trace_initialize)(const prof_host* host, void** state);
   prof_status (*trace_prepare)(void* state);
   prof_status (*trace_start)(void* state);
