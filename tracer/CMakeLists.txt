@@ -51,7 +51,7 @@ prof_injected_library(prof_device_host devices
 
 if(TARGET prof_cupti_headers)
   prof_injected_library(prof_cuda cuda
-    SOURCES activity_decoder.cpp api_calls.cpp buffer_dump.cpp cupti_library.cpp cupti_tracer.cpp
+    SOURCES activity_decoder.cpp api_calls.cpp buffer_dump.cpp buffer_pool.cpp cupti_library.cpp cupti_tracer.cpp
       driver.cpp nvml.cpp occupancy.cpp plugin.cpp
     USES prof_device_host prof_cupti_headers)
 endif()

@@ -193,6 +193,8 @@ void DeviceEvents::store(const Activity& activity, std::int64_t now) {
       activity.correlation != 0
           ? launches_.find(from.launch_space(), activity.correlation, row.start)
           : std::nullopt;
+  // CUPTI reports a poll that succeeds as a wait, and polls are not recorded.
+  if (!launch && activity.correlation != 0 && work.fields.kind == PROF_WORK_WAIT) return;
   // Devices are traced through a pause, since turning that off can deadlock.
   if (!launch && !was_recording_at(row.start)) return;
 

@@ -9,16 +9,16 @@
 #include <cmath>
 #include <cstdlib>
 #include <memory>
+#include <span>
 
 namespace prof::drain {
 namespace {
 
-constexpr std::array<const char*, 6> kMemoryNames{"Unknown", "Pageable", "Pinned",
-                                                  "Device",  "Array",    "Managed"};
-constexpr std::array<const char*, 6> kDirectionNames{"Unknown", "HtoD", "DtoH",
-                                                     "DtoD",    "HtoH", "PtoP"};
+constexpr std::array kMemoryNames{"Unknown", "Pageable", "Pinned", "Device",
+                                  "Array",   "Managed",  "Mapped"};
+constexpr std::array kDirectionNames{"Unknown", "HtoD", "DtoH", "DtoD", "HtoH", "PtoP"};
 
-const char* name_in(const std::array<const char*, 6>& names, std::uint32_t index) {
+const char* name_in(std::span<const char* const> names, std::uint32_t index) {
   return names[index < names.size() ? index : 0];
 }
 

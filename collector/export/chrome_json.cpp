@@ -146,10 +146,15 @@ class ChromeWriter {
 
   // Returns the members that put an event on the new thread.
   std::string add_thread(const Track& track, std::size_t lane) {
-    std::string members =
-        fmt::format(R"("pid":{},"tid":{})",
-                    track.device != DeviceId{} ? device_pids_[track.device] : pid_of(track.process),
-                    thread_ids_.take(lane == 0 ? track.tid : std::nullopt));
+    // Kineto's tid is the stream, whose number other devices have too.
+    const bool keeps_tid = lane == 0 && track.kind == TrackKind::Stream && track.tid &&
+                           streams_.emplace(track.device, *track.tid).second;
+    std::string members = fmt::format(
+        R"("pid":{},"tid":{})",
+        track.device != DeviceId{} ? device_pids_[track.device] : pid_of(track.process),
+        keeps_tid ? *track.tid
+                  : thread_ids_.take(lane == 0 && track.kind != TrackKind::Stream ? track.tid
+                                                                                  : std::nullopt));
     begin_event(fmt::format(R"("ph":"M",{},"name":"thread_name")", members));
     const std::string name = lane == 0 ? track.name : fmt::format("{} ({})", track.name, lane + 1);
     end_event(fmt::format(R"("name":{},"prof.track":{},"prof.kind":"{}")", json_string(name),
@@ -174,11 +179,28 @@ class ChromeWriter {
     const std::string instant_members = R"("ph":"i","s":"t",)" + thread;
     for (trace::EventScan scan(trace_.view(), LaneKind::Instant, {.track = track.id});
          scan.next();) {
+      if (track.device != DeviceId{}) {
+        write_device_moment(scan.event(), thread);
+        continue;
+      }
       begin_event(instant_members);
       append_time(R"(,"ts":)", scan.event().row().start);
       append_name(scan.event().row().name);
       end_event(scan.event().arg_members());
     }
+  }
+
+  // Kineto's readers skip events that have no duration, so a wait gets one.
+  void write_device_moment(const trace::Event& moment, std::string_view thread) {
+    const std::string name = json_string(presenter_.name(moment.row().name).text);
+    const bool is_memory = name == R"("allocate")" || name == R"("free")";
+    begin_event(is_memory ? R"("ph":"i","s":"t","cat":"gpu_memory",)"
+                          : R"("ph":"X","dur":0,"cat":"cuda_sync",)");
+    out_ += fmt::format(R"({},"name":{})", thread, name);
+    append_time(R"(,"ts":)", moment.row().start);
+    append_json_number(more_args_ = R"("correlation":)", store::number(moment.row().parent));
+    if (!is_memory) more_args_ += R"(,"cuda_sync_kind":)" + name;
+    end_event(moment.arg_members(), more_args_);
   }
 
   // A launch and its work have the launch's id as their correlation.
@@ -266,6 +288,7 @@ class ChromeWriter {
   std::string more_args_;
   UniqueIds process_ids_;
   UniqueIds thread_ids_;
+  absl::flat_hash_set<std::pair<DeviceId, std::int64_t>> streams_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "collector/export/kineto.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace prof::exporters {
 
@@ -26,7 +27,9 @@ std::string_view category_of(store::Name name) {
 
 Json kineto_header(const std::vector<Process>& processes, const std::vector<Device>& devices) {
   Json header{{"schemaVersion", 1}, {"displayTimeUnit", "ns"}, {"deviceProperties", Json::array()}};
+  std::set<std::int64_t> ordinals;
   for (const Device& device : devices) {
+    if (!ordinals.insert(device.ordinal).second) continue;  // Each process has its own row.
     const Json ours = to_json(device)["properties"];
     Json theirs{{"id", device.ordinal}, {"name", device.name}};
     for (const auto& [key, pointer] :

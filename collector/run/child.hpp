@@ -63,8 +63,8 @@ class Child {
   void stop_too(int signal, const Hooks& hooks);
 
   const BlockedSignals& signals_;
+  SignalWitness witness_;  // first, so that it gets every signal to the group that the program gets
   pid_t pid_;
-  SignalWitness witness_;
   std::optional<int> exit_status_;
   bool was_asked_to_stop_ = false;
   bool was_interrupted_ = false;

@@ -167,7 +167,9 @@ def cuda(scale: int) -> None:
         ("Graphs of 100", "replays", 100, 50),
     ]:
         count = millions * MILLION // scale
-        result = record_program(["stand-in-scenarios"], workload, count // size)
+        result = record_program(
+            ["env", "STAND_IN=paced", "stand-in-scenarios"], workload, count // size
+        )
         if result.info["device_spans"] < count:
             raise RuntimeError(f"{workload} lost device work: {result.info}")
         rate = f"{count / result.finished.seconds / MILLION:.1f} M/s"

@@ -128,6 +128,13 @@ def test_the_chrome_export_has_kinetos_names_and_an_arrow_to_each_kernel():
     launches = {e["args"]["correlation"]: e for e in spans if e["cat"] == "cuda_runtime"}
     assert len(work) == 234 and all(e["pid"] == 0 and e["tid"] == e["args"]["stream"] for e in work)
 
+    waits = {
+        e["args"]["cuda_sync_kind"]: launches[e["args"]["correlation"]]["name"]
+        for e in spans
+        if e["cat"] == "cuda_sync"
+    }
+    assert waits["Context Sync"] == "cudaDeviceSynchronize"
+
     def place(event):
         return (event["pid"], event["tid"], event["ts"])
 
@@ -151,6 +158,20 @@ def test_occupancy_allows_for_shared_memory_that_was_opted_in_to():
     assert [
         value for (value,) in query("select occupancy from kernel order by start_ns")
     ] == expected
+
+
+def test_buffers_that_fill_before_the_device_is_known_have_occupancy_too():
+    cuda("launches", 30_000)
+    assert query("select count(*), count(occupancy) from kernel") == [(31_000, 31_000)]
+
+
+def test_streams_keep_their_number_in_each_process_of_an_export():
+    cuda("children")
+    prof("export", TRACE, "-o", "out.json")
+    trace = json.loads(Path("out.json").read_text())
+    work = [event for event in trace["traceEvents"] if event.get("cat") == "kernel"]
+    assert len({event["pid"] for event in work}) == 2 and len(trace["deviceProperties"]) == 1
+    assert all(event["tid"] == event["args"]["stream"] for event in work)
 
 
 def test_launches_through_the_driver_alone():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import pytest
 from harness import BIN, TRACE, calls, prof, query, record, report, run, unsanitized
@@ -30,6 +31,7 @@ def test_kernels_transfers_buffers_and_source():
         ("clEnqueueUnmapMemObject", "HtoD", 64),
         ("clEnqueueWriteImage", "HtoD", 128),
     ]
+    assert query("select sum(bytes) from transfer where 'mapped' in (source, target)") == [(128,)]
     assert query(
         "select allocator, bytes, free_ns is not null from allocation order by alloc_ns"
     ) == [
@@ -111,3 +113,22 @@ def test_the_sample_executor_puts_its_kernels_under_its_operators():
     assert rows["matmul_kernel"]["calls"] == rows["matmul"]["calls"] == 45
     assert rows["matmul"]["device_ns"] > rows["matmul_kernel"]["total_ns"] > 0
     assert rows["softmax"]["device_ns"] == 0
+
+
+def test_pyopencl_whose_own_loader_unloads_the_driver_at_exit():
+    program = """
+import numpy, pyopencl as cl, pyopencl.array
+queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+values = cl.array.to_device(queue, numpy.ones(64, numpy.float32))
+print((values + values + values).get()[0])
+source = cl.Program(queue.context, "kernel void linked() {}").compile(options="-DONE=1")
+cl.link_program(queue.context, [source]).linked(queue, (1,), None).wait()
+"""
+    result = record(sys.executable, "-c", program, env={**os.environ, "PYOPENCL_NO_CACHE": "1"})
+    assert result.stdout == "3.0\n"
+    assert query("select name, count(*) from kernel group by 1") == [("axpbyz", 2), ("linked", 1)]
+    assert query("select args like '%-DONE=1%' from span where name = 'clCompileProgram'") == [(1,)]
+    assert query(
+        "select k.name from span k join span l on json_extract(l.args, '$.program') ="
+        " json_extract(k.args, '$.program') where k.kind = 'kernel' and l.name = 'clLinkProgram'"
+    ) == [("linked",)]

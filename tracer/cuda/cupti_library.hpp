@@ -30,6 +30,7 @@ struct Cupti {
   decltype(&cuptiGetGraphNodeId) graph_node_id = Symbol(library, "cuptiGetGraphNodeId");
   decltype(&cuptiActivityRegisterCallbacks) register_buffers =
       Symbol(library, "cuptiActivityRegisterCallbacks");
+  decltype(&cuptiActivitySetAttribute) set_attribute = Symbol(library, "cuptiActivitySetAttribute");
   decltype(&cuptiActivityEnable) enable = Symbol(library, "cuptiActivityEnable");
   decltype(&cuptiActivityEnableAllSyncRecords) all_sync_records =
       Symbol(library, "cuptiActivityEnableAllSyncRecords", false);

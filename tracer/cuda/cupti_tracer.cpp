@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <utility>
 
 #include "tracer/cuda/buffer_dump.hpp"
 #include "tracer/cuda/driver.hpp"
@@ -11,10 +12,9 @@
 namespace prof::cuda {
 namespace {
 
-constexpr std::size_t kBufferBytes = 1 << 20;
 // A buffer with work in flight is not delivered, so this bounds what a kill costs a busy GPU.
 constexpr std::size_t kMaxRecordsPerBuffer = 2048;
-// CUPTI keeps a buffer for each thread that calls CUDA. Only what it writes to is resident.
+// CUPTI keeps a buffer for each thread that calls CUDA.
 constexpr std::size_t kMaxBuffersOut = 1024;
 // Before CUDA 12.9, refusing a buffer crashes CUPTI.
 constexpr std::uint32_t kFirstToAllowRefusal = 28;
@@ -51,6 +51,9 @@ void CuptiTracer::prepare() {
                "cuptiSetThreadIdType");
   // Leaves out the polls of events and streams that were not ready.
   if (cupti_.all_sync_records != nullptr) cupti_.all_sync_records(0);
+  std::uint8_t are_zeroed = 1;
+  std::size_t size = sizeof are_zeroed;
+  cupti_.set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &are_zeroed);
   cupti_.check(cupti_.register_buffers(on_buffer_wanted, on_buffer_filled),
                "cuptiActivityRegisterCallbacks");
 }
@@ -77,12 +80,14 @@ void CuptiTracer::start() {
 }
 
 void CuptiTracer::collect() {
+  learn_devices();
+  take_in_early_buffers();
   if (has_detached_) return;
   if (!is_stopping_) decoder_.set_flushing_thread(static_cast<std::uint32_t>(gettid()));
-  learn_devices();
   sync_clock();
   cupti_.check(cupti_.flush(is_stopping_ ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0),
                "cuptiActivityFlushAll");
+  if (is_stopping_) take_in_early_buffers();
   std::size_t dropped = 0;
   if (cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS)
     host_.lose(PROF_LOSS_DROPPED, dropped);
@@ -92,12 +97,13 @@ void CuptiTracer::collect() {
 void CuptiTracer::learn_devices() {
   for (std::uint32_t device = 0; device < 64 && devices_to_learn_ != 0; ++device) {
     const std::uint64_t bit = std::uint64_t{1} << device;
-    if ((devices_to_learn_.fetch_and(~bit) & bit) == 0) continue;
+    if ((devices_to_learn_ & bit) == 0) continue;
     try {
       decoder_.add_device(device, query_device(device));
     } catch (const backend::Failure& failure) {
       host_.warn(&host_, (std::string("kernels have no occupancy: ") + failure.what()).c_str());
     }
+    devices_to_learn_ &= ~bit;
   }
 }
 
@@ -164,12 +170,11 @@ void CuptiTracer::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& res
 void CuptiTracer::on_buffer_wanted(std::uint8_t** buffer, std::size_t* size,
                                    std::size_t* max_records) noexcept {
   const int errno_before = errno;
-  const bool refuses = the_tracer->buffers_out_ >= kMaxBuffersOut &&
+  const bool refuses = the_tracer->buffers_.taken() >= kMaxBuffersOut &&
                        the_tracer->cupti_.version >= kFirstToAllowRefusal;
-  *buffer = refuses ? nullptr : static_cast<std::uint8_t*>(std::malloc(kBufferBytes));
-  *size = *buffer != nullptr ? kBufferBytes : 0;
+  *buffer = refuses ? nullptr : the_tracer->buffers_.take();
+  *size = *buffer != nullptr ? BufferPool::kBufferBytes : 0;
   *max_records = kMaxRecordsPerBuffer;
-  if (*buffer != nullptr) ++the_tracer->buffers_out_;
   errno = errno_before;
 }
 
@@ -177,17 +182,36 @@ void CuptiTracer::on_buffer_wanted(std::uint8_t** buffer, std::size_t* size,
 void CuptiTracer::on_buffer_filled(CUcontext /*context*/, std::uint32_t /*stream*/,
                                    std::uint8_t* buffer, std::size_t /*size*/,
                                    std::size_t used) noexcept {
-  if (buffer == nullptr) return;
-  CuptiTracer& tracer = *the_tracer;
-  tracer.decoder_.decode({buffer, used});
+  if (buffer != nullptr && !the_tracer->keep_for_later({buffer, used}))
+    the_tracer->take_in({buffer, used});
+}
+
+bool CuptiTracer::keep_for_later(std::span<std::uint8_t> records) {
+  if (devices_to_learn_ == 0) return false;
   try {
-    if (!tracer.dump_folder_.empty())
-      dump_buffer(tracer.dump_folder_, tracer.cupti_, tracer.started_ns_, {buffer, used});
+    const std::scoped_lock lock(early_mutex_);
+    early_buffers_.push_back(records);
+    return true;
   } catch (const std::bad_alloc&) {
-    tracer.host_.warn(&tracer.host_, "there was no memory to save a raw buffer");
+    return false;
   }
-  std::free(buffer);
-  --tracer.buffers_out_;
+}
+
+void CuptiTracer::take_in_early_buffers() {
+  std::unique_lock lock(early_mutex_);
+  const std::vector<std::span<std::uint8_t>> early = std::exchange(early_buffers_, {});
+  lock.unlock();
+  for (const std::span<std::uint8_t> records : early) take_in(records);
+}
+
+void CuptiTracer::take_in(std::span<std::uint8_t> records) noexcept {
+  decoder_.decode(records);
+  try {
+    if (!dump_folder_.empty()) dump_buffer(dump_folder_, cupti_, started_ns_, records);
+  } catch (const std::bad_alloc&) {
+    host_.warn(&host_, "there was no memory to save a raw buffer");
+  }
+  buffers_.give_back(records.data());
 }
 
 }  // namespace prof::cuda

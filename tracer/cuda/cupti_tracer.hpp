@@ -3,10 +3,14 @@
 #include <prof/plugin.h>
 
 #include <atomic>
+#include <mutex>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "tracer/cuda/activity_decoder.hpp"
 #include "tracer/cuda/api_calls.hpp"
+#include "tracer/cuda/buffer_pool.hpp"
 
 namespace prof::cuda {
 
@@ -35,6 +39,9 @@ class CuptiTracer {
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
   void learn_devices();
   void sync_clock() const;
+  bool keep_for_later(std::span<std::uint8_t> records);
+  void take_in_early_buffers();
+  void take_in(std::span<std::uint8_t> records) noexcept;
 
   const prof_host& host_;
   const Cupti& cupti_;
@@ -43,7 +50,11 @@ class CuptiTracer {
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::string dump_folder_;
   std::uint64_t started_ns_ = 0;
-  std::atomic<std::size_t> buffers_out_ = 0;
+  BufferPool buffers_;
+  // Buffers that came before their device's limits, which occupancy needs. The lock is never held
+  // over a call to CUPTI.
+  std::mutex early_mutex_;
+  std::vector<std::span<std::uint8_t>> early_buffers_;
   std::atomic<std::uint64_t> devices_to_learn_ = 0;
   std::atomic<bool> has_detached_ = false;
   bool is_stopping_ = false;

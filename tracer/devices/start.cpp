@@ -25,7 +25,7 @@ Tracing* add(Plugin plugin) {
 }
 
 template <class Load>
-bool start(const std::string& name, Load load) noexcept {
+bool start(const std::string& name, Load load, const void* stop_key = nullptr) noexcept {
   const recorder::Guest guest;
   if (!prof_detail_is_attached()) return false;
   try {
@@ -33,7 +33,7 @@ bool start(const std::string& name, Load load) noexcept {
     if (!tracing->start()) return false;
     // Registered now, it runs before the destructors of what was loaded earlier, the vendor's too.
     abi::__cxa_atexit([](void* started) { static_cast<Tracing*>(started)->stop(); }, tracing,
-                      nullptr);
+                      const_cast<void*>(stop_key));
     return true;
   } catch (const std::exception& error) {
     warn("the plug-in " + name + " was skipped: " + error.what());
@@ -56,5 +56,10 @@ bool start(const std::string& name, Load load) noexcept {
 int prof_plugin_start(const prof_plugin* plugin) {
   using prof::devices::Plugin;
   const char* type = plugin != nullptr && plugin->device_type != nullptr ? plugin->device_type : "";
-  return prof::devices::start(type, [=] { return Plugin(plugin); }) ? 1 : 0;
+  return prof::devices::start(type, [=] { return Plugin(plugin); }, plugin) ? 1 : 0;
+}
+
+// Runs its exit handler now, and so not at exit.
+void prof_plugin_stop(const prof_plugin* plugin) {
+  if (plugin != nullptr) abi::__cxa_finalize(const_cast<prof_plugin*>(plugin));
 }

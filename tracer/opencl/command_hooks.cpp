@@ -203,6 +203,7 @@ void* trace_map(std::string_view name, cl_command_queue queue, cl_bool blocks, c
       trace(name, queue, event, blocks != 0, enqueue, [&](prof_activity& activity) {
         describe_copy(activity, kind, kHost,
                       (flags & CL_MAP_WRITE_INVALIDATE_REGION) != 0 ? 0 : bytes());
+        activity.work.target = PROF_MEMORY_MAPPED;
         if (flags != CL_MAP_READ) layer->written_maps.add(address, bytes());
       });
   if (result != nullptr) *result = error;
@@ -234,6 +235,7 @@ void hook_maps(cl_icd_dispatch& table) {
   };
   PROF_HOOK(clEnqueueUnmapMemObject, kNeverBlocks, [](auto& out, cl_mem, void* address, auto...) {
     describe_copy(out, kHost, kBuffer, layer->written_maps.release(address).value_or(0));
+    out.work.source = PROF_MEMORY_MAPPED;
   });
 }
 

@@ -85,3 +85,15 @@ extern "C" [[gnu::visibility("default")]] cl_int clInitLayer(cl_uint entries,
   *own = &hooked;
   return CL_SUCCESS;
 }
+
+// Loaders that unload their drivers at exit, as ocl-icd 2.3.5 does, ask for these two instead.
+extern "C" [[gnu::visibility("default")]] cl_int clInitLayerWithProperties(
+    cl_uint entries, const cl_icd_dispatch* below, cl_uint* own_entries,
+    const cl_icd_dispatch** own, const void* /*properties*/) {
+  return clInitLayer(entries, below, own_entries, own);
+}
+
+extern "C" [[gnu::visibility("default")]] cl_int clDeinitLayer() {
+  prof_plugin_stop(prof::opencl::table());
+  return CL_SUCCESS;
+}

@@ -33,13 +33,25 @@ cl_program create_with_source(cl_context context, cl_uint count, const char** te
   return program;
 }
 
-cl_int build(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
-             void (*notify)(cl_program, void*), void* context) {
-  const Call call("clBuildProgram");
+template <class Function, class... Rest>
+cl_int build(std::string_view name, Function real, cl_program program, cl_uint count,
+             const cl_device_id* devices, const char* options, Rest... rest) {
+  const Call call(name);
   if (const std::optional<std::uint32_t> number = layer->programs.find(program))
     call.arg("program", std::int64_t{*number});
   if (options != nullptr) call.arg("options", std::string_view(options));
-  return call.note(api.clBuildProgram(program, count, devices, options, notify, context));
+  return call.note(real(program, count, devices, options, rest...));
+}
+
+cl_program link(cl_context context, cl_uint count, const cl_device_id* devices, const char* options,
+                cl_uint part_count, const cl_program* parts, void (*notify)(cl_program, void*),
+                void* data, cl_int* result) {
+  const Call call("clLinkProgram");
+  if (options != nullptr) call.arg("options", std::string_view(options));
+  return add_program(call, call.create(result, [=](cl_int* error) {
+    return api.clLinkProgram(context, count, devices, options, part_count, parts, notify, data,
+                             error);
+  }));
 }
 
 cl_kernel add_kernel(cl_kernel kernel) {
@@ -78,7 +90,13 @@ void hook_programs(cl_icd_dispatch& table) {
                                                error);
         }));
       };
-  table.clBuildProgram = build;
+  table.clBuildProgram = [](auto... arguments) {
+    return build("clBuildProgram", api.clBuildProgram, arguments...);
+  };
+  table.clCompileProgram = [](auto... arguments) {
+    return build("clCompileProgram", api.clCompileProgram, arguments...);
+  };
+  table.clLinkProgram = link;
   table.clRetainProgram = [](cl_program program) {
     layer->programs.retain(program);
     return api.clRetainProgram(program);

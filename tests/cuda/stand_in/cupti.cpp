@@ -75,6 +75,8 @@ struct State {
   std::array<std::bitset<4096>, CUPTI_CB_DOMAIN_SIZE> callbacks;
   std::bitset<128> kinds;
   bool was_refused = false;
+  bool expects_zeroes = false;
+  std::atomic<int> buffers_out = 0;
   bool uses_system_tids = false;
   std::atomic<bool> is_detached = false;
   std::atomic<bool> is_exiting = false;
@@ -108,6 +110,7 @@ void hand_over(Buffer& buffer) {
   std::memmove(buffer.data, buffer.data + buffer.size - buffer.used, buffer.used);
   const InCallback in_callback;
   state().complete(nullptr, 0, buffer.data, buffer.size, buffer.used);
+  --state().buffers_out;
 }
 
 // Newest first. Only a forced flush delivers a buffer with work in flight, which has no times.
@@ -153,6 +156,11 @@ Buffer request_buffer() {
     violation("a buffer was refused, which crashes this CUPTI");
   if (reinterpret_cast<std::uintptr_t>(buffer.data) % 8 != 0 || buffer.size % 8 != 0)
     violation("a buffer is not aligned");
+  if (buffer.data == nullptr) return buffer;
+  ++state().buffers_out;
+  if (state().expects_zeroes &&
+      (buffer.data[0] != 0 || std::memcmp(buffer.data, buffer.data + 1, buffer.size - 1) != 0))
+    violation("a buffer was not zeroed, as was promised");
   return buffer;
 }
 
@@ -194,6 +202,9 @@ void emit(const void* record, std::size_t size, std::uint64_t done_ns, std::size
   const CUpti_ActivityKind kind = static_cast<const CUpti_Activity*>(record)->kind;
   if (state().is_detached || !state().kinds[kind]) return;
   size = size_in_this_version(kind, size);
+  // For benchmarks: records come as fast as they are taken, and no faster.
+  while (state().buffers_out > 16 && acts("paced"))
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
   const std::scoped_lock lock(state().mutex);
   auto buffer = std::ranges::find(state().buffers.rbegin(), state().buffers.rend(),
                                   std::this_thread::get_id(), &Buffer::writer);
@@ -292,6 +303,13 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
   state().complete = complete;
   std::thread(deliver_full_buffers_for_ever).detach();
   return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t* size,
+                                      void* value) {
+  if (attribute != CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER || *size != sizeof(uint8_t))
+    violation("that attribute is unknown, or has another size");
+  return use().expects_zeroes = *static_cast<uint8_t*>(value) != 0, CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {

@@ -30,7 +30,8 @@ typedef enum prof_memory_kind {
   PROF_MEMORY_PINNED = 2,
   PROF_MEMORY_DEVICE = 3,
   PROF_MEMORY_ARRAY = 4,
-  PROF_MEMORY_MANAGED = 5
+  PROF_MEMORY_MANAGED = 5,
+  PROF_MEMORY_MAPPED = 6 /* the host's view of device memory, for which nothing may move */
 } prof_memory_kind;
 
 typedef enum prof_direction {
@@ -220,6 +221,8 @@ __attribute__((visibility("default"))) const prof_plugin* prof_plugin_table(void
  * tracing with it, if something records. A failure becomes a warning in the trace. Returns 1 if it
  * is tracing. */
 __attribute__((visibility("default"))) int prof_plugin_start(const prof_plugin* plugin);
+/* Ends that tracing now and not at exit, for a runtime that is about to be unloaded. */
+__attribute__((visibility("default"))) void prof_plugin_stop(const prof_plugin* plugin);
 
 #ifdef __cplusplus
 }
