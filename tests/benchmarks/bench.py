@@ -162,7 +162,9 @@ def cuda(scale: int) -> None:
     rows = []
     for title, workload, size, millions in [
         ("One launch each", "launches", 1, 1),
+        ("One launch each", "launches", 1, 5),
         ("One launch each", "launches", 1, 50),
+        ("One launch each", "launches", 1, 200),
         ("Graphs of 100", "replays", 100, 1),
         ("Graphs of 100", "replays", 100, 50),
     ]:
@@ -186,7 +188,7 @@ def opencl(scale: int) -> None:
         "Under `prof run`": lambda: record_program(["opencl-user"], "loop", count).finished,
     }
     # They take turns, since the time that PoCL's threads take to wake wanders.
-    rounds = [[float(way().output) for way in ways.values()] for _ in range(9)]
+    rounds = [[float(way().output.split()[0]) for way in ways.values()] for _ in range(9)]
     medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
     print_table(
         ["OpenCL launch loop", "Time each", "To its own profiling"],

@@ -52,7 +52,8 @@ def test_all_work_is_on_its_stream_under_its_call_and_scope(library):
         ("cuda:0 stream 19",),
     ]
     assert query(
-        "select distinct device, stream, block_x, registers_per_thread, blocks_per_sm, warps_per_sm,"
+        "select distinct device, stream, block_x, registers_per_thread, blocks_per_sm,"
+        " warps_per_sm,"
         " occupancy from kernel where grid_x = 264"
     ) == [(0, 13, 256, 32, 2, 16, 1)]
     assert query(
@@ -65,14 +66,16 @@ def test_all_work_is_on_its_stream_under_its_call_and_scope(library):
         ("Memcpy DtoH (Device -> Pageable)", "cudaMemcpyAsync", "DtoH", 1 << 18, 16),
     ]
     assert query(
-        "select json_extract(args, '$.captured_in'), count(*) from span where kind = 'kernel' group by 1"
+        "select json_extract(args, '$.captured_in'), count(*)"
+        " from span where kind = 'kernel' group by 1"
     ) == [(None, 200), ("attention", 20), ("norm", 10)]
     assert query(
         "select allocator, bytes, free_ns > alloc_ns, s.name from allocation a"
         " join span s on s.id = a.span order by alloc_ns"
     ) == [("cuda device", 1 << 20, 1, "cudaMalloc"), ("cuda device", 2 << 20, 1, "cudaMallocAsync")]
     assert query(
-        "select json_extract(i.args, '$.stream'), s.name from instant i join span s on s.id = i.span"
+        "select json_extract(i.args, '$.stream'), s.name"
+        " from instant i join span s on s.id = i.span"
         " where i.name = 'Stream Wait Event'"
     ) == [(19, "cudaStreamWaitEvent")]
     info = report("info", "--check")
@@ -92,8 +95,10 @@ def test_a_drifting_device_clock_keeps_work_between_its_launch_and_its_wait():
         " join span c on c.id = k.parent where k.kind = 'kernel'"
     ) == [(1, 15_000)]
     assert query(
-        "select count(*) from span w join span k where w.name = 'cudaDeviceSynchronize' and k.kind = 'kernel'"
-        " and k.start_ns < w.start_ns + w.duration_ns and k.start_ns + k.duration_ns > w.start_ns + w.duration_ns"
+        "select count(*) from span w join span k where w.name = 'cudaDeviceSynchronize'"
+        " and k.kind = 'kernel'"
+        " and k.start_ns < w.start_ns + w.duration_ns"
+        " and k.start_ns + k.duration_ns > w.start_ns + w.duration_ns"
     ) == [(0,)]
 
 
@@ -232,7 +237,10 @@ def test_work_in_flight_at_exit_is_counted():
 @unsanitized
 def test_forked_children_neither_hang_nor_repeat_records():
     cuda("children")
-    by_process = "select count(*) from span s join track t on t.id = s.track where s.kind = 'kernel' group by t.process"
+    by_process = (
+        "select count(*) from span s join track t on t.id = s.track"
+        " where s.kind = 'kernel' group by t.process"
+    )
     assert query(by_process) == [(100,), (100,)]
 
 
@@ -257,7 +265,10 @@ def test_no_device_leaves_cupti_alone():
 def test_raw_buffers_replay_to_the_same_work():
     cuda("known", PROF_CUPTI_DUMP=".")
     (dump,) = Path().glob("*.cupti")
-    work = "select name, kind, count(*) from span where kind in ('kernel', 'memcpy', 'memset') group by 1, 2"
+    work = (
+        "select name, kind, count(*) from span"
+        " where kind in ('kernel', 'memcpy', 'memset') group by 1, 2"
+    )
     environment = {**os.environ, "STAND_IN_REPLAY": str(dump)}
     prof("run", "-o", "replayed.profdb", "--", PROGRAM, "plain", 0, env=environment)
     assert query(work, "replayed.profdb") == query(work)

@@ -74,10 +74,12 @@ def test_the_program_cannot_tell_that_profiling_is_on():
 def test_durations_are_the_devices_and_work_lies_between_its_call_and_its_wait():
     own_total = int(record(PROGRAM, "profiled_loop", 5000).stdout.split()[1])
     assert query(
-        "select sum(duration_ns) from (select duration_ns from kernel order by start_ns limit -1 offset 1)"
+        "select sum(duration_ns) from (select duration_ns"
+        " from kernel order by start_ns limit -1 offset 1)"
     ) == [(own_total,)]
     assert query(
-        "select count(*), sum(k.start_ns < c.start_ns) from span k join span c on c.id = k.parent where k.kind = 'kernel'"
+        "select count(*), sum(k.start_ns < c.start_ns)"
+        " from span k join span c on c.id = k.parent where k.kind = 'kernel'"
     ) == [(5001, 0)]
     waits = [
         end

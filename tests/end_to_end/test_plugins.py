@@ -34,8 +34,10 @@ def test_the_sample_traces_an_unmodified_program():
 def test_work_that_comes_very_late_and_shuffled_with_ids_that_wrap_finds_its_call():
     with_plugin("late", "true")
     assert query(
-        "select count(*), sum(bytes - 1 = json_extract(c.args, '$.call')), min(t.duration_ns) >= 9999,"
-        " max(t.duration_ns) <= 10001 from transfer t join span s on s.id = t.span join span c on c.id = s.parent"
+        "select count(*), sum(bytes - 1 = json_extract(c.args, '$.call')),"
+        " min(t.duration_ns) >= 9999,"
+        " max(t.duration_ns) <= 10001 from transfer t join span s on s.id = t.span"
+        " join span c on c.id = s.parent"
     ) == [(10_000, 10_000, 1, 1)]
     assert report("info", "--check")["dropped_events"] == 0
 

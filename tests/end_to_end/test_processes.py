@@ -238,7 +238,11 @@ def test_ctrl_c_ends_a_script_that_calls_prof():
 def test_a_stop_and_a_continue_in_quick_succession_leave_nothing_stopped(whole_group):
     # A group in our own session, since an orphaned one ignores SIGTSTP.
     command = [PROF, "run", "-q", "--", SCENARIOS, "endless", "1"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=os.setpgrp) as process:
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        preexec_fn=os.setpgrp,  # noqa: PLW1509 (process_group needs Python 3.11)
+    ) as process:
         try:
             program = int(process.stdout.readline())
             for delay in range(30):
