@@ -5,6 +5,9 @@ if(NOT TARGET prof_cuda OR NOT PROF_CUPTI_LIBRARY)
   return()
 endif()
 
+add_library(cupti-peer MODULE cupti_peer.cpp)
+target_link_libraries(cupti-peer PRIVATE prof_cupti_headers prof_plugin prof_wire prof_options ${CMAKE_DL_LIBS})
+
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/stand-in")
 add_library(stand_in_cupti SHARED stand_in/cupti.cpp stand_in/driver.cpp)
 target_link_libraries(stand_in_cupti PUBLIC prof_cupti_headers prof_wire Threads::Threads ${CMAKE_DL_LIBS}

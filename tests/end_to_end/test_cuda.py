@@ -314,6 +314,8 @@ def test_gpu_check_passes_on_the_stand_in_and_fails_when_records_are_lost():
     environment = {**os.environ, "GPU_CHECK_PROGRAM": str(PROGRAM), "GPU_CHECK_PYTHON": "false"}
     lines = run("kit/gpu-check", "out", env=environment).stdout.splitlines()
     assert sum(line.startswith("pass") for line in lines) >= 20
-    assert list(Path("out").glob("known-*.cupti"))
+    assert list(Path("out").glob("known-*.cupti")) and list(Path("out").glob("errors/*.cupti"))
+    # The stand-in has no activity records of calls.
+    assert sum(line.endswith("kernels by call: none=230") for line in lines) == 2
     failed = run("kit/gpu-check", "out2", env={**environment, "STAND_IN": "drops"}, status=1)
     assert "FAIL  known work" in failed.stdout

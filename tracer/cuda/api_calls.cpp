@@ -128,8 +128,8 @@ void ApiCalls::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   if (id >= traced.size()) return;
   if (call.callbackSite == CUPTI_API_ENTER) {
     enter(traced[id], call);
-  } else if (open_call.depth > 0 && --open_call.depth == 0) {
-    exit(traced[id], is_runtime, call);
+  } else if (open_call.depth > 0) {
+    if (--open_call.depth == 0) exit(traced[id], is_runtime, call);
   }
 }
 

@@ -48,6 +48,7 @@ const prof_plugin* table() {
 const prof_plugin* prof_plugin_table() { return prof::cuda::table(); }
 
 // The driver calls this from cuInit(), for CUDA_INJECTION64_PATH. The program goes on either way.
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
   static const int is_tracing [[maybe_unused]] = prof_plugin_start(prof::cuda::table());
   return 1;

@@ -95,14 +95,13 @@ void hook(cl_int (*&slot)(cl_command_queue, Args...), std::string_view name, int
   static const std::string_view call_name = name;
   static const int position = blocking_position;
   slot = [](cl_command_queue queue, Args... args) {
-    std::tuple arguments(args...);
-    cl_event*& event = std::get<sizeof...(Args) - 1>(arguments);
+    const std::tuple arguments(args...);
+    cl_event* event = std::get<sizeof...(Args) - 1>(arguments);
     const auto is_true = [](auto value) { return value != decltype(value){}; };
     const bool blocks = (position == 0 && is_true(std::get<0>(arguments))) ||
                         (position == 1 && is_true(std::get<1>(arguments)));
     const auto enqueue = [&](cl_event* result) {
-      event = result;
-      return std::apply([&](Args... all) { return (api.*Entry)(queue, all...); }, arguments);
+      return call_with_last(api.*Entry, result, queue, args...);
     };
     return trace(call_name, queue, event, blocks, enqueue,
                  [&](prof_activity& activity) { Describe()(activity, args...); });

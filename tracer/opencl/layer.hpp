@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <string_view>
+#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -41,7 +42,9 @@ class Registry {
   std::optional<Facts> count(Handle handle, int change) {
     const std::scoped_lock lock(mutex_);
     const auto found = entries_.find(handle);
-    if (found == entries_.end() || (found->second.references += change) > 0) return std::nullopt;
+    if (found == entries_.end()) return std::nullopt;
+    found->second.references += change;
+    if (found->second.references > 0) return std::nullopt;
     return std::move(entries_.extract(found).mapped().facts);
   }
 
@@ -138,5 +141,13 @@ void hook_queues(cl_icd_dispatch& table);
 void hook_commands(cl_icd_dispatch& table);
 void hook_memory(cl_icd_dispatch& table);
 void hook_programs(cl_icd_dispatch& table);
+
+// Calls `function` with `last` in place of the last of `arguments`.
+template <class Function, class Last, class... Arguments>
+auto call_with_last(Function function, Last last, Arguments... arguments) {
+  std::tuple all(arguments...);
+  std::get<sizeof...(arguments) - 1>(all) = last;
+  return std::apply(function, all);
+}
 
 }  // namespace prof::opencl

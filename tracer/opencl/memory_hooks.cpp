@@ -61,12 +61,9 @@ cl_mem create(std::string_view name, cl_context context, prof_memory_kind kind,
 // Each of these calls takes the place for its error last.
 template <class Function, class... Arguments>
 cl_mem create_image(std::string_view name, Function real, cl_context context, Arguments... rest) {
-  std::tuple arguments(context, rest...);
-  cl_int*& last = std::get<sizeof...(rest)>(arguments);
-  return create(name, context, PROF_MEMORY_ARRAY, std::nullopt, last, [&](cl_int* error) {
-    last = error;
-    return std::apply(real, arguments);
-  });
+  cl_int* result = std::get<sizeof...(rest) - 1>(std::tuple(rest...));
+  return create(name, context, PROF_MEMORY_ARRAY, std::nullopt, result,
+                [&](cl_int* error) { return call_with_last(real, error, context, rest...); });
 }
 
 // By address. Never destroyed, like the layer.

@@ -56,6 +56,7 @@ const prof_plugin* table() {
 
 const prof_plugin* prof_plugin_table() { return prof::opencl::table(); }
 
+// NOLINTBEGIN(readability-identifier-naming): the loader looks for these names.
 extern "C" [[gnu::visibility("default")]] cl_int clGetLayerInfo(cl_uint what, std::size_t room,
                                                                 void* value, std::size_t* size) {
   using prof::opencl::kLayerApiVersion;
@@ -97,3 +98,4 @@ extern "C" [[gnu::visibility("default")]] cl_int clDeinitLayer() {
   prof_plugin_stop(prof::opencl::table());
   return CL_SUCCESS;
 }
+// NOLINTEND(readability-identifier-naming)

@@ -113,8 +113,9 @@ cl_int after_waiting(cl_int error) {
 cl_int finish(cl_command_queue queue) {
   return after_waiting([=] {
     const Call call("clFinish");
+    // Not "stream": Kineto's readers take any event that has one for device work.
     if (const std::optional<Queue> known = layer->queues.find(queue))
-      call.arg("stream", std::int64_t{known->stream});
+      call.arg("queue", std::int64_t{known->stream});
     return call.note(api.clFinish(queue));
   }());
 }
