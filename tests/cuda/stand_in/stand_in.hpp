@@ -29,7 +29,7 @@ void emit(const void* record, std::size_t size, std::uint64_t done_ns, std::size
 void drop_records(std::size_t count);
 void detach();
 // Hands a buffer from a dump to the client.
-void deliver(std::string_view buffer);
+void deliver(std::string_view records);
 void note_exit();
 
 }  // namespace stand_in
