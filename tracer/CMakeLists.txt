@@ -10,7 +10,7 @@ function(prof_guest_library target map)
   target_link_libraries(${target} PRIVATE prof_options prof_wire Threads::Threads)
   target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)
   target_link_options(${target} PRIVATE "LINKER:--version-script=${map}"
-    LINKER:--gc-sections,--as-needed,-z,nodelete,-z,now $<$<NOT:$<BOOL:${PROF_SANITIZE}>>:-static-libstdc++>)
+    LINKER:--gc-sections,--as-needed,-z,nodelete,-z,now $<$<NOT:$<BOOL:$<1:${PROF_SANITIZE}>>>:-static-libstdc++>)
   set_target_properties(${target} PROPERTIES
     CXX_VISIBILITY_PRESET hidden LINK_DEPENDS "${map}" INSTALL_RPATH "$ORIGIN")
 endfunction()
