@@ -144,17 +144,19 @@ class ChromeWriter {
     }
   }
 
+  std::int64_t take_tid(const Track& track, std::size_t lane) {
+    if (lane != 0 || !track.tid) return thread_ids_.take(std::nullopt);
+    if (track.kind != TrackKind::Stream) return thread_ids_.take(track.tid);
+    // Kineto's tid is the stream, whose number other devices have too.
+    const bool is_free = streams_.emplace(track.device, *track.tid).second;
+    return is_free ? *track.tid : thread_ids_.take(std::nullopt);
+  }
+
   // Returns the members that put an event on the new thread.
   std::string add_thread(const Track& track, std::size_t lane) {
-    // Kineto's tid is the stream, whose number other devices have too.
-    const bool keeps_tid = lane == 0 && track.kind == TrackKind::Stream && track.tid &&
-                           streams_.emplace(track.device, *track.tid).second;
-    std::string members = fmt::format(
-        R"("pid":{},"tid":{})",
-        track.device != DeviceId{} ? device_pids_[track.device] : pid_of(track.process),
-        keeps_tid ? *track.tid
-                  : thread_ids_.take(lane == 0 && track.kind != TrackKind::Stream ? track.tid
-                                                                                  : std::nullopt));
+    const std::int64_t pid =
+        track.device != DeviceId{} ? device_pids_[track.device] : pid_of(track.process);
+    std::string members = fmt::format(R"("pid":{},"tid":{})", pid, take_tid(track, lane));
     begin_event(fmt::format(R"("ph":"M",{},"name":"thread_name")", members));
     const std::string name = lane == 0 ? track.name : fmt::format("{} ({})", track.name, lane + 1);
     end_event(fmt::format(R"("name":{},"prof.track":{},"prof.kind":"{}")", json_string(name),

@@ -105,24 +105,30 @@ cl_int get_profiling_info(cl_event event, cl_profiling_info what, std::size_t ro
                   : api.clGetEventProfilingInfo(event, what, room, value, size);
 }
 
-cl_int after_waiting(cl_int error) {
+// Submitting comes after the call's span, so that it is not charged to the wait.
+template <class Wait>
+cl_int trace_wait(std::string_view name, Wait wait) {
+  cl_int error = CL_SUCCESS;
+  {
+    const Call call(name);
+    error = call.note(wait(call));
+  }
   keep_books([] { layer->commands.submit_waited_for(); });
   return error;
 }
 
 cl_int finish(cl_command_queue queue) {
-  return after_waiting([=] {
-    const Call call("clFinish");
+  return trace_wait("clFinish", [=](const Call& call) {
     // Not "stream": Kineto's readers take any event that has one for device work.
     if (const std::optional<Queue> known = layer->queues.find(queue))
       call.arg("queue", std::int64_t{known->stream});
-    return call.note(api.clFinish(queue));
-  }());
+    return api.clFinish(queue);
+  });
 }
 
 cl_int wait_for_events(cl_uint count, const cl_event* events) {
-  return after_waiting(
-      [=] { return Call("clWaitForEvents").note(api.clWaitForEvents(count, events)); }());
+  return trace_wait("clWaitForEvents",
+                    [=](const Call&) { return api.clWaitForEvents(count, events); });
 }
 
 }  // namespace
