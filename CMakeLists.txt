@@ -18,6 +18,7 @@ include(cmake/options.cmake)
 include(cmake/install.cmake)
 
 add_subdirectory(tracer)
+add_subdirectory(memstats)
 add_subdirectory(collector)
 add_subdirectory(cli)
 if(PROJECT_IS_TOP_LEVEL)

@@ -4,15 +4,21 @@ add_library(prof_cli STATIC
   export_command.cpp
   info_command.cpp
   input.cpp
+  mem/blocks.cpp
+  mem/common.cpp
+  mem/oom.cpp
+  mem/plots.cpp
+  mem/sites.cpp
+  mem/stats.cpp
+  mem/what_if.cpp
   query_command.cpp
   reports.cpp
   run_command.cpp
   summary_command.cpp
   terminal.cpp
   text_table.cpp
-  tree_command.cpp
-  units.cpp)
-target_link_libraries(prof_cli PUBLIC prof_analysis prof_export prof_run PRIVATE prof_options)
+  tree_command.cpp)
+target_link_libraries(prof_cli PUBLIC prof_analysis prof_diagnosis prof_export prof_run PRIVATE prof_options)
 file(RELATIVE_PATH prof_bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 target_compile_definitions(prof_cli PRIVATE PROF_BIN_TO_LIB="${prof_bin_to_lib}")
 

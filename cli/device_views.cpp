@@ -9,7 +9,7 @@
 #include "cli/json_rows.hpp"
 #include "cli/reports.hpp"
 #include "cli/text_table.hpp"
-#include "cli/units.hpp"
+#include "collector/base/units.hpp"
 
 namespace prof::cli {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/text_table.hpp"
-#include "cli/units.hpp"
+#include "collector/base/units.hpp"
 #include "collector/base/json_report.hpp"
 #include "collector/base/text.hpp"
 #include "collector/devices/probe.hpp"

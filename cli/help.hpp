@@ -8,7 +8,7 @@ struct Page {
   const char* examples;
 };
 
-constexpr Page kProf{"Records a whole run as a tree of spans, and says where the time went.",
+constexpr Page kProf{"Records a whole run as a tree of spans, and says where the time and memory went.",
                      R"(Examples:
   prof run -o run.profdb -- ./train --epochs 3
   prof summary run.profdb
@@ -51,6 +51,8 @@ constexpr Page kQuery{"Ask a trace anything in SQL",
   span     id parent track name kind start_ns duration_ns self_ns depth finished args
   kernel   span name start_ns duration_ns device stream grid_x ... occupancy
   transfer span kind direction bytes start_ns duration_ns ...
+  allocation, segment
+           process allocator device address bytes alloc_ns free_ns span scope ...
   instant  track name time_ns args span
   counter  process name time_ns value
   track    id process kind name tid
@@ -66,6 +68,50 @@ constexpr Page kExport{"Save a trace, or a time range of it, in another format",
   prof export run.profdb -o run.json.gz                 # for ui.perfetto.dev
   prof export run.profdb -o run.sqlite                  # plain tables
   prof export run.profdb -o cut.profdb --range 60s:61s  # a small trace)"};
+
+constexpr Page kMem{"Say where memory went, and why it ran out",
+                    R"(These read the allocators that call prof::Allocator's hooks, and a device's own.
+
+Examples:
+  prof mem stats run.profdb
+  prof mem oom run.profdb
+  prof mem blocks run.profdb --at peak)"};
+
+constexpr Page kMemStats{"Show totals, peaks and fragmentation, with a plot",
+                         R"(Examples:
+  prof mem stats run.profdb
+  prof mem stats run.profdb --allocator cuda:0 --range 10s:20s)"};
+
+constexpr Page kMemPeak{"Show what was live at the peak, and who made it",
+                        R"(Examples:
+  prof mem peak run.profdb --top 5
+  prof mem peak run.profdb --range 60s:    # leaves out the start)"};
+
+constexpr Page kMemLeaks{"Show what keeps growing, and what was never freed",
+                         R"(Examples:
+  prof mem leaks run.profdb
+  prof mem leaks run.profdb --json)"};
+
+constexpr Page kMemBlocks{"Show the blocks at an instant, as a map and a table",
+                          R"(Examples:
+  prof mem blocks run.profdb --at 1.5s
+  prof mem blocks run.profdb --at oom --show free --sort size)"};
+
+constexpr Page kMemLog{"List each allocation and free, with the totals after it",
+                       R"(Examples:
+  prof mem log run.profdb --range 1.5s:1.6s --top 0)"};
+
+constexpr Page kMemOom{"Say why a request failed, and what would have worked",
+                       R"(FILE can also be the snapshot that a program saves when it fails with no recording.
+
+Examples:
+  prof mem oom run.profdb
+  prof mem oom prof-oom-4711-Xq3f9a.json)"};
+
+constexpr Page kMemWhatIf{"Replay the requests against other policies, or another capacity",
+                          R"(Examples:
+  prof mem whatif run.profdb
+  prof mem whatif run.profdb --capacity 40GiB --policy split_limit --split-limit 128MiB)"};
 
 constexpr Page kDevices{"List the devices here, and say which can be traced",
                         R"(Examples:

@@ -8,7 +8,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/reports.hpp"
-#include "cli/units.hpp"
+#include "collector/base/units.hpp"
 #include "collector/base/json_report.hpp"
 #include "collector/base/text.hpp"
 
@@ -49,7 +49,7 @@ void print_info(Output& out, const Trace& trace) {
   }
   line("Holds", fmt::format("{} on {}, {}, {}", count_of(info.spans, "span"),
                             count_of(info.tracks, "track"), count_of(info.instants, "instant"),
-                            count_of(info.counter_samples, "counter sample")));
+                            count_of(info.counter_samples, "counter sample")) + (info.memory_events > 0 ? ", " + count_of(info.memory_events, "memory event") : ""));
   const std::string lost =
       info.dropped_events == 0 ? "nothing" : count_of(info.dropped_events, "event");
   line("Lost", info.complete ? lost : lost + " before the last commit, and all after it");

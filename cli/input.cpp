@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/commands.hpp"
-#include "cli/units.hpp"
+#include "collector/base/units.hpp"
 
 namespace prof::cli {
 

@@ -22,6 +22,10 @@ class JsonRows {
     row_ += ':';
     if constexpr (std::is_null_pointer_v<Value>) {
       row_ += "null";
+    } else if constexpr (std::is_same_v<Value, bool>) {
+      row_ += value ? "true" : "false";
+    } else if constexpr (std::is_unsigned_v<Value>) {
+      append_json_number(row_, static_cast<std::uint64_t>(value));
     } else if constexpr (std::is_integral_v<Value>) {
       append_json_number(row_, static_cast<std::int64_t>(value));
     } else if constexpr (std::is_floating_point_v<Value>) {
@@ -30,6 +34,12 @@ class JsonRows {
       append_json_string(row_, value);
     }
     return *this;
+  }
+
+  // Null for a zero id.
+  template <class Id>
+  JsonRows& add_id(std::string_view key, Id id) {
+    return id == Id{} ? add(key, nullptr) : add(key, static_cast<std::uint64_t>(id));
   }
 
   void end_row() {

@@ -1,4 +1,5 @@
 // Parses the command line, and turns errors into exit statuses.
+#include <fmt/format.h>
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/help.hpp"
+#include "cli/mem/commands.hpp"
 #include "cli/terminal.hpp"
 #include "collector/run/run.hpp"
 
@@ -25,6 +27,7 @@ void add_choice(CLI::App& command, const std::string& option, const std::string&
       CLI::detail::join(choices, [](const auto& choice) { return choice.first; }, ", ");
   const auto choose = [=, &value](const std::string& given) {
     std::string name = CLI::detail::to_lower(given);
+    std::ranges::replace(name, '-', '_');
     if (name.ends_with("_ns")) name.resize(name.size() - 3);  // as the JSON keys are spelled
     const auto choice = std::ranges::find(choices, name, &Choices<Value>::value_type::first);
     if (choice == choices.end())
@@ -78,6 +81,7 @@ class CommandLine {
     add_tree();
     add_query();
     add_export();
+    add_mem();
     add_devices();
   }
 
@@ -89,21 +93,14 @@ class CommandLine {
       has_separator_ = end != words.end();
       words.erase(end, words.end());
     }
-    if (!words.empty() && !words.front().starts_with('-') &&
-        app_.get_subcommands(
-                [&](const CLI::App* command) { return command->check_name(words.front()); })
-            .empty()) {
-      throw Error("there is no command '" + words.front() + "'; see prof --help");
-    }
+    const std::string command = name_command(words);
     std::ranges::reverse(words);
     try {
       app_.parse(words);
     } catch (const CLI::Success& request) {
       return app_.exit(request);
     } catch (const CLI::ParseError& error) {
-      const std::string command =
-          app_.get_subcommands().empty() ? "" : app_.get_subcommands().front()->get_name() + " ";
-      throw Error(error.what() + ("; see prof " + command + "--help"));
+      throw Error(error.what() + ("; see " + command + " --help"));
     }
     if (!app_.get_subcommands().empty()) return status_;
     std::cerr << app_.help();
@@ -111,12 +108,26 @@ class CommandLine {
   }
 
  private:
-  CLI::App& add_command(const std::string& name, const help::Page& page) {
-    return *app_.add_subcommand(name, page.purpose)->footer(page.examples)->group("Commands");
+  // As in "prof mem oom". Throws for a command that there is not.
+  std::string name_command(const std::vector<std::string>& words) {
+    std::string name = "prof";
+    const CLI::App* command = &app_;
+    for (const std::string& word : words) {
+      if (word.starts_with('-') || command->get_subcommands({}).empty()) break;
+      const auto found = command->get_subcommands([&](const CLI::App* one) { return one->check_name(word); });
+      if (found.empty()) throw Error(fmt::format("there is no command '{}'; see {} --help", word, name));
+      command = found.front();
+      name += ' ' + word;
+    }
+    return name;
   }
 
-  CLI::App& add_reader(const std::string& name, const help::Page& page) {
-    CLI::App& command = add_command(name, page);
+  CLI::App& add_command(const std::string& name, const help::Page& page, CLI::App* parent = nullptr) {
+    return *(parent != nullptr ? parent : &app_)->add_subcommand(name, page.purpose)->footer(page.examples)->group("Commands");
+  }
+
+  CLI::App& add_reader(const std::string& name, const help::Page& page, CLI::App* parent = nullptr) {
+    CLI::App& command = add_command(name, page, parent);
     command.add_option("FILE", input_.file, "The trace")->required()->type_name("");
     add_text(command, "--range", "A:B", input_.range,
              "Only this time, as in 1.5s:2s, 10s: or :300ms");
@@ -135,7 +146,7 @@ class CommandLine {
                      "Leave CUDA and OpenCL alone, or to another tool");
     command.add_flag("--paused", run_.paused,
                      "Record only from cudaProfilerStart() to cudaProfilerStop()");
-    command.add_flag("-q,--quiet", run_.quiet, "Print only warnings at the end");
+    command.add_flag("-q,--quiet", run_.quiet, "Print only warnings and verdicts at the end");
     command.callback([this, &command] {
       std::vector<std::string> words = command.remaining();
       if (!words.empty() && words.front().starts_with('-')) throw CLI::ExtrasError({words.front()});
@@ -202,6 +213,39 @@ class CommandLine {
     command.callback([this] { export_to(input_, output_, force_); });
   }
 
+  void add_mem() {
+    CLI::App& parent = *add_command("mem", help::kMem).require_subcommand(1);
+    const auto add = [&](const std::string& name, const help::Page& page, mem::Report report,
+                         const std::string& top) -> CLI::App& {
+      CLI::App& command = add_reader(name, page, &parent);
+      add_text(command, "--allocator", "NAME", mem_.allocator, "Only this one, or those of a place such as cuda:0");
+      if (!top.empty()) add_count(command, "--top", mem_.top, top + "; 0 for all");
+      return *command.callback([this, report] { mem::run(report, input_, mem_); });
+    };
+    add("stats", help::kMemStats, mem::stats, "Allocators and anomalies to list");
+    add("peak", help::kMemPeak, mem::peak, "Sites to show");
+    add("leaks", help::kMemLeaks, mem::leaks, "Sites to show");
+
+    CLI::App& blocks = add("blocks", help::kMemBlocks, mem::blocks, "Blocks and segments to show");
+    add_text(blocks, "--at", "TIME", mem_.at, "A time, peak, or oom (default: the end)");
+    add_choice(blocks, "--show", "WHICH", mem_.show, "Blocks",
+               {{"all", PROF_BLOCKS_ALL}, {"used", PROF_BLOCKS_USED}, {"free", PROF_BLOCKS_FREE},
+                {"small", PROF_BLOCKS_SMALL}, {"large", PROF_BLOCKS_LARGE}});
+    add_text(blocks, "--pool", "NAME", mem_.pool, "Only this pool");
+    add_choice(blocks, "--sort", "KEY", mem_.largest_first, "Order", {{"address", false}, {"size", true}});
+
+    add("log", help::kMemLog, mem::log, "Events to show");
+    add("oom", help::kMemOom, mem::oom, "Failures to explain for each allocator");
+
+    CLI::App& what_if = add("whatif", help::kMemWhatIf, mem::what_if, "");
+    Choices<std::optional<Policy>> policies;
+    for (const Policy policy : WhatIfOptions().policies) policies.emplace_back(to_string(policy), policy);
+    add_choice(what_if, "--policy", "NAME", mem_.policy, "Only one", policies);
+    add_text(what_if, "--capacity", "SIZE", mem_.capacity, "The most that may be reserved, or none");
+    add_text(what_if, "--segment", "SIZE", mem_.segment, "Segments are multiples of this (default: as recorded)");
+    add_text(what_if, "--split-limit", "SIZE", mem_.split_limit, "Larger blocks are never split (default: 4 x that)");
+  }
+
   void add_devices() {
     CLI::App& command = add_command("devices", help::kDevices);
     add_text(command, "DEVICE", "", devices_.name,
@@ -217,6 +261,7 @@ class CommandLine {
   SummaryArguments summary_;
   TreeArguments tree_;
   DevicesArguments devices_;
+  mem::Arguments mem_;
   std::string sql_;
   std::string output_;
   bool has_separator_ = false;

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "cli/text_table.hpp"
-#include "cli/units.hpp"
+#include "collector/base/units.hpp"
 #include "collector/base/loss_causes.hpp"
 
 namespace prof::cli {

@@ -5,8 +5,9 @@
 #include <prof/export.hpp>
 
 #include "cli/commands.hpp"
+#include "cli/mem/commands.hpp"
 #include "cli/reports.hpp"
-#include "cli/units.hpp"
+#include "collector/base/units.hpp"
 #include "collector/base/output_file.hpp"
 #include "collector/run/run.hpp"
 
@@ -17,7 +18,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kRowsShown = 8;
 
-void print_next_steps(Output& out, const fs::path& file, bool has_spans, bool has_devices) {
+void print_next_steps(Output& out, const fs::path& file, const Trace& trace, bool has_spans) {
   const std::string word = shell_word(file.string());
   const auto suggest = [&](const std::string& command, std::string_view purpose) {
     out << fmt::format("  {:<{}}  # {}\n", command, word.size() + 28, purpose);
@@ -27,8 +28,14 @@ void print_next_steps(Output& out, const fs::path& file, bool has_spans, bool ha
     case Format::Profdb:
       suggest("prof summary " + word, has_spans ? "totals by name" : "processes by CPU time");
       suggest("prof tree " + word, has_spans ? "totals by call path" : "which started which");
-      if (has_devices)
+      if (!trace.devices().empty())
         suggest(fmt::format("prof summary {} --view kernels", word), "or transfers, or devices");
+      if (std::ranges::any_of(trace.allocators(), &AllocatorInfo::failures)) {
+        suggest(fmt::format("prof mem blocks {} --at oom", word), "the blocks at the failure");
+        suggest("prof mem whatif " + word, "other policies and capacities");
+      } else if (!trace.allocators().empty()) {
+        suggest("prof mem stats " + word, "or peak, or leaks");
+      }
       suggest(fmt::format("prof export {} -o trace.json", word), "for ui.perfetto.dev");
       break;
     case Format::Sqlite:
@@ -62,8 +69,8 @@ void print_closing_report(const Trace& trace, const fs::path& file) {
     print_busiest_processes(out, processes, kRowsShown);
     print_remainder(out, kRowsShown, processes.size(), "processes", "");
   }
-  const std::vector<Device> devices = trace.devices();
-  print_next_steps(out, file, info.spans > 0, !devices.empty());
+  mem::print_verdicts(out, trace);
+  print_next_steps(out, file, trace, info.spans > 0);
   out.flush();
 }
 
@@ -85,6 +92,9 @@ void finish(const run::RunResult& result, const std::optional<fs::path>& convert
   }
   if (!arguments.quiet) return print_closing_report(trace, converted.value_or(result.trace));
   for (const std::string& warning : trace.info().warnings) print_message(warning);
+  Output out(STDERR_FILENO);
+  mem::print_verdicts(out, trace);
+  out.flush();
 }
 
 }  // namespace

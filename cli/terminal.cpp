@@ -8,7 +8,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "cli/units.hpp"
+#include "collector/base/units.hpp"
 #include "collector/base/system.hpp"
 #include "collector/base/text.hpp"
 

@@ -7,7 +7,7 @@
 #include "cli/json_rows.hpp"
 #include "cli/reports.hpp"
 #include "cli/text_table.hpp"
-#include "cli/units.hpp"
+#include "collector/base/units.hpp"
 
 namespace prof::cli {
 namespace {
@@ -28,6 +28,7 @@ void write_json(Output& out, const CallTree& tree) {
     rows.add("depth", node.depth).add("name", node.name).add("kind", to_string(node.kind));
     rows.add("calls", node.calls).add("total_ns", node.total_ns).add("self_ns", node.self_ns);
     rows.add("device_ns", node.device_ns)
+        .add("allocations", node.allocations).add("allocated_bytes", node.allocated_bytes)
         .add("share", node.share)
         .add("unfinished", node.unfinished)
         .end_row();
@@ -39,16 +40,18 @@ void write_json(Output& out, const CallTree& tree) {
 void print_tree(Output& out, const CallTree& tree) {
   using Style = TextTable::Style;
   const bool shows_device = std::ranges::any_of(tree.nodes, &TreeNode::device_ns);
+  const bool shows_memory = std::ranges::any_of(tree.nodes, &TreeNode::allocations);
   TextTable table(out, {{"Total"},
                         {"% of run", Style::Number, 1},
                         {"Self"},
                         {"Device", Style::Number, 0, !shows_device},
-                        {"Calls"},
+                        {"Allocated", Style::Number, 2, !shows_memory},
+{"Calls"},
                         {"Path", Style::Text}});
   for (const TreeNode& node : tree.nodes) {
     table.add(
         {format_duration(node.total_ns), format_percent(node.share), format_duration(node.self_ns),
-         node.device_ns != 0 ? format_duration(node.device_ns) : "-", format_count(node.calls),
+         node.device_ns != 0 ? format_duration(node.device_ns) : "-", node.allocations != 0 ? format_size(node.allocated_bytes) : "-", format_count(node.calls),
          indentation(node.depth) + marked_name(node.name, node.calls, node.unfinished)});
   }
   table.finish();

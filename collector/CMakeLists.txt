@@ -9,24 +9,28 @@ function(prof_collector_part name)
 endfunction()
 
 prof_collector_part(base
-  SOURCES gzip.cpp json_report.cpp model.cpp output_file.cpp sqlite.cpp system.cpp text.cpp
-  USES prof_wire absl::btree absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
+  SOURCES gzip.cpp json_report.cpp memory_model.cpp model.cpp output_file.cpp sqlite.cpp system.cpp
+    text.cpp units.cpp
+  USES prof_block_model prof_wire absl::btree absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
     absl::node_hash_map absl::strings fmt::fmt nlohmann_json::nlohmann_json PkgConfig::isal
     PkgConfig::utf8proc SQLite::SQLite3 Threads::Threads)
 target_include_directories(prof_base PUBLIC include)
 
 prof_collector_part(store
   SOURCES blob.cpp catalog.cpp chunk_codec.cpp chunk_writer.cpp histogram.cpp lane_writer.cpp
-    name_page.cpp name_writer.cpp new_trace.cpp ordered_vfs.cpp paths.cpp store_reader.cpp
+    live_memory.cpp memory_reader.cpp memory_row.cpp memory_writer.cpp name_page.cpp name_writer.cpp
+    new_trace.cpp ordered_vfs.cpp paths.cpp site_writer.cpp store_reader.cpp
     store_writer.cpp totals.cpp trace_file.cpp zoom.cpp
   USES prof_base PkgConfig::zstd)
 
 prof_collector_part(tree
-  SOURCES arg_list.cpp counter_lanes.cpp stream_builder.cpp trace_builder.cpp track_builder.cpp
+  SOURCES arg_list.cpp block_table.cpp counter_lanes.cpp memory_builder.cpp stream_builder.cpp
+    trace_builder.cpp track_builder.cpp
   USES prof_store)
 
 prof_collector_part(drain
-  SOURCES device_clock.cpp device_events.cpp device_source.cpp launch_table.cpp pool_reader.cpp
+  SOURCES device_clock.cpp device_events.cpp device_source.cpp driver_memory.cpp launch_table.cpp
+    memory_decoder.cpp memory_events.cpp pool_reader.cpp
     process_events.cpp recording.cpp static_names.cpp thread_decoder.cpp trace_clock.cpp work.cpp
   USES prof_tree)
 
@@ -40,27 +44,33 @@ prof_collector_part(run
   SOURCES child.cpp injection.cpp listener.cpp run.cpp run_recorder.cpp signal_witness.cpp
   USES prof_devices prof_process)
 
-prof_collector_part(trace
-  SOURCES event_scan.cpp lane_cursor.cpp sweep.cpp trace.cpp zoom_query.cpp
-  USES prof_store)
+prof_collector_part(import SOURCES oom_snapshot.cpp USES prof_tree)
 
-prof_collector_part(sql SOURCES planner.cpp query.cpp table.cpp virtual_tables.cpp USES prof_trace)
+prof_collector_part(trace
+  SOURCES event_scan.cpp lane_cursor.cpp memory_scan.cpp sweep.cpp trace.cpp zoom_query.cpp
+  USES prof_import)
+
+prof_collector_part(sql
+  SOURCES memory_tables.cpp planner.cpp query.cpp table.cpp virtual_tables.cpp
+  USES prof_trace)
 
 prof_collector_part(analysis
-  SOURCES call_tree.cpp device_summary.cpp path_totals.cpp summary.cpp
+  SOURCES call_tree.cpp device_summary.cpp path_memory.cpp path_totals.cpp summary.cpp
   USES prof_sql)
 
 prof_collector_part(export
-  SOURCES chrome_json.cpp export.cpp kineto.cpp plain_sqlite.cpp profdb_cut.cpp
+  SOURCES chrome_json.cpp export.cpp kineto.cpp memory_cut.cpp plain_sqlite.cpp profdb_cut.cpp
   USES prof_sql)
 
+add_subdirectory(../memstats/diagnosis diagnosis)
+
 add_library(prof_collector SHARED profiler/profiler.cpp)
-foreach(part base store tree drain process trace analysis sql export)
+foreach(part base store tree drain process import trace analysis sql export diagnosis)
   target_sources(prof_collector PRIVATE $<TARGET_OBJECTS:prof_${part}>)
 endforeach()
 target_link_libraries(prof_collector
-  PUBLIC prof_tracer
-  PRIVATE prof_options prof_process prof_analysis prof_export)
+  PUBLIC prof_memstats
+  PRIVATE prof_options prof_process prof_analysis prof_export prof_diagnosis)
 target_compile_features(prof_collector INTERFACE cxx_std_20)
 target_link_options(prof_collector PRIVATE LINKER:--no-undefined,--as-needed,-Bsymbolic-functions
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

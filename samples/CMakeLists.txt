@@ -13,9 +13,9 @@ function(prof_sample name library)
     $<TARGET_NAME_IF_EXISTS:prof_options>)
 endfunction()
 
-prof_sample(executor prof::tracer
-  executor/executor.cpp executor/main.cpp executor/model.cpp executor/operators.cpp
-  executor/thread_pool.cpp)
+prof_sample(executor prof::memstats
+  executor/caching_allocator.cpp executor/executor.cpp executor/main.cpp executor/mistakes.cpp
+  executor/model.cpp executor/operators.cpp executor/options.cpp executor/thread_pool.cpp)
 find_package(OpenCL QUIET)
 if(OpenCL_FOUND)
   target_sources(prof-sample-executor PRIVATE executor/device.cpp)

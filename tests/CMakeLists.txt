@@ -25,7 +25,7 @@ prof_test(collector-tests
     collector/trace_test.cpp
     collector/zoom_test.cpp
     cli/text_table_test.cpp
-    cli/units_test.cpp
+    collector/units_test.cpp
     devices/entries_test.cpp
     support/random_trace.cpp
   USES prof_cli)

@@ -5,6 +5,7 @@
 #include <queue>
 #include <span>
 
+#include "collector/analysis/path_memory.hpp"
 #include "collector/analysis/path_totals.hpp"
 #include "collector/analysis/share.hpp"
 #include "collector/trace/event_scan.hpp"
@@ -79,6 +80,7 @@ CallTree call_tree(const Trace& trace, const TreeOptions& options) {
   const PathTotals paths = analysis::path_totals(trace, analysis::Paths::All, options.progress);
   const std::vector<std::int64_t> device_ns = analysis::device_time_by_path(paths);
   const std::vector<PathTotals::Node>& nodes = paths.nodes();
+  const std::vector<analysis::Allocated> allocated = analysis::allocated_by_path(trace, paths);
   const Children children(nodes);
   const std::vector<bool> chosen = choose_paths(nodes, children, options);
 
@@ -109,6 +111,8 @@ CallTree call_tree(const Trace& trace, const TreeOptions& options) {
                           .total_ns = node.duration,
                           .self_ns = node.duration - node.in_children,
                           .device_ns = device_ns[path],
+.allocations = allocated[path].count,
+.allocated_bytes = allocated[path].bytes,
                           .share = analysis::share_of(node.duration, extent)});
     levels.push_back({.rest = children.of(path), .parent = tree.nodes.size() - 1});
   }

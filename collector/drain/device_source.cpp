@@ -78,7 +78,7 @@ tree::StreamBuilder& DeviceSource::track_for(const prof_work& work) {
   if (work.kind == PROF_WORK_OVERHEAD) key = {0, kOverhead};
   if (const auto found = tracks_.find(key); found != tracks_.end()) return *found->second;
 
-  if (tracks_.size() == kMaxOpenTracks) close();
+  if (tracks_.size() == kMaxOpenTracks) close_tracks();
   Track track{.process = process_, .kind = TrackKind::Async, .name = type_ + " tracing"};
   if (key.second != kOverhead) {
     track.device = device(work.device).id;
@@ -92,7 +92,20 @@ tree::StreamBuilder& DeviceSource::track_for(const prof_work& work) {
   return *(tracks_[key] = &builder_.add_stream(std::move(track)));
 }
 
+void DeviceSource::add_memory(const prof_work& work, const store::MemoryRow& row) {
+  if (work.kind == PROF_WORK_FREE) return memory_.free(row);
+  const bool is_on_host = work.target == PROF_MEMORY_PAGEABLE || work.target == PROF_MEMORY_PINNED ||
+                          work.target == PROF_MEMORY_MAPPED;
+  memory_.allocate(type_ + ' ' + memory_value(work.target),
+                   is_on_host ? "host" : device(work.device).label(), row);
+}
+
 void DeviceSource::close() {
+  close_tracks();
+  memory_.close();
+}
+
+void DeviceSource::close_tracks() {
   for (const auto& [key, track] : tracks_) builder_.close_stream(*track);
   tracks_.clear();
 }

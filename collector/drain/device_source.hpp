@@ -8,6 +8,7 @@
 #include <string>
 
 #include "collector/drain/device_clock.hpp"
+#include "collector/drain/driver_memory.hpp"
 #include "collector/drain/work.hpp"
 #include "collector/tree/trace_builder.hpp"
 
@@ -17,7 +18,7 @@ namespace prof::drain {
 class DeviceSource {
  public:
   DeviceSource(tree::TraceBuilder& builder, ProcessId process, std::uint32_t launch_space)
-      : builder_(builder), process_(process), launch_space_(launch_space) {}
+      : builder_(builder), process_(process), launch_space_(launch_space), memory_(builder, process) {}
 
   [[nodiscard]] std::uint32_t launch_space() const { return launch_space_; }
   void set_type(std::string_view type);
@@ -33,14 +34,18 @@ class DeviceSource {
 
   // Kernels, copies and fills go on their stream; all else on one more track for each device.
   tree::StreamBuilder& track_for(const prof_work& work);
+  // An allocation or a free.
+  void add_memory(const prof_work& work, const store::MemoryRow& row);
   void close();
 
  private:
+  void close_tracks();
   Device& device(std::uint32_t ordinal);
 
   tree::TraceBuilder& builder_;
   ProcessId process_;
   std::uint32_t launch_space_;
+  DriverMemory memory_;
   std::string type_ = "device";
   std::map<std::uint32_t, Device> devices_;
   std::map<std::uint32_t, DeviceClock> clocks_;

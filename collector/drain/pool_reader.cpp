@@ -22,7 +22,7 @@ PoolReader::PoolReader(PoolSource source, ProcessId process, tree::TraceBuilder&
       context_{.clock = clock,
                .events = {builder, process, source_.first_token},
                .static_names = {source_.pool, builder},
-               .devices = {builder, process, clock, launches, source_.starts_paused}},
+               .devices = {builder, process, clock, launches, source_.starts_paused}, .memory = {builder, process}},
       progress_(source_.pool.chunk_count()) {}
 
 PoolReader::~PoolReader() {
@@ -87,6 +87,7 @@ std::size_t PoolReader::drain(const std::function<void()>& pause) {
   count_dropped();
   context_.events.apply_before(horizon_);
   context_.devices.apply_before(horizon_);
+  context_.memory.apply_before(horizon_);
   return bytes;
 }
 

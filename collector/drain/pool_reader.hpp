@@ -40,6 +40,7 @@ class PoolReader {
   // After the last drain: what is still open is unfinished at `time`.
   void close(std::int64_t time) {
     context_.devices.close();
+    context_.memory.close();
     context_.events.close(horizon_, time);
   }
 

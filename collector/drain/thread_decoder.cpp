@@ -134,6 +134,16 @@ bool ThreadDecoder::decode_timed(Type type, std::int64_t time, Fields fields) {
   switch (type) {
     case Type::Arg:
       return set_arg(time, fields);
+    case Type::Free:
+      memory_.free(time, fields[0], fields[1]);
+      return true;
+    case Type::Allocate:
+    case Type::Memory:
+      return decode_memory(time, {.key = fields[0],
+                                  .address = fields[1],
+                                  .bytes = fields[2],
+                                  .details = std::bit_cast<wire::MemoryDetails>(fields[3]),
+                                  .stream = type == Type::Memory ? fields[4] : 0});
     case Type::EndToken:
       end(fields[0], time);
       return true;
@@ -179,6 +189,16 @@ bool ThreadDecoder::decode_timed(Type type, std::int64_t time, Fields fields) {
     track_.counter(*name, time, std::bit_cast<double>(fields[1]));
   }
   return true;
+}
+
+bool ThreadDecoder::decode_memory(std::int64_t time, const wire::MemoryRecord& record) {
+  store::LabelId label{};
+  if (record.details.label != 0) {
+    const std::optional<store::NameId> name = name_of(record.details.label - 1U);
+    if (!name) return may_miss_names();
+    label = store::label_of(*name);
+  }
+  return memory_.add(time, record, label, text_);
 }
 
 bool ThreadDecoder::add_text(std::uint64_t header, Fields words) {

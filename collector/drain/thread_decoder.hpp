@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "collector/drain/device_events.hpp"
+#include "collector/drain/memory_decoder.hpp"
 #include "collector/drain/process_events.hpp"
 #include "collector/drain/static_names.hpp"
 #include "collector/drain/trace_clock.hpp"
@@ -21,6 +22,7 @@ struct DecoderContext {
   ProcessEvents events;
   StaticNames static_names;
   DeviceEvents devices;
+  MemoryEvents memory;
   // Names that one thread gave another, by tid, since the reader last looked.
   std::vector<std::pair<std::uint32_t, std::string>> given_names{};
 };
@@ -30,7 +32,7 @@ struct DecoderContext {
 class ThreadDecoder {
  public:
   ThreadDecoder(DecoderContext& context, std::uint32_t tid)
-      : context_(context), track_(context.events.add_thread(tid)) {}
+      : context_(context), track_(context.events.add_thread(tid)), memory_(context.memory, context.events.builder(), track_) {}
 
   [[nodiscard]] tree::TrackBuilder& track() const { return track_; }
 
@@ -68,6 +70,7 @@ class ThreadDecoder {
   void end(std::uint64_t token, std::int64_t time);
   bool decode_untimed(wire::Type type, Fields fields);
   bool decode_timed(wire::Type type, std::int64_t time, Fields fields);
+  bool decode_memory(std::int64_t time, const wire::MemoryRecord& record);
   bool add_text(std::uint64_t header, Fields words);
   bool define_name(std::uint64_t slot, std::uint64_t kind);
   bool set_arg(std::int64_t time, Fields fields);
@@ -79,6 +82,7 @@ class ThreadDecoder {
 
   DecoderContext& context_;
   tree::TrackBuilder& track_;
+  MemoryDecoder memory_;
   TraceClock::Line line_{};
   std::int64_t limit_ns_ = 0;
   std::uint64_t base_ticks_ = 0;

@@ -22,10 +22,6 @@ const char* name_in(std::span<const char* const> names, std::uint32_t index) {
   return names[index < names.size() ? index : 0];
 }
 
-std::string memory_value(std::uint32_t kind) {
-  return absl::AsciiStrToLower(name_in(kMemoryNames, kind));
-}
-
 std::string demangled(const std::string& name) {
   // The demangler recurses, and a name is the program's to choose.
   constexpr std::size_t kLongestMangled = 32 << 10;
@@ -64,6 +60,10 @@ void add_kernel_members(std::string& args, const prof_work& work) {
 
 }  // namespace
 
+std::string memory_value(std::uint32_t kind) {
+  return absl::AsciiStrToLower(name_in(kMemoryNames, kind));
+}
+
 bool is_moment(const prof_work& work) { return work.kind >= PROF_WORK_WAIT; }
 
 Kind kind_of(const prof_work& work) {
@@ -78,10 +78,6 @@ std::string name_of(const prof_work& work, const std::string& given) {
                          name_in(kMemoryNames, work.source), name_in(kMemoryNames, work.target));
     case PROF_WORK_FILL:
       return fmt::format("Memset ({})", name_in(kMemoryNames, work.target));
-    case PROF_WORK_ALLOCATE:
-      return "allocate";
-    case PROF_WORK_FREE:
-      return "free";
     default:
       return demangled(given);
   }
@@ -91,10 +87,6 @@ std::string args_of(const prof_work& work) {
   std::string args;
   if (work.kind == PROF_WORK_OVERHEAD) return args;
   add_member(args, "device", work.device);
-  if (work.kind == PROF_WORK_ALLOCATE || work.kind == PROF_WORK_FREE) {
-    add_member(args, "memory", memory_value(work.target));
-    return args;
-  }
   if (work.context != 0) add_member(args, "context", work.context);
   if (work.stream != 0 || !is_moment(work)) add_member(args, "stream", work.stream);
   if (work.graph != 0) add_member(args, "graph id", work.graph);

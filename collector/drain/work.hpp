@@ -21,6 +21,8 @@ struct Work {
   std::string args;  // JSON members
 };
 
+// A prof_memory_kind, as in "pinned".
+std::string memory_value(std::uint32_t kind);
 bool is_moment(const prof_work& work);
 Kind kind_of(const prof_work& work);
 // `given` is the plug-in's name for it.

@@ -13,6 +13,7 @@
 #include "collector/export/exporters.hpp"
 #include "collector/export/kineto.hpp"
 #include "collector/export/nesting_lanes.hpp"
+#include "collector/trace/memory_scan.hpp"
 #include "collector/trace/sweep.hpp"
 
 namespace prof::exporters {
@@ -60,6 +61,7 @@ class ChromeWriter {
         tracks, [](const Track& track) { return track.kind != TrackKind::Stream; });
     for (const Track& track : tracks) write_track(track);
     write_counters();
+    write_memory();
     for (const Loss& loss : losses) write_loss(loss);
     sink_(out_ += "\n]}\n");
   }
@@ -195,13 +197,11 @@ class ChromeWriter {
   // Kineto's readers skip events that have no duration, so a wait gets one.
   void write_device_moment(const trace::Event& moment, std::string_view thread) {
     const std::string name = json_string(presenter_.name(moment.row().name).text);
-    const bool is_memory = name == R"("allocate")" || name == R"("free")";
-    begin_event(is_memory ? R"("ph":"i","s":"t","cat":"gpu_memory",)"
-                          : R"("ph":"X","dur":0,"cat":"cuda_sync",)");
+    begin_event(R"("ph":"X","dur":0,"cat":"cuda_sync",)");
     out_ += fmt::format(R"({},"name":{})", thread, name);
     append_time(R"(,"ts":)", moment.row().start);
     append_json_number(more_args_ = R"("correlation":)", store::number(moment.row().parent));
-    if (!is_memory) more_args_ += R"(,"cuda_sync_kind":)" + name;
+    more_args_ += R"(,"cuda_sync_kind":)" + name;
     end_event(moment.arg_members(), more_args_);
   }
 
@@ -261,6 +261,37 @@ class ChromeWriter {
         append_json_number(value = R"("value":)", row.sample());
         end_event(value);
       }
+    }
+  }
+
+  // A block is Kineto's "[memory]" instant. The totals are a counter too, for viewers to draw.
+  void write_memory() {
+    std::string process;
+    std::string common_args;
+    std::string counter;
+    AllocatorId allocator{};
+    for (trace::MemoryEventScan scan(trace_.view(), {}); scan.next();) {
+      const MemoryEvent& event = scan.event();
+      if (std::exchange(allocator, event.allocator) != event.allocator) {
+        process = fmt::format(R"("pid":{0},"tid":{0})", pid_of(event.process));
+        common_args = memory_members(scan.allocator());
+        counter = fmt::format(R"("ph":"C","cat":"memory","pid":{},"name":{})", pid_of(event.process),
+                              json_string(scan.allocator().label()));
+      }
+      const auto thread = threads_.find(event.track);
+      begin_event(R"("ph":"i","s":"t","cat":"cpu_instant_event",)");
+      out_ += thread != threads_.end() ? thread->second : process;
+      append_time(R"(,"ts":)", event.time_ns);
+      append_json_string(out_ += R"(,"name":)", memory_event_name(event.type));
+      more_args_.clear();
+      append_memory_members(more_args_, event);
+      end_event(common_args, more_args_);
+
+      begin_event(counter);
+      append_time(R"(,"ts":)", event.time_ns);
+      append_json_number(more_args_ = R"("allocated":)", event.allocated_bytes);
+      append_json_number(more_args_ += R"(,"reserved":)", event.reserved_bytes);
+      end_event(more_args_);
     }
   }
 

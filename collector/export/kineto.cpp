@@ -1,5 +1,7 @@
 #include "collector/export/kineto.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
@@ -54,6 +56,31 @@ Json kineto_header(const std::vector<Process>& processes, const std::vector<Devi
       processes, [](const Process& process) { return process.rank.has_value(); });
   header["distributedInfo"] = {{"rank", ranked != processes.end() ? ranked->rank.value_or(0) : 0}};
   return header;
+}
+
+std::string_view memory_event_name(MemoryEventType type) {
+  using enum MemoryEventType;
+  if (type == Failure) return "[OutOfMemory]";
+  return type == Allocate || type == Free ? "[memory]" : "[segment]";
+}
+
+// PyTorch's device types: 0 is the CPU, and 1 is CUDA, which stands for any device here.
+std::string memory_members(const AllocatorInfo& allocator) {
+  return fmt::format(R"("allocator":{},"place":{},"Device Type":{},"Device Id":{})",
+                     json_string(allocator.name), json_string(allocator.place),
+                     allocator.place != "host" ? 1 : 0, allocator.device().value_or(-1));
+}
+
+void append_memory_members(std::string& out, const MemoryEvent& event) {
+  if (event.type == MemoryEventType::Failure) {
+    append_json_number(out += R"("Bytes":)", event.bytes);
+  } else {
+    append_json_number(out += R"("Addr":)", event.address);
+    append_json_number(out += R"(,"Bytes":)", event.change_bytes());
+  }
+  append_json_number(out += R"(,"Total Allocated":)", event.allocated_bytes);
+  append_json_number(out += R"(,"Total Reserved":)", event.reserved_bytes);
+  if (!event.label.empty()) append_json_string(out += R"(,"label":)", event.label);
 }
 
 }  // namespace prof::exporters

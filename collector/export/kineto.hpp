@@ -1,7 +1,7 @@
 // The names that PyTorch's Kineto gives things, which tools written for its traces look for.
 #pragma once
 
-#include <prof/model.hpp>
+#include <prof/memory_model.hpp>
 
 #include <string_view>
 #include <vector>
@@ -16,5 +16,11 @@ std::string_view category_of(store::Name name);
 
 // The keys beside "traceEvents".
 Json kineto_header(const std::vector<Process>& processes, const std::vector<Device>& devices);
+
+// A block's events are "[memory]", and a failure is "[OutOfMemory]". Kineto has none for segments.
+std::string_view memory_event_name(MemoryEventType type);
+// The JSON members that all of an allocator's events have, and those of one event.
+std::string memory_members(const AllocatorInfo& allocator);
+void append_memory_members(std::string& out, const MemoryEvent& event);
 
 }  // namespace prof::exporters

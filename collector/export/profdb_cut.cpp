@@ -1,4 +1,5 @@
 #include "collector/export/exporters.hpp"
+#include "collector/export/memory_cut.hpp"
 #include "collector/store/catalog.hpp"
 #include "collector/store/new_trace.hpp"
 #include "collector/store/store_writer.hpp"
@@ -21,6 +22,7 @@ class Cut {
     copy_catalog();
     for (const LaneKind kind : {LaneKind::Span, LaneKind::Instant, LaneKind::Counter})
       copy_events(kind);
+    copy_memory(trace_.view(), store_, [this](NameId name) { return renamed(name); }, meter_);
     store_.close(trace_.extent(), nullptr);
   }
 

@@ -172,6 +172,7 @@ void Profiler::start() {
   if (pick_name) path = path.empty() ? program_invocation_short_name : path.replace_extension();
   session_ = std::make_unique<Session>(options_, path, pick_name);
   last_path_ = session_->path();
+  prof_detail_announce_start();
 }
 
 Trace Profiler::stop() {

@@ -49,6 +49,7 @@ void narrow(Filter& filter, Index index, char comparison, std::int64_t number) {
       filter.id = static_cast<SpanId>(number);
       break;
     case Index::Parent:
+    case Index::Span:
       filter.parent = static_cast<SpanId>(number);
       break;
     case Index::Process:

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "collector/sql/list_table.hpp"
+#include "collector/sql/memory_tables.hpp"
 #include "collector/trace/event_scan.hpp"
 
 namespace prof::sql {
@@ -12,19 +14,6 @@ namespace {
 
 using trace::Event;
 using trace::Presenter;
-using Value = Query::Value;
-
-constexpr std::string_view kInteger = "INTEGER";
-constexpr std::string_view kText = "TEXT";
-
-template <class Id>
-Value id_value(Id id) {
-  return id == Id{} ? Value() : Value(static_cast<std::int64_t>(id));
-}
-
-Value optional_value(std::optional<std::int64_t> number) {
-  return number ? Value(*number) : Value();
-}
 
 struct EventColumn {
   Column column;
@@ -56,78 +45,12 @@ class EventCursor : public Cursor {
   Event event_{};
 };
 
-template <class Item>
-struct ListColumn {
-  Column column;
-  Value (*get)(const Item&);
-};
-
-// Over a list that is read when it is first needed, and is in order of id if it has one.
-template <class Item>
-class ListCursor : public Cursor {
- public:
-  struct List {
-    const Trace& trace;
-    std::vector<Item> (Trace::*read)() const;
-    std::vector<ListColumn<Item>> columns;
-    std::vector<Item> items{};
-  };
-
-  explicit ListCursor(std::shared_ptr<List> list) : list_(std::move(list)) {
-    if (list_->items.empty()) list_->items = (list_->trace.*list_->read)();
-  }
-
-  void start(const Filter& filter) override {
-    rest_ = list_->items;
-    if constexpr (requires(Item item) { item.id; }) {
-      if (filter.id) {
-        rest_ = std::ranges::equal_range(
-            list_->items, store::number(*filter.id), {},
-            [](const Item& item) { return std::uint64_t{store::number(item.id)}; });
-      }
-    }
-  }
-  bool next() override {
-    if (rest_.empty()) return false;
-    item_ = &rest_.front();
-    rest_ = rest_.subspan(1);
-    return true;
-  }
-  Value value(std::size_t column) override { return list_->columns[column].get(*item_); }
-  [[nodiscard]] std::int64_t row_id() const override { return item_ - list_->items.data(); }
-
- private:
-  std::shared_ptr<List> list_;
-  std::span<const Item> rest_;
-  const Item* item_ = nullptr;
-};
-
-template <class Described>
-std::vector<Column> columns_of(const std::vector<Described>& described) {
-  std::vector<Column> columns(described.size());
-  std::ranges::transform(described, columns.begin(), &Described::column);
-  return columns;
-}
-
 Table event_table(std::string_view name, const Trace& trace, LaneKind kind, std::int64_t rows,
                   const std::vector<EventColumn>& columns) {
   return {
       .name = name, .columns = columns_of(columns), .rows = rows, .open = [&trace, kind, columns] {
         return std::make_unique<EventCursor>(trace.view(), kind, columns);
       }};
-}
-
-template <class Item>
-Table list_table(std::string_view name, const Trace& trace,
-                 std::vector<Item> (Trace::*read)() const,
-                 const std::vector<ListColumn<Item>>& columns) {
-  using List = typename ListCursor<Item>::List;
-  return {.name = name,
-          .columns = columns_of(columns),
-          .rows = trace.view().reader().state().tracks,
-          .open = [list = std::make_shared<List>(List{trace, read, columns})] {
-            return std::make_unique<ListCursor<Item>>(list);
-          }};
 }
 
 Value name_of(const Event& event, Presenter& presenter) {
@@ -240,14 +163,16 @@ std::vector<ListColumn<Loss>> loss_columns() {
 
 std::vector<Table> tables_of(const Trace& trace) {
   const store::Tally& tally = trace.view().reader().state().tally;
-  return {
-      list_table("process", trace, &Trace::processes, process_columns()),
-      list_table("track", trace, &Trace::tracks, track_columns()),
+  std::vector<Table> tables{
+      list_table<Process>("process", trace, &Trace::processes, process_columns()),
+      list_table<Track>("track", trace, &Trace::tracks, track_columns()),
       event_table("span", trace, LaneKind::Span, tally.spans, span_columns()),
       event_table("instant", trace, LaneKind::Instant, tally.instants, instant_columns()),
       event_table("counter", trace, LaneKind::Counter, tally.counter_samples, counter_columns()),
-      list_table("device", trace, &Trace::devices, device_columns()),
-      list_table("loss", trace, &Trace::losses, loss_columns())};
+      list_table<Device>("device", trace, &Trace::devices, device_columns()),
+      list_table<Loss>("loss", trace, &Trace::losses, loss_columns())};
+  std::ranges::move(memory_tables_of(trace), std::back_inserter(tables));
+  return tables;
 }
 
 std::string column_list(const Table& table, std::string_view id_suffix) {

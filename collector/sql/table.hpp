@@ -17,6 +17,7 @@ enum class Index : char {
   None = '-',
   Id = 'i',
   Parent = 'p',
+  Span = 's',  // as Parent, but too slow to drive a join
   Process = 'o',
   Track = 'k',
   Name = 'n',

@@ -1,4 +1,4 @@
-// The tables that are other ways to look at `span` and `instant`.
+// The tables that are other ways to look at `span`.
 #pragma once
 
 #include <array>
@@ -11,7 +11,7 @@ struct View {
   std::string_view select;
 };
 
-constexpr std::array<View, 3> kViews{{
+constexpr std::array<View, 2> kViews{{
     {"kernel", R"sql(
 SELECT s.id AS span, s.name, s.start_ns, s.duration_ns,
   json_extract(s.args, '$.device') AS device, json_extract(s.args, '$.stream') AS stream,
@@ -34,19 +34,6 @@ SELECT s.id AS span, s.kind, json_extract(s.args, '$.direction') AS direction,
   json_extract(s.args, '$.source') AS source, json_extract(s.args, '$.target') AS target,
   json_extract(s.args, '$."memory bandwidth (GB/s)"') AS gb_per_s
 FROM span s JOIN track t ON t.id = s.track WHERE t.kind = 'stream' AND s.kind IN ('memcpy', 'memset'))sql"},
-
-    {"allocation", R"sql(
-SELECT process, allocator, device, address, bytes, time_ns AS alloc_ns, free_ns, span, NULL AS stack
-FROM (
-  SELECT *, CASE lead(name) OVER later WHEN 'free' THEN lead(time_ns) OVER later END AS free_ns
-  FROM (
-    SELECT d.process, d.ordinal AS device, i.name, i.time_ns, i.span, i.track,
-      d.type || ' ' || json_extract(i.args, '$.memory') AS allocator,
-      json_extract(i.args, '$.address') AS address, json_extract(i.args, '$.bytes') AS bytes
-    FROM device d JOIN track t ON t.device_id = d.id JOIN instant i ON i.track = t.id
-    WHERE i.name IN ('allocate', 'free'))
-  WINDOW later AS (PARTITION BY process, address ORDER BY time_ns))
-WHERE name = 'allocate')sql"},
 }};
 
 }  // namespace prof::sql

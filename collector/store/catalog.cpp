@@ -1,5 +1,9 @@
 #include "collector/store/catalog.hpp"
 
+#include <algorithm>
+
+#include "collector/store/format.hpp"
+
 namespace prof::store {
 
 std::vector<Process> read_processes(const sqlite::Database& database) {
@@ -56,6 +60,25 @@ std::vector<Track> read_tracks(const sqlite::Database& database) {
                       .device = row.as<DeviceId>(5)});
   }
   return tracks;
+}
+
+std::vector<AllocatorInfo> read_allocators(const sqlite::Database& database) {
+  std::vector<AllocatorInfo> allocators;
+  for (sqlite::Rows row = database.query("SELECT * FROM allocator ORDER BY id"); row.next();) {
+    allocators.push_back({.id = row.as<AllocatorId>(0),
+                          .process = row.as<ProcessId>(1),
+                          .name = row.text(2),
+                          .place = row.text(3),
+                          .is_driver = row.as<bool>(4),
+                          .capacity_bytes = row.as<std::uint64_t>(5),
+                          .offloaded_bytes = row.as<std::uint64_t>(6),
+                          .warm_up_end_ns = row.integer(7),
+                          .destroyed_ns = row.optional_integer(8),
+                          .events = std::clamp<std::int64_t>(row.integer(9), 0, kMaxTimeNs),
+                          .failures = row.integer(10),
+                          .anomalies = row.integer(11)});
+  }
+  return allocators;
 }
 
 std::vector<Loss> read_losses(const sqlite::Database& database) {

@@ -1,7 +1,7 @@
 // Reads the small tables that describe a trace's events.
 #pragma once
 
-#include <prof/model.hpp>
+#include <prof/memory_model.hpp>
 
 #include <map>
 #include <string>
@@ -15,6 +15,7 @@ namespace prof::store {
 std::vector<Process> read_processes(const sqlite::Database& database);
 std::vector<Device> read_devices(const sqlite::Database& database);
 std::vector<Track> read_tracks(const sqlite::Database& database);
+std::vector<AllocatorInfo> read_allocators(const sqlite::Database& database);
 
 std::vector<Loss> read_losses(const sqlite::Database& database);
 std::vector<std::string> read_warnings(const sqlite::Database& database);

@@ -40,6 +40,21 @@ CREATE TABLE zoom(lane, level, position, shift, cells BLOB, UNIQUE(lane, level, 
 CREATE TABLE tail(id INTEGER PRIMARY KEY, open, data BLOB);
 CREATE TABLE name_page(first_name INTEGER PRIMARY KEY, data BLOB);
 CREATE TABLE total_page(page INTEGER PRIMARY KEY, data BLOB);
+CREATE TABLE allocator(
+  id INTEGER PRIMARY KEY, process, name TEXT, place TEXT, is_driver, capacity_bytes,
+  offloaded_bytes, warm_up_end_ns, destroyed_ns, events, failures, anomalies);
+CREATE TABLE site(id INTEGER PRIMARY KEY, parent, name, is_tag);
+CREATE TABLE memory_chunk(
+  allocator, position, end_ns, peak_allocated, peak_reserved, data BLOB,
+  UNIQUE(allocator, position));
+CREATE INDEX memory_time ON memory_chunk(allocator, end_ns, position);
+CREATE INDEX memory_peak ON memory_chunk(allocator, position, peak_allocated, peak_reserved);
+CREATE TABLE memory_sites(allocator, position, data BLOB, UNIQUE(allocator, position));
+CREATE TABLE memory_checkpoint(
+  allocator, position, page, data BLOB, UNIQUE(allocator, position, page));
+CREATE TABLE memory_incident(
+  allocator, sequence, time_ns, kind TEXT, track, span, site, address, bytes, args TEXT);
+CREATE INDEX incident_by_allocator ON memory_incident(allocator);
 )sql";
 
 // Thrown where stored bytes make no sense. The reader adds the file's name.

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "collector/store/catalog.hpp"
 #include "collector/store/chunk_codec.hpp"
-#include "collector/store/trace_file.hpp"
 
 namespace prof::store {
 namespace {
@@ -33,14 +33,15 @@ ChunkRef ref_to(const Chunk& chunk) {
 
 }  // namespace
 
-StoreReader::StoreReader(const std::filesystem::path& path)
+StoreReader::StoreReader(const std::filesystem::path& path, const Importer* importer)
     : path_(path),
-      database_(open_trace_file(path)),
+      database_(open_trace_file(path, importer)),
       chunks_(kChunkCacheBytes),
       name_pages_(kNameCacheBytes) {
   const sqlite::ReadTransaction transaction(database_);
   load_state();
   load_tails();
+  allocators_ = read_allocators(database_);
 }
 
 void StoreReader::throw_corrupt(std::string_view what) const {
@@ -157,6 +158,16 @@ std::vector<LaneInfo> StoreReader::stream_lanes(ProcessId process) {
         "SELECT l.* FROM track t JOIN lane l ON l.track = t.id WHERE t.process = ? AND t.kind = ?",
         process, TrackKind::Stream);
     return read_lanes(rows);
+  });
+}
+
+std::optional<LaneId> StoreReader::step_lane(ProcessId process) {
+  return step_lanes_.get(process, [&] {
+    sqlite::Rows row = database_.query(
+        "SELECT l.id FROM track t JOIN lane l ON l.track = t.id WHERE t.process = ? AND t.kind = ?"
+        " AND l.kind = ? ORDER BY l.depth, l.id LIMIT 1",
+        process, TrackKind::Step, LaneKind::Span);
+    return row.next() ? std::optional(row.as<LaneId>(0)) : std::nullopt;
   });
 }
 
@@ -302,6 +313,8 @@ void StoreReader::check_all_but_chunks() {
   }
   for (sqlite::Rows blob = database_.query(
            "SELECT data FROM name_page UNION ALL SELECT data FROM total_page UNION ALL"
+           " SELECT data FROM memory_sites UNION ALL"
+           " SELECT data FROM memory_checkpoint WHERE data IS NOT NULL UNION ALL"
            " SELECT cells FROM zoom UNION ALL SELECT paths FROM state WHERE paths IS NOT NULL");
        blob.next();) {
     decode([&] { blobs_.open(blob.bytes(0)); });

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <prof/model.hpp>
+#include <prof/memory_model.hpp>
 
 #include <filesystem>
 #include <functional>
@@ -16,6 +16,7 @@
 #include "collector/store/name_page.hpp"
 #include "collector/store/paths.hpp"
 #include "collector/store/totals.hpp"
+#include "collector/store/trace_file.hpp"
 #include "collector/store/zoom.hpp"
 
 namespace prof::store {
@@ -56,7 +57,7 @@ struct ChunkRef {
 // each lane's last chunks.
 class StoreReader {
  public:
-  explicit StoreReader(const std::filesystem::path& path);
+  explicit StoreReader(const std::filesystem::path& path, const Importer* importer = nullptr);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const State& state() const { return state_; }
@@ -72,6 +73,7 @@ class StoreReader {
   std::vector<LaneInfo> lanes_of(TrackId track);
   std::vector<LaneInfo> span_lanes(TrackId track, std::uint32_t depth);
   std::vector<LaneInfo> stream_lanes(ProcessId process);
+  std::optional<LaneId> step_lane(ProcessId process);
   // The next few, in order of id. None at the end.
   std::vector<LaneInfo> lanes_after(LaneId id);
 
@@ -95,7 +97,9 @@ class StoreReader {
 
   void check_all_but_chunks();
 
- private:
+  [[nodiscard]] const std::vector<AllocatorInfo>& allocators() const { return allocators_; }
+  BlobReader& blobs() { return blobs_; }
+  // Adds the file's name to what `decode` throws.
   template <class Decode>
   auto decode(Decode decode) {
     try {
@@ -105,6 +109,7 @@ class StoreReader {
     }
   }
 
+ private:
   ChunkPtr chunk_holding(SpanId id);
   void load_state();
   void load_tails();
@@ -115,6 +120,7 @@ class StoreReader {
   sqlite::Database database_;
   BlobReader blobs_;
   State state_;
+  std::vector<AllocatorInfo> allocators_;
   absl::flat_hash_map<LaneId, std::vector<std::shared_ptr<Chunk>>> tails_;
   std::map<SpanId, ChunkPtr> tails_by_id_;
   PageCache<SpanId, Chunk> chunks_;
@@ -124,6 +130,7 @@ class StoreReader {
   Memo<LaneId, LaneInfo> lanes_;
   Memo<std::pair<TrackId, std::uint32_t>, std::vector<LaneInfo>> span_lanes_;
   Memo<ProcessId, std::vector<LaneInfo>> stream_lanes_;
+  Memo<ProcessId, std::optional<LaneId>> step_lanes_;
   Memo<LaneId, std::int64_t> sealed_counts_;
   Memo<std::pair<LaneId, std::int64_t>, ChunkRef> refs_;
 };

@@ -9,6 +9,7 @@
 #include "collector/store/lane_writer.hpp"
 #include "collector/store/name_writer.hpp"
 #include "collector/store/paths.hpp"
+#include "collector/store/site_writer.hpp"
 
 namespace prof::store {
 
@@ -26,7 +27,18 @@ class StoreWriter {
 
   NameWriter& names() { return names_; }
   LaneSet& lanes() { return lanes_; }
-  [[nodiscard]] const LaneSet& lanes() const { return lanes_; }
+  SiteWriter& sites() { return sites_; }
+
+  // For the writers of memory events.
+  [[nodiscard]] const sqlite::Database& database() const { return database_; }
+  BlobWriter& blobs() { return blobs_; }
+  sqlite::Blob counted(std::string_view blob) {
+    other_bytes_ += std::ssize(blob);
+    return {blob};
+  }
+  [[nodiscard]] std::int64_t bytes_written() const {
+    return lanes_.chunks().bytes_written() + other_bytes_;
+  }
 
   // Each adds the item, or replaces the one with its id.
   void put(const Process& process);
@@ -57,6 +69,8 @@ class StoreWriter {
   BlobWriter blobs_;
   NameWriter names_{database_, blobs_};
   LaneSet lanes_{database_, blobs_};
+  SiteWriter sites_{database_, names_};
+  std::int64_t other_bytes_ = 0;
   std::int64_t tracks_ = 0;
   std::int64_t launch_lag_ns_ = 0;
 };

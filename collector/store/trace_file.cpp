@@ -108,30 +108,47 @@ sqlite::Database open_plain(const std::string& name, const fs::path& path, std::
   return connect(name, path, "immutable=1");
 }
 
-// SQLite needs to seek, so this unpacks to a private file that has no name once it is open.
-sqlite::Database open_gzipped(const std::string& name, const fs::path& path) {
-  const OutputFile unpacked(fs::temp_directory_path() / fmt::format("prof-unpacked-{}", getpid()),
-                            true);
+// It has no name once it is open.
+OutputFile scratch_file(std::string_view purpose) {
+  return {fs::temp_directory_path() / fmt::format("prof-{}-{}", purpose, getpid()), true};
+}
+
+bool is_foreign(const Importer* importer, std::string_view header) {
+  return importer != nullptr && importer->recognises(header);
+}
+
+sqlite::Database open_any(const std::string& name, const fs::path& path, std::string_view header,
+                          const Importer* importer) {
+  if (!is_foreign(importer, header)) return open_plain(name, path, header);
+  const OutputFile converted = scratch_file("imported");
+  importer->convert(name, path, converted);
+  return connect(name, converted.temporary_path(), "immutable=1");
+}
+
+// SQLite needs to seek, so this unpacks to a private file.
+sqlite::Database open_gzipped(const std::string& name, const fs::path& path,
+                              const Importer* importer) {
+  const OutputFile unpacked = scratch_file("unpacked");
   std::string header;
   gunzip(path, [&](std::string_view bytes) {
     if (header.size() < Header::kBytes) {
       header += bytes.substr(0, Header::kBytes - header.size());
-      if (header.size() == Header::kBytes) check_header(name, header);
+      if (header.size() == Header::kBytes && !is_foreign(importer, header)) check_header(name, header);
     }
     unpacked.write(bytes);
   });
-  return open_plain(name, unpacked.temporary_path(), header);
+  return open_any(name, unpacked.temporary_path(), header, importer);
 }
 
 }  // namespace
 
-sqlite::Database open_trace_file(const fs::path& path) {
+sqlite::Database open_trace_file(const fs::path& path, const Importer* importer) {
   const std::string name = path.string();
   if (access(path.c_str(), R_OK) != 0) throw_system_error("cannot open " + name);
   try {
     if (fs::is_directory(path)) throw Error(name + " is a folder, not a trace");
     const std::string header = read_header(name, path);
-    return starts_as_gzip(header) ? open_gzipped(name, path) : open_plain(name, path, header);
+    return starts_as_gzip(header) ? open_gzipped(name, path, importer) : open_any(name, path, header, importer);
   } catch (const fs::filesystem_error& error) {
     throw_system_error("cannot open " + name, error.code().value());
   }

@@ -105,7 +105,10 @@ std::optional<Slice> LaneCursor::next() {
 
 std::int64_t expected_events(const View& view) {
   const store::Tally& tally = view.reader().state().tally;
-  return view.is_whole() ? tally.spans + tally.instants + tally.counter_samples : 0;
+  std::int64_t events = tally.spans + tally.instants + tally.counter_samples;
+  for (const AllocatorInfo& allocator : view.reader().allocators())
+    events = std::min(events + allocator.events, store::kMaxTimeNs);
+  return view.is_whole() ? events : 0;
 }
 
 }  // namespace prof::trace

@@ -1,10 +1,14 @@
+#include <fmt/format.h>
 #include <prof/trace.hpp>
 
 #include <algorithm>
 #include <bit>
 
+#include "collector/base/units.hpp"
+#include "collector/import/oom_snapshot.hpp"
 #include "collector/store/catalog.hpp"
 #include "collector/trace/event_scan.hpp"
+#include "collector/trace/memory_scan.hpp"
 #include "collector/trace/sweep.hpp"
 #include "collector/trace/zoom_query.hpp"
 
@@ -37,7 +41,7 @@ void for_each(const trace::View& view, LaneKind kind, const Filter& filter,
 
 Trace Trace::open(const std::filesystem::path& path) {
   return Trace(
-      std::make_shared<trace::View>(std::make_shared<store::StoreReader>(path), TimeRange{}));
+      std::make_shared<trace::View>(std::make_shared<store::StoreReader>(path, &import::kOomSnapshot), TimeRange{}));
 }
 
 Trace Trace::window(TimeRange range) const {
@@ -71,6 +75,14 @@ TraceInfo Trace::info() const {
                  .warnings = store::read_warnings(reader.database()),
                  .properties = store::read_properties(reader.database())};
   for (const Loss& loss : losses()) info.dropped_events += loss.count;
+  for (const AllocatorInfo& allocator : allocators()) {
+    const trace::MemoryWindow window(*view_, allocator.id);
+    info.memory_events += window.last - window.first;
+    if (allocator.anomalies == 0) continue;
+    info.warnings.push_back(fmt::format(
+        "{} had {}, such as a double free or an overlap; prof mem stats says where",
+        allocator.label(), count_of(allocator.anomalies, "anomaly", "anomalies")));
+  }
   if (!info.complete) {
     info.warnings.emplace_back(
         "the recording was cut short, or is still going on: the trace ends at its last commit");
@@ -130,6 +142,32 @@ void Trace::for_each_counter_sample(const Filter& filter,
   for_each(*view_, LaneKind::Counter, filter, &Presenter::counter_sample, visit);
 }
 
+const std::vector<AllocatorInfo>& Trace::allocators() const { return view_->reader().allocators(); }
+
+void Trace::for_each_memory_event(const Filter& filter,
+                                  const std::function<void(const MemoryEvent&)>& visit) const {
+  for (trace::MemoryEventScan scan(*view_, filter); scan.next();) visit(scan.event());
+}
+
+void Trace::for_each_memory_incident(AllocatorId allocator,
+                                     const std::function<void(const MemoryIncident&)>& visit) const {
+  store::Memo<store::SiteId, Site> sites;
+  trace::MemoryWindow(*view_, allocator)
+      .log.for_each_incident(view_->window(), [&](const store::StoredIncident& stored) {
+        const store::Origin& origin = stored.about.origin;
+        visit({.allocator = allocator,
+               .sequence = stored.sequence,
+               .time_ns = stored.about.time,
+               .kind = stored.kind,
+               .track = origin.track,
+               .span = origin.span,
+               .site = sites.get(origin.site, [&] { return store::read_site(view_->reader(), origin.site); }),
+               .address = stored.about.address,
+               .bytes = stored.about.bytes,
+               .args = stored.args});
+      });
+}
+
 void Trace::walk(TrackId track, const std::function<void(const Span&)>& visit) const {
   Presenter presenter(view_->reader());
   for (trace::Sweep sweep(*view_, track); sweep.next();) visit(presenter.span(sweep.event()));
@@ -177,6 +215,7 @@ std::vector<ZoomCell> Trace::zoom(LaneId lane, TimeRange range, std::int64_t res
 void Trace::check(const Progress& progress) const {
   store::StoreReader& reader = view_->reader();
   reader.check_all_but_chunks();
+  for (const AllocatorInfo& allocator : allocators()) store::MemoryReader(reader, allocator).check();
   const trace::View whole = view_->whole();
   if (count_events(whole, {progress, trace::expected_events(whole)}) != reader.state().tally) {
     reader.throw_corrupt("it does not hold the events that it lists");

@@ -69,6 +69,32 @@ void TraceBuilder::close_stream(StreamBuilder& stream) {
   streams_.erase(stream.track());
 }
 
+MemoryBuilder& TraceBuilder::add_allocator(AllocatorInfo info) {
+  const AllocatorId id = info.id = AllocatorId{++allocator_count_};
+  return allocators_.try_emplace(allocators_.end(), id, store_, std::move(info))->second;
+}
+
+void TraceBuilder::close_allocator(MemoryBuilder& allocator) {
+  reach(allocator.writer().last_time());
+  allocator.writer().flush();
+  allocators_.erase(AllocatorId{allocator.writer().info().id});
+}
+
+store::SiteId TraceBuilder::add_site(PathId path) {
+  const std::vector<store::PathTotals::Node>& nodes = paths_.nodes();
+  sites_.resize(nodes.size());
+  std::vector<std::size_t> missing;
+  std::size_t known = store::number(path);
+  for (; known >= store::PathTotals::kFirstNode && sites_[known] == store::SiteId{};
+       known = store::number(nodes[known].parent)) {
+    missing.push_back(known);
+  }
+  store::SiteId site = sites_[known];
+  for (; !missing.empty(); missing.pop_back())
+    sites_[missing.back()] = site = sites().child(site, nodes[missing.back()].name);
+  return site;
+}
+
 void TraceBuilder::lose(ProcessId process, std::string_view cause, std::int64_t count,
                         std::int64_t time) {
   const auto [entry, is_new] = losses_.try_emplace({process, cause});
@@ -92,6 +118,10 @@ const store::PathTotals* TraceBuilder::paths_if_whole() const {
 
 void TraceBuilder::commit(std::int64_t time) {
   for (const auto& [id, stream] : streams_) reach(stream.last_time());
+  for (auto& [id, allocator] : allocators_) {
+    reach(allocator.writer().last_time());
+    allocator.writer().flush();
+  }
   for (const auto& [id, track] : tracks_) time = std::max(time, track.last_time());
   for (auto& [id, live] : processes_) {
     Process process = live.process;
@@ -120,6 +150,7 @@ void TraceBuilder::commit(std::int64_t time) {
 void TraceBuilder::close(std::int64_t time) {
   while (!tracks_.empty()) close_track(tracks_.begin()->second, time);
   while (!streams_.empty()) close_stream(streams_.begin()->second);
+  while (!allocators_.empty()) close_allocator(allocators_.begin()->second);
   while (!processes_.empty()) close_process(processes_.begin()->first, time);
   flush_losses();
   store_.close({.start_ns = 0, .end_ns = reach(time)}, paths_if_whole());

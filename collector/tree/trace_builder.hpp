@@ -10,6 +10,7 @@
 #include "collector/base/loss_causes.hpp"
 #include "collector/store/store_writer.hpp"
 #include "collector/tree/counter_lanes.hpp"
+#include "collector/tree/memory_builder.hpp"
 #include "collector/tree/stream_builder.hpp"
 #include "collector/tree/track_builder.hpp"
 
@@ -44,6 +45,23 @@ class TraceBuilder {
   StreamBuilder& add_stream(Track track);
   void close_stream(StreamBuilder& stream);
 
+  // Gives the allocator its id. Valid until close_allocator().
+  MemoryBuilder& add_allocator(AllocatorInfo info);
+  void close_allocator(MemoryBuilder& allocator);
+  store::SiteWriter& sites() { return store_.sites(); }
+  store::SiteId site_of(store::PathId path) {
+    const std::size_t index = store::number(path);
+    if (index < sites_.size() && sites_[index] != store::SiteId{}) return sites_[index];
+    return index < store::PathTotals::kFirstNode ? store::SiteId{} : add_site(path);
+  }
+  store::Origin origin_on(TrackBuilder& track) {
+    const TrackBuilder::Anchor anchor = track.anchor();
+    return {.span = anchor.id,
+            .site = anchor.path != store::PathId::Omitted ? site_of(anchor.path)
+                                                          : sites().child({}, anchor.name),
+            .track = track.track().id};
+  }
+
   // `cause` must outlive the builder.
   void lose(ProcessId process, std::string_view cause, std::int64_t count, std::int64_t time);
   void warn(std::string_view text);
@@ -51,9 +69,7 @@ class TraceBuilder {
     store_.put_property(key, value);
   }
 
-  [[nodiscard]] std::int64_t bytes_written() const {
-    return store_.lanes().chunks().bytes_written();
-  }
+  [[nodiscard]] std::int64_t bytes_written() const { return store_.bytes_written(); }
 
   // Leaves a trace that holds everything so far, with the open spans lasting until `time`.
   void commit(std::int64_t time);
@@ -66,6 +82,7 @@ class TraceBuilder {
     CounterLanes samples;
   };
 
+  store::SiteId add_site(store::PathId path);
   void flush_losses();
   std::int64_t reach(std::int64_t time) { return end_ns_ = std::max(end_ns_, time); }
   [[nodiscard]] const store::PathTotals* paths_if_whole() const;
@@ -75,10 +92,13 @@ class TraceBuilder {
   std::map<ProcessId, LiveProcess> processes_;
   std::map<TrackId, TrackBuilder> tracks_;
   std::map<TrackId, StreamBuilder> streams_;
+  std::map<AllocatorId, MemoryBuilder> allocators_;
+  std::vector<store::SiteId> sites_;  // by path
   std::map<std::pair<ProcessId, std::string_view>, Loss> losses_;
   std::uint32_t process_count_ = 0;
   std::uint32_t device_count_ = 0;
   std::uint32_t track_count_ = 0;
+  std::uint32_t allocator_count_ = 0;
   std::size_t warnings_ = 0;
   std::int64_t end_ns_ = 0;
 };

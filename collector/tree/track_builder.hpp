@@ -87,6 +87,18 @@ class TrackBuilder {
     top_->flags |= store::Row::kLaunch;
     return Launch{.id = top_->id, .start = top_->start, .path = top_->path};
   }
+  // The innermost open span, which may be none, for a memory event to hang from.
+  struct Anchor {
+    SpanId id;
+    store::PathId path;
+    store::NameId name;
+  };
+  Anchor anchor() {
+    if (!announced_) [[unlikely]]
+      announce();
+    top_->is_referred_to = true;
+    return {.id = top_->id, .path = top_->path, .name = top_->name};
+  }
   [[nodiscard]] std::optional<store::NameId> innermost_name_outside_launches() const;
 
   // Null if no open span has the token.

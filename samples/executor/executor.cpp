@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "device.hpp"
 
@@ -33,6 +34,7 @@ void Executor::run(const Graph& graph, std::vector<Tensor>& tensors) {
   }
   PROF_SCOPE("wait for workers");
   finished_.wait(lock, [this] { return unfinished_ == 0; });
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
 void Executor::plan(const Graph& graph) {
@@ -50,10 +52,16 @@ void Executor::plan(const Graph& graph) {
 }
 
 void Executor::submit(const Graph& graph, std::size_t node, std::vector<Tensor>& tensors) {
-  pool_.submit([this, &graph, node, &tensors] {
-    compute(graph[node], node, tensors);
+  pool_.submit([this, &graph, node, &tensors, is_needed = !failure_] {
+    std::exception_ptr failure;
+    try {
+      if (is_needed) compute(graph[node], node, tensors);
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
     PROF_SCOPE("schedule");
     const std::scoped_lock lock(mutex_);
+    if (!failure_) failure_ = failure;
     for (const std::size_t reader : readers_[node]) {
       if (--missing_inputs_[reader] == 0) submit(graph, reader, tensors);
     }

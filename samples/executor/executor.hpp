@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <exception>
 #include <mutex>
 #include <vector>
 
@@ -14,7 +15,7 @@ class Executor {
  public:
   explicit Executor(int threads) : pool_(threads) {}
 
-  // Returns when every node has run.
+  // Returns when every node has run, or throws what the first to fail did.
   void run(const Graph& graph, std::vector<Tensor>& tensors);
 
  private:
@@ -26,6 +27,7 @@ class Executor {
   std::vector<std::vector<std::size_t>> readers_;
   std::vector<int> missing_inputs_;
   std::size_t unfinished_ = 0;
+  std::exception_ptr failure_;
   ThreadPool pool_;
 };
 

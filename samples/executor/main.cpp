@@ -1,32 +1,31 @@
 // Trains a small model with a graph executor, on an OpenCL device if there is one.
 //
-//   prof run -- prof-sample-executor [--cpu] [STEPS [THREADS]]
+//   prof run -- prof-sample-executor [--cpu] [--oom CAUSE] [STEPS [THREADS]]
 #include <prof/prof.hpp>
 
-#include <cstdlib>
 #include <iostream>
 
 #include "device.hpp"
 #include "executor.hpp"
 #include "model.hpp"
+#include "options.hpp"
 
 int main(int argc, char** argv) try {
-  const int flags = argc > 1 && std::string_view(argv[1]) == "--cpu" ? 1 : 0;
-  const auto argument = [=](int index, long otherwise) {
-    return flags + index < argc ? std::strtol(argv[flags + index], nullptr, 10) : otherwise;
-  };
-  const long steps = argument(1, 300);
-  const long threads = argument(2, 2);
-  if (steps < 1 || threads < 1 || threads > 1024) {
-    std::cerr << "usage: " << argv[0] << " [--cpu] [STEPS [THREADS]]\n";
+  const std::optional<sample::Options> options = sample::parse_options({argv + 1, argv + argc});
+  if (!options) {
+    std::cerr << "usage: " << argv[0] << " " << sample::kUsage << "\n";
     return 2;
   }
+  const long steps = options->steps;
 
   prof::thread_name("main");
-  const std::optional<std::string> device = flags == 0 ? sample::open_device() : std::nullopt;
+  const std::optional<std::string> device = options->on_host ? std::nullopt : sample::open_device();
   std::cout << "running on " << device.value_or("the host") << "\n";
-  sample::Executor executor(static_cast<int>(threads));
+  sample::CachingAllocator allocator(options->policy, static_cast<std::size_t>(options->capacity_mib) << 20);
+  std::pmr::set_default_resource(&allocator);
+  sample::Executor executor(static_cast<int>(options->threads));
   sample::Model model;
+  sample::Mistakes mistakes(options->mistake);
   for (long step = 0; step < steps; ++step) {
     const float loss = model.train_step(executor);
     prof::counter("loss", loss);
@@ -34,8 +33,10 @@ int main(int argc, char** argv) try {
       prof::instant("report", {{"step", step}, {"loss", loss}});
       std::cout << "step " << step << ": loss " << loss << "\n";
     }
+    mistakes.after_step(step);
     prof::step();
   }
+  std::cout << "peak reserved: " << allocator.hooks().stats().peak_reserved_bytes << " bytes\n";
 } catch (const std::exception& error) {
   std::cerr << error.what() << "\n";
   return 1;

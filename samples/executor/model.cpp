@@ -16,9 +16,10 @@ constexpr std::size_t kTowers = 3;
 
 }  // namespace
 
-Model::Model()
-    : features_(add_tensor({kBatch, kFeatures})), labels_(add_tensor({kBatch, kClasses})) {
+Model::Model() {
   PROF_SCOPE("build model");
+  features_ = add_tensor({kBatch, kFeatures});
+  labels_ = add_tensor({kBatch, kClasses});
   struct Tower {
     Slot first_weights, hidden, second_weights;
   };

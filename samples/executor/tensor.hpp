@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory_resource>
 #include <vector>
 
 namespace sample {
@@ -20,7 +21,7 @@ struct Tensor {
 
   std::int64_t rows = 0;
   std::int64_t columns = 0;
-  std::vector<float> values;
+  std::pmr::vector<float> values;  // from the default resource, which main() sets
 };
 
 }  // namespace sample

@@ -28,6 +28,7 @@ struct ThreadSlot {
 __thread ThreadSlot this_thread __attribute__((tls_model("initial-exec")));
 pthread_key_t exit_key;
 bool has_exit_key = false;
+std::atomic<void (*)()> start_listener;
 
 [[gnu::noinline]] ThreadWriter* create_writer() {
   const Guest guest;
@@ -183,6 +184,7 @@ PROF_DETAIL_API uint32_t prof_detail_generation() { return process.name_generati
 PROF_DETAIL_API void prof_detail_set_recording(bool on) {
   if (!process.set_paused(!on)) return;
   record([=](ThreadWriter& writer) { return writer.write_timed(Type::Recording, {on}); });
+  if (on) prof_detail_announce_start();
 }
 
 PROF_DETAIL_API void prof_detail_activity(uint32_t source, const prof_activity* activity) {
@@ -193,5 +195,35 @@ PROF_DETAIL_API void prof_detail_device_record(Type type, const uint64_t* fields
                                                size_t text_size) {
   record([=](ThreadWriter& writer) {
     return writer.device_record(type, fields, {static_cast<const char*>(text), text_size});
+  });
+}
+
+PROF_DETAIL_API void prof_detail_on_start(void (*listener)()) {
+  prof::recorder::start_listener = listener;
+}
+
+PROF_DETAIL_API void prof_detail_announce_start() {
+  if (const auto listener = prof::recorder::start_listener.load()) listener();
+}
+
+PROF_DETAIL_API uint32_t prof_detail_epoch() {
+  return prof::recorder::this_thread.busy ? 0 : process.epoch();
+}
+
+[[gnu::flatten]] PROF_DETAIL_API bool prof_detail_allocate(uint64_t key, uint64_t address,
+                                                           uint64_t bytes, uint64_t details) {
+  return record([=](ThreadWriter& writer) {
+    return writer.write_timed(Type::Allocate, {key, address, bytes, details});
+  });
+}
+
+[[gnu::flatten]] PROF_DETAIL_API bool prof_detail_free(uint64_t key, uint64_t address) {
+  return record(
+      [=](ThreadWriter& writer) { return writer.write_timed(Type::Free, {key, address}); });
+}
+
+PROF_DETAIL_API bool prof_detail_memory(const prof::wire::MemoryRecord* memory, const char* label, size_t label_size) {
+  return record([=](ThreadWriter& writer) {
+    return writer.memory(*memory, {label, label_size});
   });
 }

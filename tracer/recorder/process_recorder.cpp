@@ -63,6 +63,7 @@ void ProcessRecorder::leave_parent() {
   levels_ = {levels, 0};
   hello_is_due_ = levels != 0;
   name_generation_.fetch_add(1);
+  epoch_.fetch_add(1);
   publish_levels();
 }
 
@@ -131,6 +132,7 @@ bool ProcessRecorder::set_paused(bool paused) {
   const Lock lock(*this);
   if (!invitation_ || !invitation_->starts_paused || paused == is_paused_) return false;
   is_paused_ = paused;
+  epoch_.fetch_add(1);
   publish_levels();
   return true;
 }
@@ -172,6 +174,7 @@ int ProcessRecorder::attach_profiler(prof_level level, wire::ClockKind clock,
     }
   }
   name_generation_.fetch_add(1);
+  epoch_.fetch_add(1);
   const std::uint64_t start_ticks = wire::read_ticks(clock_);
   attachment = {.pool = pool_,
                 .clock = clock_,

@@ -36,6 +36,8 @@ class ProcessRecorder {
   [[nodiscard]] std::uint32_t name_generation() const {
     return name_generation_.load(std::memory_order_relaxed);
   }
+  // Never 0. Changes when a reader may have missed events: it is new, or a pause has ended.
+  [[nodiscard]] std::uint32_t epoch() const { return epoch_.load(std::memory_order_relaxed) + 1; }
   std::uint64_t new_thread() { return threads_.fetch_add(1) + 1; }
   std::uint64_t new_first_token() { return (chunks_.fetch_add(1) + 1) * wire::kTokensPerChunk; }
 
@@ -71,6 +73,7 @@ class ProcessRecorder {
   std::array<std::uint8_t, wire::kReaders.size()> levels_{};
   std::atomic<std::uint8_t> readers_ = 0;
   std::atomic<std::uint32_t> name_generation_ = 0;
+  std::atomic<std::uint32_t> epoch_ = 0;
   alignas(64) std::atomic<std::uint64_t> threads_ = 0;
   std::atomic<std::uint64_t> chunks_ = 0;
   StaticNames static_names_;

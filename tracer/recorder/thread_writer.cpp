@@ -9,17 +9,6 @@ namespace {
 using wire::Type;
 using Fields = std::initializer_list<std::uint64_t>;
 
-std::uint32_t words_for(std::span<const std::uint64_t> fields) {
-  return static_cast<std::uint32_t>(fields.size()) + 1;
-}
-
-void write(Type type, std::span<const std::uint64_t> fields, std::uint64_t time) {
-  std::uint64_t* word = ThreadChunk::next_word();
-  *word++ = wire::make_extended(type, fields.size(), time);
-  for (const std::uint64_t field : fields) *word++ = field;
-  ThreadChunk::publish(words_for(fields));
-}
-
 }  // namespace
 
 prof_token ThreadWriter::begin_static(std::uint32_t* site, std::string_view name, prof_kind kind) {
@@ -112,6 +101,18 @@ bool ThreadWriter::device_record(Type type, const std::uint64_t* fields, std::st
   return time.has_value();
 }
 
+bool ThreadWriter::memory(wire::MemoryRecord record, std::string_view label) {
+  if (record.details.op == wire::MemoryOp::Action) {
+    if (!write_text(label)) return false;
+  } else if (!label.empty()) {
+    const std::optional<std::uint32_t> number = number_of(label, PROF_KIND_SCOPE);
+    if (!number) return false;
+    record.details.label = static_cast<std::uint16_t>(*number + 1);
+  }
+  const auto words = std::bit_cast<std::array<std::uint64_t, wire::fields_of(Type::Memory)>>(record);
+  return write_timed(Type::Memory, {words[0], words[1], words[2], words[3], words[4]});
+}
+
 void ThreadWriter::leave_parent() {
   chunk_.abandon();
   name_generation_.reset();
@@ -133,12 +134,6 @@ bool ThreadWriter::define(std::string_view name, std::uint32_t kind, std::uint64
   if (!write_text(name) || !write_untimed(Type::DefineName, {slot, kind})) return false;
   names_.fill(slot, hash);
   return true;
-}
-
-bool ThreadWriter::write_timed(Type type, Fields fields) {
-  const std::optional<std::uint64_t> time = chunk_.reserve_timed(words_for(fields));
-  if (time) write(type, fields, *time);
-  return time.has_value();
 }
 
 bool ThreadWriter::write_untimed(Type type, Fields fields) {

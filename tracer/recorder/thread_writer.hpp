@@ -11,6 +11,7 @@
 #include "tracer/recorder/name_cache.hpp"
 #include "tracer/recorder/thread_chunk.hpp"
 #include "tracer/wire/hash.hpp"
+#include "tracer/wire/memory_calls.hpp"
 #include "tracer/wire/records.hpp"
 
 namespace prof::recorder {
@@ -31,13 +32,29 @@ class ThreadWriter {
   bool name_other_thread(std::uint32_t tid, std::string_view name);
   bool activity(std::uint32_t source, const prof_activity& activity);
   bool device_record(wire::Type type, const std::uint64_t* fields, std::string_view text);
-  bool write_timed(wire::Type type, std::initializer_list<std::uint64_t> fields);
+  bool memory(wire::MemoryRecord record, std::string_view label);
+  bool write_timed(wire::Type type, std::initializer_list<std::uint64_t> fields) {
+    const std::optional<std::uint64_t> time = chunk_.reserve_timed(words_for(fields));
+    if (time) write(type, fields, *time);
+    return time.has_value();
+  }
 
   ThreadChunk& chunk() { return chunk_; }
   // Called in a new child.
   void leave_parent();
 
  private:
+  static std::uint32_t words_for(std::span<const std::uint64_t> fields) {
+    return static_cast<std::uint32_t>(fields.size()) + 1;
+  }
+
+  static void write(wire::Type type, std::span<const std::uint64_t> fields, std::uint64_t time) {
+    std::uint64_t* word = ThreadChunk::next_word();
+    *word++ = wire::make_extended(type, fields.size(), time);
+    for (const std::uint64_t field : fields) *word++ = field;
+    ThreadChunk::publish(words_for(fields));
+  }
+
   static std::uint64_t hash_of(std::string_view name, std::uint32_t kind) {
     constexpr std::uint64_t kOdd = 0x9e37'79b9'7f4a'7c15;
     return (XXH3_64bits(name.data(), name.size()) + kOdd * kind) | 1;

@@ -84,6 +84,8 @@ extern "C" {
 PROF_DETAIL_API int prof_detail_attach(std::uint32_t version, prof_level level,
                                        prof::wire::ClockKind clock,
                                        prof::wire::Attachment* attachment);
+// Has the allocators list their blocks. It may wait for the reader, so call it on another thread.
+PROF_DETAIL_API void prof_detail_announce_start();
 PROF_DETAIL_API void prof_detail_detach();
 // The calling thread records nothing from now on, even from the program's own allocator.
 PROF_DETAIL_API void prof_detail_mute_thread();

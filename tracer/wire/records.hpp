@@ -48,16 +48,21 @@ enum class Type : std::uint8_t {
   DeviceLoss,    // prof_device_loss, count
   Recording,     // whether it is on from here
   Warning,       // text
+  // From allocators: the first words of a MemoryRecord, whose others are 0.
+  Free,      //
+  Allocate,  //
+  Memory,    // all of them
 };
 
 // The words that follow a record's first. Text has any number.
 constexpr std::size_t fields_of(Type type) {
   using enum Type;
   if (type == LongActivity) return 10;
-  if (type == Activity || type == ClockPair || type == DeviceUsage) return 4;
+  if (type == Memory) return 5;
+  if (type == Allocate || type == Activity || type == ClockPair || type == DeviceUsage) return 4;
   if (type == Arg || type == NodeCloned) return 3;
   for (const Type two :
-       {DefineName, Instant, Counter, Launch, NodeCaptured, DeviceInfo, DeviceLoss}) {
+       {Free, DefineName, Instant, Counter, Launch, NodeCaptured, DeviceInfo, DeviceLoss}) {
     if (type == two) return 2;
   }
   for (const Type one : {BeginRange, EndToken, Stall, NameThread, Source, Recording}) {

@@ -158,6 +158,7 @@ struct TraceInfo {
   std::int64_t device_spans = 0;
   std::int64_t instants = 0;
   std::int64_t counter_samples = 0;
+  std::int64_t memory_events = 0;
   std::int64_t dropped_events = 0;  // all losses together
   std::int64_t stalls = 0;          // times that a thread waited for the collector
   std::int64_t stall_ns = 0;

@@ -67,6 +67,9 @@ struct TreeNode {
   std::int64_t total_ns = 0;
   std::int64_t self_ns = 0;
   std::int64_t device_ns = 0;
+  // In it or under it, whether freed or not.
+  std::uint64_t allocations = 0;
+  std::uint64_t allocated_bytes = 0;
   double share = 0;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <prof/error.hpp>
+#include <prof/memory_model.hpp>
 #include <prof/model.hpp>
 
 #include <filesystem>
@@ -24,14 +25,14 @@ struct Filter {
   std::optional<TrackId> track{};
   std::optional<std::string> name{};
   std::optional<SpanId> id{};      // spans only
-  std::optional<SpanId> parent{};  // spans only
+  std::optional<SpanId> parent{};  // of a span, or of a memory event
   std::optional<std::uint32_t> depth{};
 };
 
 // A Trace and its copies share one connection, so they belong to one thread at a time.
 class Trace {
  public:
-  // Opens a .profdb, gzipped or not. One that is being recorded is read as of its last commit.
+  // Opens a .profdb or an out-of-memory snapshot, gzipped or not. One that is being recorded is read as of its last commit.
   static Trace open(const std::filesystem::path& path);
 
   // The same trace with only what overlaps `range`, and spans clipped to it.
@@ -51,6 +52,14 @@ class Trace {
                         const std::function<void(const Instant&)>& visit) const;
   void for_each_counter_sample(const Filter& filter,
                                const std::function<void(const CounterSample&)>& visit) const;
+
+  [[nodiscard]] const std::vector<AllocatorInfo>& allocators() const;
+  // Allocator by allocator, each in order. The filter's `name` is an allocator's. Of its other
+  // fields, `range`, `process` and `parent` count.
+  void for_each_memory_event(const Filter& filter,
+                             const std::function<void(const MemoryEvent&)>& visit) const;
+  void for_each_memory_incident(AllocatorId allocator,
+                                const std::function<void(const MemoryIncident&)>& visit) const;
 
   // A track's spans in order of start, each parent before its children.
   void walk(TrackId track, const std::function<void(const Span&)>& visit) const;

@@ -1,6 +1,7 @@
-#include "cli/units.hpp"
+#include "collector/base/units.hpp"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <fmt/format.h>
 #include <prof/error.hpp>
 
@@ -8,7 +9,7 @@
 #include <array>
 #include <span>
 
-namespace prof::cli {
+namespace prof {
 namespace {
 
 struct Unit {
@@ -28,8 +29,19 @@ constexpr std::array<Unit, 3> kOtherTimeSpellings{
 constexpr std::array<Unit, 5> kByteUnits{
     {{"B", 1}, {"kB", 1000}, {"MB", 1'000'000}, {"GB", 1'000'000'000}, {"TB", 1'000'000'000'000}}};
 
+constexpr std::array<Unit, 7> kSizeUnits{{{"B", 1},
+                                          {"KiB", 1LL << 10},
+                                          {"MiB", 1LL << 20},
+                                          {"GiB", 1LL << 30},
+                                          {"TiB", 1LL << 40},
+                                          {"PiB", 1LL << 50},
+                                          {"EiB", 1LL << 60}}};
+constexpr std::array<Unit, 5> kOtherSizeSpellings{
+    {{"", 1}, {"K", 1LL << 10}, {"M", 1LL << 20}, {"G", 1LL << 30}, {"T", 1LL << 40}}};
+
 // In the smallest unit that needs no more than three digits.
-std::string format_in(std::span<const Unit> units, std::int64_t amount) {
+template <class Amount>
+std::string format_in(std::span<const Unit> units, Amount amount) {
   if (amount < 1000) return fmt::format("{} {}", amount, units.front().name);
   const auto value_in = [=](const Unit& unit) {
     return static_cast<double>(amount) / static_cast<double>(unit.size);
@@ -45,19 +57,45 @@ std::string trimmed(std::string_view text) {
   return std::string(absl::StripAsciiWhitespace(std::string(text)));
 }
 
-std::optional<std::int64_t> size_of_time_unit(const std::string& name) {
-  for (const std::span<const Unit> units :
-       {std::span<const Unit>(kTimeUnits), std::span<const Unit>(kOtherTimeSpellings)}) {
-    if (const auto unit = std::ranges::find(units, name, &Unit::name); unit != units.end())
-      return unit->size;
+// A number and one of the units, in any letter case. `what` and `how` go into messages.
+std::int64_t parse_amount(std::string_view text, std::initializer_list<std::span<const Unit>> units,
+                          std::string_view what, std::string_view how) {
+  const std::string amount = trimmed(text);
+  if (amount == "0") return 0;
+  const std::string number = amount.substr(0, amount.find_first_not_of("0123456789."));
+  const std::string unit_name = trimmed(amount.substr(number.size()));
+  std::int64_t unit = 0;
+  for (const std::span<const Unit> some : units) {
+    for (const Unit& one : some) {
+      if (absl::EqualsIgnoreCase(std::string(one.name), unit_name)) unit = one.size;
+    }
   }
-  return std::nullopt;
+  if (unit == 0 || number.empty() || number == "." || std::ranges::count(number, '.') > 1)
+    throw Error(fmt::format("'{}' is not a {}: give a number and a unit {}", text, what, how));
+
+  // In integers, since a double would round the nanoseconds of a long run.
+  const std::size_t point = std::min(number.find('.'), number.size());
+  std::int64_t fraction = 0;
+  for (std::size_t index = number.size(); index > point + 1; --index)
+    fraction = (fraction + (number[index - 1] - '0') * unit) / 10;
+  constexpr std::int64_t kLargest = std::int64_t{1} << 59;
+  std::int64_t whole = 0;
+  for (const char digit : number.substr(0, point)) {
+    whole = whole * 10 + (digit - '0') * unit;
+    if (whole > kLargest)
+      throw Error(fmt::format("'{}' is too {} a {}", text, what == "time" ? "long" : "large", what));
+  }
+  return whole + fraction;
 }
 
 }  // namespace
 
 std::string format_duration(std::int64_t ns) { return format_in(kTimeUnits, ns); }
 std::string format_bytes(std::int64_t bytes) { return format_in(kByteUnits, bytes); }
+
+std::string format_size(std::uint64_t bytes) {
+  return format_in(kSizeUnits, bytes);
+}
 
 std::string format_count(std::int64_t count) {
   std::string digits = std::to_string(count);
@@ -74,28 +112,14 @@ std::string count_of(std::int64_t count, std::string_view singular, std::string_
 }
 
 std::int64_t parse_time(std::string_view text) {
-  const std::string time = absl::AsciiStrToLower(trimmed(text));
-  const std::string number = time.substr(0, time.find_first_not_of("0123456789."));
-  if (time == "0") return 0;
-  const std::optional<std::int64_t> unit = size_of_time_unit(trimmed(time.substr(number.size())));
-  if (!unit || number.empty() || number == "." || std::ranges::count(number, '.') > 1) {
-    throw Error(fmt::format(
-        "'{}' is not a time: give a number and a unit (ns, us, ms, s, min, h), as in 1.5s", text));
-  }
+  return parse_amount(text, {kTimeUnits, kOtherTimeSpellings}, "time",
+                      "(ns, us, ms, s, min, h), as in 1.5s");
+}
 
-  // In integers, since a double would round the nanoseconds of a long run.
-  const std::size_t point = std::min(number.find('.'), number.size());
-  std::int64_t fraction = 0;
-  for (std::size_t index = number.size(); index > point + 1; --index) {
-    fraction = (fraction + (number[index - 1] - '0') * *unit) / 10;
-  }
-  constexpr std::int64_t kLongestNs = std::int64_t{1} << 59;
-  std::int64_t whole = 0;
-  for (const char digit : number.substr(0, point)) {
-    whole = whole * 10 + (digit - '0') * *unit;
-    if (whole > kLongestNs) throw Error(fmt::format("'{}' is too long a time", text));
-  }
-  return whole + fraction;
+std::uint64_t parse_size(std::string_view text) {
+  return static_cast<std::uint64_t>(
+      parse_amount(text, {kByteUnits, std::span(kSizeUnits).first(5), kOtherSizeSpellings}, "size",
+                   "(B, kB, MB, GB, TB, KiB, MiB, GiB, TiB), as in 512MiB"));
 }
 
 TimeRange parse_range(std::string_view text) {
@@ -115,4 +139,4 @@ TimeRange parse_range(std::string_view text) {
   return range;
 }
 
-}  // namespace prof::cli
+}  // namespace prof

@@ -1,4 +1,4 @@
-#include "cli/units.hpp"
+#include "collector/base/units.hpp"
 
 #include <gtest/gtest.h>
 #include <prof/error.hpp>

@@ -7,11 +7,13 @@
 #include <string>
 #include <string_view>
 
-namespace prof::cli {
+namespace prof {
 
 // Three digits: "140 ns", "1.25 ms", "20.0 s".
 std::string format_duration(std::int64_t ns);
 std::string format_bytes(std::int64_t bytes);
+// In powers of 1,024, as allocators count: "1.50 MiB".
+std::string format_size(std::uint64_t bytes);
 std::string format_count(std::int64_t count);
 std::string format_percent(double share);
 // "1 span", "2,000 spans".
@@ -19,7 +21,9 @@ std::string count_of(std::int64_t count, std::string_view singular, std::string_
 
 // "1.5s", "20ms", "300us". Throws an Error that says what is wrong.
 std::int64_t parse_time(std::string_view text);
+// "2GB", "512MiB", or a plain number of bytes.
+std::uint64_t parse_size(std::string_view text);
 // "A:B", where either may be left out.
 TimeRange parse_range(std::string_view text);
 
-}  // namespace prof::cli
+}  // namespace prof

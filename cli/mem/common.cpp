@@ -1,0 +1,120 @@
+#include "cli/mem/common.hpp"
+
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "collector/base/text.hpp"
+
+namespace prof::cli::mem {
+
+void run(Report report, const Input& input, const Arguments& arguments) {
+  const Trace trace = input.open();
+  Output out(STDOUT_FILENO);
+  const Context context{.trace = trace,
+                        .allocators = arguments.allocator ? select_allocators(trace, *arguments.allocator)
+                                                          : trace.allocators(),
+                        .arguments = arguments,
+                        .json = input.json,
+                        .out = out};
+  report(context);
+  out.flush();
+  if (context.allocators.empty()) {
+    print_message(
+        "this trace has no allocators: those are a device's own, and any that call the hooks of "
+        "prof::Allocator");
+  }
+  print_caveats(trace);
+}
+
+Titles::Titles(const Trace& trace) {
+  const std::vector<AllocatorInfo>& allocators = trace.allocators();
+  if (std::ranges::all_of(allocators, [&](const AllocatorInfo& one) { return one.process == allocators[0].process; }))
+    return;
+  for (const Process& process : trace.processes()) {
+    processes_[process.id] = fmt::format(" in {} (pid {}{})", process.name, process.pid,
+                                         process.rank ? fmt::format(", rank {}", *process.rank) : "");
+  }
+}
+
+std::string Titles::in(ProcessId process) const {
+  const auto found = processes_.find(process);
+  return found != processes_.end() ? found->second : "";
+}
+
+std::string hex(std::uint64_t address) { return fmt::format("{:#x}", address); }
+std::string count_text(std::uint64_t count) { return format_count(static_cast<std::int64_t>(count)); }
+
+std::string share_text(std::uint64_t part, std::uint64_t whole) {
+  return whole == 0 ? "-" : format_percent(static_cast<double>(part) / static_cast<double>(whole));
+}
+
+std::string rate_text(double bytes) {
+  return '+' + format_size(static_cast<std::uint64_t>(std::min(std::round(bytes), 0x1p62)));
+}
+
+void print_paragraph(Output& out, std::string_view text, std::string_view first, std::string_view rest) {
+  constexpr std::size_t kWidest = 100;
+  const std::size_t width = out.width() ? std::min(*out.width(), kWidest) : SIZE_MAX;
+  std::string line(first);
+  bool has_words = false;
+  for (const std::string& word : std::vector<std::string>(absl::StrSplit(printable(text), ' '))) {
+    if (has_words && display_width(line) + 1 + display_width(word) > width) {
+      out << std::exchange(line, rest) << "\n";
+      has_words = false;
+    }
+    line += std::exchange(has_words, true) ? ' ' + word : word;
+  }
+  out << line << "\n";
+}
+
+void Sections::begin(std::string_view title) {
+  if (!std::exchange(is_first_, false)) out_ << "\n";
+  print_paragraph(out_, title);
+}
+
+Json identify(const AllocatorInfo& allocator, const char* key) {
+  const std::optional<std::int64_t> device = allocator.device();
+  return {{key, allocator.name},
+          {"process", allocator.process},
+          {"device", device ? Json(*device) : Json()},
+          {"place", allocator.place}};
+}
+
+Json to_json(const Site& site) {
+  return {{"scope", site.scope()},
+          {"path", site.path},
+          {"tag", site.tag.empty() ? Json() : Json(site.tag)},
+          {"stack", Json::array()}};
+}
+
+Json to_json(const SiteUse& use) {
+  Json json{{"bytes", use.bytes}, {"count", use.count}};
+  json.update(to_json(use.site));
+  return json;
+}
+
+Json to_json(const MemoryIncident& incident) {
+  Json json{{"kind", incident.kind},
+            {"time_ns", incident.time_ns},
+            {"address", incident.address},
+            {"bytes", incident.bytes},
+            {"track", id_json(incident.track)},
+            {"span", id_json(incident.span)}};
+  json.update(to_json(incident.site));
+  if (const Json args = Json::parse(incident.args, nullptr, false); args.is_object()) json.update(args);
+  return json;
+}
+
+Json largest_first(std::vector<Json> sites, const Context& context) {
+  std::ranges::stable_sort(sites, std::greater(),
+                           [](const Json& site) { return site["bytes"].get<std::uint64_t>(); });
+  sites.resize(std::min(sites.size(), rows_to_show(context.arguments.top, true, 0)));
+  return sites;
+}
+
+void print_json(Output& out, const Json& json) {
+  out << json.dump(2, ' ', false, Json::error_handler_t::replace) << "\n";
+}
+
+}  // namespace prof::cli::mem

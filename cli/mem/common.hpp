@@ -1,0 +1,61 @@
+// What the reports of `prof mem` share.
+#pragma once
+
+#include <string>
+
+#include "cli/mem/commands.hpp"
+#include "cli/reports.hpp"
+#include "cli/text_table.hpp"
+#include "collector/base/json_report.hpp"
+#include "collector/base/units.hpp"
+
+namespace prof::cli::mem {
+
+using Style = TextTable::Style;
+
+// Names allocators, with their process where allocators of several are in the trace.
+class Titles {
+ public:
+  explicit Titles(const Trace& trace);
+  [[nodiscard]] std::string of(const AllocatorInfo& allocator) const { return allocator.label() + in(allocator.process); }
+  // As in " in train (pid 71, rank 1)", or nothing.
+  [[nodiscard]] std::string in(ProcessId process) const;
+
+ private:
+  std::map<ProcessId, std::string> processes_;
+};
+
+std::string hex(std::uint64_t address);
+std::string count_text(std::uint64_t count);
+std::string share_text(std::uint64_t part, std::uint64_t whole);
+std::string rate_text(double bytes);
+
+// In lines that fit the terminal. `first` and `rest` start them.
+void print_paragraph(Output& out, std::string_view text, std::string_view first = "",
+                     std::string_view rest = "");
+// A blank line before all but the first call.
+class Sections {
+ public:
+  explicit Sections(Output& out) : out_(out) {}
+  void begin(std::string_view title);
+
+ private:
+  Output& out_;
+  bool is_first_ = true;
+};
+
+template <class Id>
+Json id_json(Id id) {
+  return id == Id{} ? Json() : Json(id);
+}
+// Its `process`, `device` and `place`, after its name under `key`.
+Json identify(const AllocatorInfo& allocator, const char* key = "allocator");
+// `scope`, `path`, `tag` and `stack`.
+Json to_json(const Site& site);
+Json to_json(const SiteUse& use);
+Json to_json(const MemoryIncident& incident);
+// Largest `bytes` first, and no more than --top.
+Json largest_first(std::vector<Json> sites, const Context& context);
+void print_json(Output& out, const Json& json);
+
+}  // namespace prof::cli::mem

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "collector/drain/memory_events.hpp"
+
+namespace prof::drain {
+
+// Turns one thread's memory records into calls, and gathers those of a listing into one.
+class MemoryDecoder {
+ public:
+  MemoryDecoder(MemoryEvents& events, tree::TraceBuilder& builder, tree::TrackBuilder& track)
+      : events_(events), builder_(builder), track_(track) {}
+
+  void free(std::int64_t time, std::uint64_t key, std::uint64_t address) {
+    const store::Origin origin = builder_.origin_on(track_);
+    if (tree::MemoryBuilder* memory = events_.take_turn(key)) return memory->free(time, address, origin);
+    events_.add({.row = {.time = time, .address = address, .origin = origin},
+                 .key = key,
+                 .op = wire::MemoryOp::Free});
+  }
+
+  // `text` is the thread's latest. Returns false if the record makes no sense.
+  bool add(std::int64_t time, const wire::MemoryRecord& record, store::LabelId label,
+           const std::string& text);
+
+ private:
+  bool add_to_listing(const MemoryCall& call);
+  store::Origin origin_named(std::string_view name);
+
+  MemoryEvents& events_;
+  tree::TraceBuilder& builder_;
+  tree::TrackBuilder& track_;
+  std::unique_ptr<MemoryListing> listing_;
+  store::Origin unseen_;
+};
+
+}  // namespace prof::drain

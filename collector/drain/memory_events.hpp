@@ -1,0 +1,87 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_map.h>
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "collector/tree/trace_builder.hpp"
+#include "tracer/wire/memory_calls.hpp"
+
+namespace prof::drain {
+
+// A record, with its label as the trace knows it and with where its thread was.
+struct MemoryCall {
+  store::MemoryRow row;
+  std::uint64_t key = 0;
+  wire::MemoryOp op{};
+};
+
+// All that an allocator has at one moment.
+struct MemoryListing {
+  AllocatorInfo info;
+  MemoryCall status;
+  std::vector<store::MemoryRow> rows;
+  std::uint64_t records = 0;
+};
+
+// Puts the calls to a process's allocators back in order. Threads are read one after another, so
+// a call waits here until those with lower numbers have come, or cannot come any more.
+class MemoryEvents {
+ public:
+  // What does not fit in a MemoryCall.
+  using Attachment = std::variant<MemoryListing, prof_action_record>;
+
+  MemoryEvents(tree::TraceBuilder& builder, ProcessId process)
+      : builder_(builder), process_(process) {}
+
+  // The allocator's builder, if the call with this key is the next and no other is waiting. The
+  // caller then applies the call itself.
+  [[gnu::always_inline]] tree::MemoryBuilder* take_turn(std::uint64_t key) {
+    if (last_ == nullptr || key != last_->next_key() || !last_->waiting.empty()) return nullptr;
+    ++last_->next;
+    return last_->memory;
+  }
+
+  void add(const MemoryCall& call);
+  void add(const MemoryCall& call, Attachment attachment);
+
+  // Every call before `horizon` has been read, unless its thread was held up in the middle of it.
+  void apply_before(std::int64_t horizon);
+  void close();
+
+ private:
+  struct Queue {
+    std::uint64_t id = 0;
+    tree::MemoryBuilder* memory = nullptr;  // null until its first listing
+    std::int64_t next = 0;                  // the number of the call that is due
+    std::int64_t listed_at = 0;
+    bool is_warming_up = false;
+    std::deque<MemoryCall> waiting;  // from `next` on. A gap has no key
+    std::vector<MemoryCall> unlisted;
+
+    [[nodiscard]] std::uint64_t next_key() const { return id << 32 | static_cast<std::uint32_t>(next); }
+  };
+
+  void begin(Queue& queue, const MemoryCall& listing);
+  void put_in_order(Queue& queue, const MemoryCall& call);
+  // Goes past the gaps before calls that are earlier than `time`.
+  void apply_waiting(Queue& queue, std::int64_t time);
+  void apply(Queue& queue, std::int64_t number, const MemoryCall& call);
+  void apply_status(Queue& queue, const MemoryCall& status);
+  template <class Wanted>
+  std::optional<Wanted> take_attachment(std::uint64_t key);
+
+  tree::TraceBuilder& builder_;
+  ProcessId process_;
+  absl::node_hash_map<std::uint64_t, Queue> queues_;
+  Queue* last_ = nullptr;  // listed
+  absl::flat_hash_map<std::uint64_t, Attachment> attachments_;
+};
+
+}  // namespace prof::drain

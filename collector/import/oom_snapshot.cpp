@@ -1,0 +1,112 @@
+#include "collector/import/oom_snapshot.hpp"
+
+#include <fmt/format.h>
+
+#include <fstream>
+
+#include "collector/base/json_report.hpp"
+#include "collector/store/new_trace.hpp"
+#include "collector/tree/trace_builder.hpp"
+#include "memstats/model/report_json.hpp"
+
+namespace prof::import {
+namespace {
+
+using store::MemoryOp;
+using store::MemoryRow;
+
+constexpr int kMaxDepth = 16;
+
+std::uint64_t whole_number(const Json& json) {
+  if (!json.is_number_unsigned()) throw Error(fmt::format("{:.40} is not a size or an address", dump(json)));
+  return json.get<std::uint64_t>();
+}
+
+class SnapshotReader {
+ public:
+  explicit SnapshotReader(tree::TraceBuilder& builder) : builder_(builder) {}
+
+  void read(std::istream& source) {
+    // Each row is taken as it is parsed, so that the document never holds them.
+    const Json header = Json::parse(source, [this](int depth, Json::parse_event_t event, Json& json) {
+      if (depth > kMaxDepth) throw Error("it is nested too deeply");
+      if (depth == 1 && event == Json::parse_event_t::key) key_ = json;
+      if (depth != 2 || event != Json::parse_event_t::array_end) return true;
+      if (key_ == "blocks" || key_ == "segments") add_row(json);
+      return false;
+    });
+    if (header.at(memstats::kSnapshotKey) != memstats::kSnapshotVersion)
+      throw Error("it is of a newer version; upgrade prof to open it");
+    store(header);
+  }
+
+ private:
+  store::LabelId label_of(const Json& text) {
+    const auto& name = text.get_ref<const std::string&>();
+    return name.empty() ? store::LabelId{} : store::label_of(builder_.intern(name));
+  }
+
+  void add_row(const Json& row) {
+    const std::uint64_t bytes = whole_number(row.at(1));
+    rows_.push_back(
+        {.address = whole_number(row.at(0)),
+         .bytes = bytes,
+         .stream = whole_number(row.at(2)),
+         .padding = static_cast<std::uint32_t>(bytes - std::min(bytes, whole_number(row.at(4)))),
+         .label = label_of(row.at(3)),
+         .op = key_ == "blocks" ? MemoryOp::Allocate : MemoryOp::Reserve,
+         .flags = static_cast<std::uint8_t>(whole_number(row.at(5)) & MemoryRow::kMobilityMask)});
+  }
+
+  void store(const Json& header) {
+    const std::string program = header.at("program");
+    const ProcessId process =
+        builder_.add_process({.pid = header.at("pid"), .name = program, .command = program}).id;
+    tree::MemoryBuilder& memory =
+        builder_.add_allocator({.process = process,
+                                .name = header.at("allocator"),
+                                .place = header.at("place"),
+                                .capacity_bytes = whole_number(header.at("capacity_bytes")),
+                                .offloaded_bytes = whole_number(header.at("offloaded_bytes"))});
+    memory.replace_all(0, std::move(rows_));
+    const Json& request = header.at("request");
+    const std::uint64_t bytes = whole_number(request.at("bytes"));
+    // The others were for earlier requests, and a snapshot has no earlier time to put them at.
+    for (const Json& action : header.at("actions")) {
+      if (action.at("requested_bytes") == bytes) memory.act({}, memstats::action_from_json(action));
+    }
+    memory.fail({.bytes = bytes,
+                 .stream = whole_number(request.at("stream")),
+                 .label = label_of(request.at("pool"))});
+    builder_.set_property("source", "oom_snapshot");
+  }
+
+  tree::TraceBuilder& builder_;
+  std::string key_;
+  std::vector<MemoryRow> rows_;
+};
+
+bool recognises(std::string_view start) {
+  return start.find(fmt::format("\"{}\"", memstats::kSnapshotKey)) != std::string_view::npos;
+}
+
+void convert(const std::string& name, const std::filesystem::path& source, const OutputFile& trace) {
+  store::create_empty_trace(trace);
+  tree::TraceBuilder builder(trace.temporary_path(), trace.path(), store::WriteMode::Batch);
+  std::ifstream stream(source);
+  try {
+    SnapshotReader(builder).read(stream);
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    throw Error(fmt::format("{} is a damaged snapshot: {}", name, what.substr(what.find("] ") + 2)));
+  } catch (const std::exception& error) {
+    throw Error(fmt::format("cannot read the snapshot {}: {}", name, error.what()));
+  }
+  builder.close(0);
+}
+
+}  // namespace
+
+const store::Importer kOomSnapshot{.recognises = recognises, .convert = convert};
+
+}  // namespace prof::import

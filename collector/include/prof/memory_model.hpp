@@ -1,0 +1,88 @@
+// What a trace holds about memory, as plain data.
+#pragma once
+
+#include <prof/model.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace prof {
+
+enum class AllocatorId : std::uint32_t {};
+
+struct AllocatorInfo {
+  AllocatorId id{};
+  ProcessId process{};
+  std::string name;
+  std::string place = "host";  // or a device, as in "cuda:0"
+  // A device's own, such as cudaMalloc. It has no segments, and its addresses may be handles.
+  bool is_driver = false;
+  std::uint64_t capacity_bytes = 0;  // 0 if its owner did not say
+  std::uint64_t offloaded_bytes = 0;
+  std::int64_t warm_up_end_ns = 0;
+  std::optional<std::int64_t> destroyed_ns;
+  std::int64_t events = 0;
+  std::int64_t failures = 0;
+  std::int64_t anomalies = 0;
+
+  // The number in its place. None for the host.
+  [[nodiscard]] std::optional<std::int64_t> device() const;
+  // As in "pool", or "pool (cuda:0)".
+  [[nodiscard]] std::string label() const { return place == "host" ? name : name + " (" + place + ')'; }
+};
+
+// Who made a block.
+struct Site {
+  std::vector<std::string> path;  // the scopes that were open, outermost first
+  std::string tag;                // with # for each number, so that "layer.7" is "layer.#"
+
+  [[nodiscard]] std::string scope() const { return path.empty() ? "" : path.back(); }
+  // As in "forward > matmul [weights]". Of a long path, only the ends.
+  [[nodiscard]] std::string label() const;
+  bool operator==(const Site&) const = default;
+};
+
+// The numbers are stored in traces.
+enum class MemoryEventType : std::uint8_t { Allocate, Free, Reserve, Release, Failure };
+std::string_view to_string(MemoryEventType type);
+
+// The text is valid until the next event is read.
+struct MemoryEvent {
+  AllocatorId allocator{};
+  ProcessId process{};
+  TrackId track{};
+  SpanId span{};  // the scope that was open
+  std::int64_t sequence = 0;
+  std::int64_t time_ns = 0;
+  MemoryEventType type{};
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;  // of a Reserve or a Release, what the segment gained or lost
+  std::string_view label;   // a block's tag, or the pool of a segment or a failed request
+  // After it. A peak is the highest so far in the trace's window.
+  std::uint64_t allocated_bytes = 0;
+  std::uint64_t reserved_bytes = 0;
+  std::uint64_t peak_allocated_bytes = 0;
+  std::uint64_t peak_reserved_bytes = 0;
+
+  // To the allocated bytes, or for a segment to the reserved ones.
+  [[nodiscard]] std::int64_t change_bytes() const;
+};
+
+// A failure, an action of the owner, or an anomaly. docs/sql.md lists the kinds.
+struct MemoryIncident {
+  AllocatorId allocator{};
+  std::int64_t sequence = 0;  // how many of the allocator's events came before it
+  std::int64_t time_ns = 0;
+  std::string kind;
+  TrackId track{};
+  SpanId span{};
+  Site site;
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  std::string args = "{}";  // a JSON object
+};
+
+}  // namespace prof

@@ -1,0 +1,227 @@
+// Why memory was high, grew or ran out. Link prof::collector. docs/memory.md explains each method.
+//
+// Each looks only at the trace's window, and "the end" is the end of that.
+#pragma once
+
+#include <prof/memory_types.h>
+#include <prof/trace.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace prof {
+
+// Those with this name or place. Throws if there is none.
+std::vector<AllocatorInfo> select_allocators(const Trace& trace, std::string_view name_or_place);
+
+struct MemoryUsage {
+  std::uint64_t allocations = 0;
+  std::uint64_t frees = 0;
+  std::uint64_t peak_allocated_bytes = 0;
+  std::uint64_t peak_reserved_bytes = 0;
+  std::int64_t peak_ns = 0;
+  // At the end.
+  std::uint64_t allocated_bytes = 0;
+  std::uint64_t reserved_bytes = 0;
+  std::uint64_t requested_bytes = 0;  // of the allocated ones, before rounding
+  std::uint64_t free_bytes = 0;
+  std::uint64_t largest_free_bytes = 0;
+  double fragmentation = 0;
+  std::vector<prof_pool_report> pools;
+  // Only where under half of the peak is left at the end, which then says little.
+  std::vector<prof_pool_report> pools_at_peak;
+};
+MemoryUsage memory_usage(const Trace& trace, AllocatorId allocator);
+
+// The highest figures in one stretch of time.
+struct MemoryLevel {
+  std::int64_t start_ns = 0;
+  std::uint64_t allocated_bytes = 0;
+  std::uint64_t reserved_bytes = 0;
+};
+// In `count` stretches of the same length.
+std::vector<MemoryLevel> memory_timeline(const Trace& trace, AllocatorId allocator, std::size_t count);
+
+// What the driver said was in use on a device, and what accounts for it.
+struct DeviceLedger {
+  Device device;
+  std::int64_t time_ns = 0;  // when the driver's figure was highest
+  std::uint64_t driver_bytes = 0;
+  std::uint64_t live_bytes = 0;     // the blocks of the process's allocators
+  std::uint64_t cached_bytes = 0;   // free in their segments
+  std::uint64_t outside_bytes = 0;  // allocated from the driver, past the allocators
+  std::int64_t unexplained_bytes = 0;
+};
+std::vector<DeviceLedger> device_ledgers(const Trace& trace);
+
+// The live blocks of one site.
+struct SiteUse {
+  Site site;
+  std::uint64_t bytes = 0;
+  std::uint64_t count = 0;
+};
+
+struct MemoryPeak {
+  std::int64_t sequence = 0;
+  std::int64_t time_ns = 0;
+  SpanId span{};  // that was open when it was reached
+  Site reached_in;
+  std::uint64_t allocated_bytes = 0;
+  std::uint64_t reserved_bytes = 0;
+  std::vector<SiteUse> sites;  // largest first
+};
+MemoryPeak memory_peak(const Trace& trace, AllocatorId allocator);
+
+enum class Holding : std::uint8_t {
+  Growing,  // it keeps growing, even if it was freed at the very end
+  Unfreed,  // it was never freed
+  Steady,   // it was held from the first steps on, as weights are
+  InUse,    // it is of the step in which the run was cut short
+};
+std::string_view to_string(Holding holding);
+
+struct Leak : SiteUse {
+  Holding holding{};
+  bool is_freed_at_end = false;  // then `bytes` and `count` are those of the last step
+  std::optional<double> bytes_per_step;
+  double bytes_per_second = 0;
+};
+
+struct MemoryLeaks {
+  std::int64_t steps = 0;
+  bool tells_steady_state = false;  // there were steps enough
+  std::vector<Leak> sites;  // largest first
+};
+MemoryLeaks memory_leaks(const Trace& trace, AllocatorId allocator);
+
+// A used block, or a run of free bytes.
+struct TracedBlock {
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  bool is_free = false;
+  std::string pool;
+  std::uint64_t stream = 0;
+  // Of a used one.
+  std::uint64_t requested_bytes = 0;
+  std::int64_t alloc_ns = 0;
+  SpanId span{};
+  std::size_t site = 0;  // an index into the report's `sites`
+  std::string tag;
+  prof_mobility mobility{};
+};
+
+struct TracedSegment {
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  std::string pool;
+  std::uint64_t stream = 0;
+  std::uint64_t used_bytes = 0;
+  std::uint64_t largest_free_bytes = 0;
+  std::vector<float> cells;  // the share that is used, of each `cell_bytes` in turn
+};
+
+struct BlockOptions {
+  std::optional<std::int64_t> sequence{};  // after this many events, and not at the end
+  prof_block_filter filter = PROF_BLOCKS_ALL;
+  std::string pool{};
+  bool largest_first = false;  // or else in order of address
+  std::size_t top = SIZE_MAX;
+  std::size_t cells = 1024;  // about how many the map is to have in all
+};
+
+struct MemoryBlocks {
+  std::int64_t time_ns = 0;
+  std::uint64_t allocated_bytes = 0;
+  std::uint64_t free_bytes = 0;
+  std::uint64_t largest_free_bytes = 0;
+  std::size_t matches = 0;  // before `top`
+  std::vector<TracedBlock> blocks;
+  std::vector<Site> sites;
+  std::uint64_t cell_bytes = 0;
+  std::vector<TracedSegment> segments;  // those with a match
+};
+MemoryBlocks memory_blocks(const Trace& trace, AllocatorId allocator,
+                           const BlockOptions& options = {});
+
+enum class Verdict : std::uint8_t { Fragmentation, Leak, Capacity };
+std::string_view to_string(Verdict verdict);
+
+struct Blamed : SiteUse {
+  std::optional<double> bytes_per_step;  // of a leak
+  std::vector<std::uint64_t> addresses;  // of the blocks, for fragmentation
+};
+
+struct Remedy {
+  std::string name;  // release_cache, compact, offload, fix_leak or more_memory
+  std::uint64_t gained_bytes = 0;
+  bool fits = false;       // the request would have fitted
+  bool in_effect = false;  // the owner had just done it
+  std::string advice;      // empty unless it fits and is not in effect
+};
+
+struct MemoryFailure {
+  std::int64_t sequence = 0;
+  std::int64_t time_ns = 0;
+  SpanId span{};
+  Site site;
+  std::uint64_t requested_bytes = 0;
+  std::string pool;
+  std::uint64_t stream = 0;
+  std::uint64_t allocated_bytes = 0;
+  std::uint64_t reserved_bytes = 0;
+  std::uint64_t free_bytes = 0;
+  std::uint64_t largest_free_bytes = 0;
+  std::uint64_t largest_usable_bytes = 0;  // in the request's pool and stream
+  Verdict verdict{};
+  std::string explanation;
+  std::vector<Blamed> blamed;  // largest first
+  std::vector<Remedy> remedies;
+  std::vector<MemoryIncident> attempts;  // what the owner did for this request
+};
+
+struct MemoryFailures {
+  std::int64_t count = 0;
+  std::vector<MemoryFailure> failures;  // in order of time
+};
+// Of more than `most`, it explains the first and the latest.
+MemoryFailures memory_failures(const Trace& trace, AllocatorId allocator, std::size_t most = 100,
+                               const Progress& progress = {});
+
+enum class Policy : std::uint8_t { BestFit, SizeClasses, SplitLimit, Expandable };
+std::string_view to_string(Policy policy);
+
+// What is left out follows from the trace.
+struct WhatIfOptions {
+  std::vector<Policy> policies{Policy::BestFit, Policy::SizeClasses, Policy::SplitLimit,
+                               Policy::Expandable};
+  std::optional<std::uint64_t> capacity_bytes{};  // 0 is no limit
+  std::optional<std::uint64_t> segment_bytes{};
+  std::optional<std::uint64_t> split_limit_bytes{};
+  Progress progress{};
+};
+
+struct Outcome {
+  std::uint64_t peak_reserved_bytes = 0;
+  std::int64_t failures = 0;
+  std::optional<std::int64_t> first_failure_ns;
+  std::uint64_t first_failure_bytes = 0;
+};
+
+struct WhatIf {
+  struct Pool {
+    std::string name;
+    std::uint64_t segment_bytes = 0;  // its segments are multiples of this
+  };
+  std::uint64_t capacity_bytes = 0;
+  std::uint64_t alignment_bytes = 0;
+  std::vector<Pool> pools;
+  std::uint64_t lower_bound_bytes = 0;  // the peak of the live bytes, with any request that failed
+  Outcome recorded;
+  std::vector<std::pair<Policy, Outcome>> policies;
+};
+WhatIf memory_what_if(const Trace& trace, AllocatorId allocator, const WhatIfOptions& options = {});
+
+}  // namespace prof

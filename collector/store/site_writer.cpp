@@ -1,0 +1,51 @@
+#include "collector/store/site_writer.hpp"
+
+#include <absl/strings/ascii.h>
+
+namespace prof::store {
+namespace {
+
+constexpr std::size_t kMaxSites = 250'000;
+
+// A leak often has a new number in each tag. Digits within a word, as in "fp16", stay.
+std::string without_numbers(std::string_view tag) {
+  const auto is_word_part = [](char letter) {
+    return absl::ascii_isalnum(static_cast<unsigned char>(letter));
+  };
+  std::string pattern;
+  for (auto rest = tag.begin(); rest != tag.end();) {
+    const auto end = std::max(std::find_if_not(rest, tag.end(), is_word_part), rest + 1);
+    const std::string_view word(rest, end);
+    pattern += word.find_first_not_of("0123456789") == std::string_view::npos ? "#" : word;
+    rest = end;
+  }
+  return pattern;
+}
+
+}  // namespace
+
+SiteId SiteWriter::find_or_add(const SiteNode& node) {
+  const std::tuple key(node.parent, node.name, node.is_tag);
+  if (const auto found = ids_.find(key); found != ids_.end()) return found->second;
+  if (nodes_.size() > kMaxSites) return node.parent;
+  const auto id = static_cast<SiteId>(nodes_.size());
+  nodes_.push_back(node);
+  database_.run("INSERT INTO site VALUES(?, ?, ?, ?)", id, node.parent, node.name, node.is_tag);
+  return ids_[key] = id;
+}
+
+SiteId SiteWriter::tagged(SiteId site, LabelId tag) {
+  if (nodes_[number(site)].is_tag) site = nodes_[number(site)].parent;
+  if (tag == LabelId{}) return site;
+  const NameId pattern = patterns_.get(
+      tag, [&] { return names_.intern({.text = without_numbers(names_.text_of(name_of(tag)))}); });
+  return find_or_add({site, pattern, true});
+}
+
+Site SiteWriter::describe(SiteId site) {
+  return describe_site(
+      site, [this](SiteId id) { return nodes_[number(id)]; },
+      [this](NameId name) { return names_.text_of(name); });
+}
+
+}  // namespace prof::store

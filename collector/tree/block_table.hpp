@@ -1,0 +1,87 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "collector/store/memory_row.hpp"
+
+namespace prof::tree {
+
+// The live blocks of an allocator, checked for overlaps.
+//
+// That check needs them in order, which is slow to keep. So a freed block keeps its place, and
+// each place knows how far it is to the next. A block that comes back to an address and stays
+// within that room, as most do, overlaps nothing. The freed ones also tell a double free from an
+// unknown one.
+class BlockTable {
+ public:
+  using Row = store::MemoryRow;
+
+  // Without `checks_overlaps`, addresses are only names.
+  explicit BlockTable(bool checks_overlaps) : checks_overlaps_(checks_overlaps) {}
+
+  [[nodiscard]] std::size_t live_count() const { return live_count_; }
+
+  struct Place {
+    Row row;  // an Allocate if the block is live; if not, the Free that ended it
+    [[nodiscard]] bool is_live() const { return row.op == store::MemoryOp::Allocate; }
+  };
+
+  // Valid until the next change.
+  Place* find(std::uint64_t address) {
+    const auto found = slots_.find(address);
+    return found != slots_.end() ? &places_[found->second] : nullptr;
+  }
+
+  // `place` is what find() gave, and is not live. Returns a live block that it overlaps, or null.
+  const Row* add(Place* place, const Row& block) {
+    ++live_count_;
+    if (place == nullptr || block.bytes > room_of(*place)) [[unlikely]]
+      return add_in_order(block);
+    place->row = block;
+    return nullptr;
+  }
+
+  void remove(Place& place, std::int64_t time, const store::Origin& by) {
+    --live_count_;
+    place.row.op = store::MemoryOp::Free;
+    place.row.time = time;
+    place.row.origin = by;
+  }
+
+  // A live block that starts in the range, or null.
+  [[nodiscard]] const Row* first_in(std::uint64_t address, std::uint64_t end) const;
+
+  template <class Visit>
+  void for_each_live(Visit visit) const {
+    for (const Place& place : places_) {
+      if (place.is_live()) visit(place.row);
+    }
+  }
+
+ private:
+  using Order = absl::btree_map<std::uint64_t, std::uint32_t>;
+
+  std::uint64_t& room_of(const Place& place) {
+    return rooms_[static_cast<std::size_t>(&place - places_.data())];
+  }
+  const Row* add_in_order(const Row& block);
+  const Row* make_room(Order::iterator& after, const Row& block);
+  std::uint32_t slot_for(std::uint64_t address);
+  void forget(std::uint32_t slot);
+  void forget_freed();
+
+  bool checks_overlaps_;
+  std::vector<Place> places_;
+  std::vector<std::uint64_t> rooms_;  // 0 for a place that is not in `order_`
+  std::vector<std::uint32_t> spare_slots_;
+  absl::flat_hash_map<std::uint64_t, std::uint32_t> slots_;
+  // No live block here reaches the next place. One that overlaps another is left out.
+  Order order_;
+  std::size_t live_count_ = 0;
+};
+
+}  // namespace prof::tree

@@ -1,0 +1,20 @@
+# The block model, with no I/O, for the hooks in the program and for the diagnosis of a trace.
+add_library(prof_block_model STATIC model/block_map.cpp model/cover.cpp model/fit.cpp)
+target_include_directories(prof_block_model PUBLIC include "${PROJECT_SOURCE_DIR}")
+target_link_libraries(prof_block_model PUBLIC nlohmann_json::nlohmann_json PRIVATE prof_options)
+set_target_properties(prof_block_model PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+add_library(prof_memstats SHARED
+  hooks/api.cpp
+  hooks/inventory.cpp
+  hooks/lister.cpp
+  hooks/oom_snapshot.cpp
+  hooks/owner.cpp
+  hooks/registry.cpp
+  hooks/sole_user.cpp
+  hooks/text_dump.cpp
+  hooks/tracker.cpp)
+prof_guest_library(prof_memstats hooks/exports.map)
+target_link_libraries(prof_memstats PUBLIC prof_tracer PRIVATE prof_block_model)
+target_compile_options(prof_memstats PRIVATE -fno-plt)
+prof_public_library(prof_memstats memstats)

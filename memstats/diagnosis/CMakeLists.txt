@@ -1,0 +1,15 @@
+# The diagnosis of a stored trace. It is part of prof::collector, whose CMakeLists.txt adds it.
+add_library(prof_diagnosis STATIC
+  blocks.cpp
+  failures.cpp
+  growth.cpp
+  leaks.cpp
+  ledger.cpp
+  moment.cpp
+  page_map.cpp
+  simulator.cpp
+  steps.cpp
+  usage.cpp
+  what_if.cpp)
+target_link_libraries(prof_diagnosis PUBLIC prof_trace PRIVATE prof_options)
+set_target_properties(prof_diagnosis PROPERTIES POSITION_INDEPENDENT_CODE ON)

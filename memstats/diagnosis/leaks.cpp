@@ -1,0 +1,58 @@
+// What was never freed, and what kept growing.
+#include <prof/memory_report.hpp>
+
+#include <array>
+
+#include "memstats/diagnosis/growth.hpp"
+
+namespace prof {
+namespace {
+
+bool was_cut_short(const Trace& trace, const trace::MemoryWindow& window) {
+  const AllocatorInfo& info = window.log.info();
+  if (window.last < info.events) return true;
+  if (info.destroyed_ns) return false;
+  return std::ranges::any_of(trace.processes(), [&](const Process& process) {
+    return process.id == info.process && (process.running || process.signal);
+  });
+}
+
+Holding holding_of(store::SiteId site, const memstats::History& history, bool is_cut_short) {
+  if (!history.early || !history.late) return Holding::Unfreed;
+  if (history.early->of(site).live_blocks != 0) return Holding::Steady;
+  return is_cut_short && history.late->of(site).live_blocks == 0 ? Holding::InUse : Holding::Unfreed;
+}
+
+}  // namespace
+
+std::string_view to_string(Holding holding) {
+  constexpr std::array kNames{"growing", "unfreed", "steady", "in_use"};
+  return kNames.at(static_cast<std::size_t>(holding));
+}
+
+MemoryLeaks memory_leaks(const Trace& trace, AllocatorId allocator) {
+  trace::MemoryWindow window(trace.view(), allocator);
+  const memstats::History history = memstats::history_until(
+      trace, window, window.last, std::min(trace.extent().end_ns, trace.view().window().end_ns - 1));
+  const store::SiteTotals at_end = window.log.sites_at(window.last);
+  const bool is_cut_short = was_cut_short(trace, window);
+  memstats::SiteNames names(window.log.store());
+  MemoryLeaks leaks{.steps = history.steps, .tells_steady_state = history.late.has_value()};
+  for (const auto& [site, total] : memstats::holders(at_end)) {
+    if (!history.growing.contains(site))
+      leaks.sites.push_back({names.use(site, total), holding_of(site, history, is_cut_short)});
+  }
+  for (const auto& [site, growth] : history.growing) {
+    const bool is_freed = at_end.of(site).live_blocks == 0;
+    // With no steps, what is built up and then freed is just the program's work.
+    if (is_freed && !growth.bytes_per_step) continue;
+    leaks.sites.push_back({names.use(site, is_freed ? growth.latest : at_end.of(site)),
+                           Holding::Growing, is_freed, growth.bytes_per_step, growth.bytes_per_second});
+  }
+  std::ranges::sort(leaks.sites, [](const Leak& a, const Leak& b) {
+    return std::tie(b.bytes, a.site.path, a.site.tag) < std::tie(a.bytes, b.site.path, b.site.tag);
+  });
+  return leaks;
+}
+
+}  // namespace prof

@@ -1,0 +1,44 @@
+// An allocator at one position of its log.
+#pragma once
+
+#include <prof/memory_report.hpp>
+
+#include <vector>
+
+#include "collector/trace/memory_scan.hpp"
+#include "memstats/model/block_map.hpp"
+
+namespace prof::memstats {
+
+struct Moment {
+  std::vector<store::MemoryRow> blocks;  // what the map's indexes refer to
+  BlockMap map;
+};
+
+Moment moment_at(store::MemoryReader& log, std::int64_t position);
+
+// The event that led to the position. All zero for the first.
+store::MemoryRow event_before(store::MemoryReader& log, std::int64_t position);
+
+// Those that hold anything, largest first.
+std::vector<std::pair<store::SiteId, store::SiteTotal>> holders(const store::SiteTotals& sites);
+
+// Reads sites, and each node of their tree only once.
+class SiteNames {
+ public:
+  explicit SiteNames(store::StoreReader& reader) : reader_(reader) {}
+
+  store::SiteNode node(store::SiteId site) {
+    return nodes_.get(site, [&] { return store::read_site_node(reader_, site); });
+  }
+  Site site(store::SiteId site);
+  SiteUse use(store::SiteId id, const store::SiteTotal& total) {
+    return {.site = site(id), .bytes = total.live_bytes, .count = total.live_blocks};
+  }
+
+ private:
+  store::StoreReader& reader_;
+  store::Memo<store::SiteId, store::SiteNode> nodes_;
+};
+
+}  // namespace prof::memstats
