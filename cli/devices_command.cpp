@@ -5,9 +5,9 @@
 
 #include "cli/commands.hpp"
 #include "cli/text_table.hpp"
-#include "collector/base/units.hpp"
 #include "collector/base/json_report.hpp"
 #include "collector/base/text.hpp"
+#include "collector/base/units.hpp"
 #include "collector/devices/probe.hpp"
 #include "collector/run/injection.hpp"
 

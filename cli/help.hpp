@@ -8,8 +8,9 @@ struct Page {
   const char* examples;
 };
 
-constexpr Page kProf{"Records a whole run as a tree of spans, and says where the time and memory went.",
-                     R"(Examples:
+constexpr Page kProf{
+    "Records a whole run as a tree of spans, and says where the time and memory went.",
+    R"(Examples:
   prof run -o run.profdb -- ./train --epochs 3
   prof summary run.profdb
   prof export run.profdb -o run.json
@@ -69,8 +70,9 @@ constexpr Page kExport{"Save a trace, or a time range of it, in another format",
   prof export run.profdb -o run.sqlite                  # plain tables
   prof export run.profdb -o cut.profdb --range 60s:61s  # a small trace)"};
 
-constexpr Page kMem{"Say where memory went, and why it ran out",
-                    R"(These read the allocators that call prof::Allocator's hooks, and a device's own.
+constexpr Page kMem{
+    "Say where memory went, and why it ran out",
+    R"(These read the allocators that call prof::Allocator's hooks, and a device's own.
 
 Examples:
   prof mem stats run.profdb
@@ -101,8 +103,9 @@ constexpr Page kMemLog{"List each allocation and free, with the totals after it"
                        R"(Examples:
   prof mem log run.profdb --range 1.5s:1.6s --top 0)"};
 
-constexpr Page kMemOom{"Say why a request failed, and what would have worked",
-                       R"(FILE can also be the snapshot that a program saves when it fails with no recording.
+constexpr Page kMemOom{
+    "Say why a request failed, and what would have worked",
+    R"(FILE can also be the snapshot that a program saves when it fails with no recording.
 
 Examples:
   prof mem oom run.profdb

@@ -8,9 +8,9 @@
 
 #include "cli/commands.hpp"
 #include "cli/reports.hpp"
-#include "collector/base/units.hpp"
 #include "collector/base/json_report.hpp"
 #include "collector/base/text.hpp"
+#include "collector/base/units.hpp"
 
 namespace prof::cli {
 namespace {
@@ -47,9 +47,11 @@ void print_info(Output& out, const Trace& trace) {
   } else if (!processes.empty() && !processes.front().running) {
     line("Ended", describe_end(processes.front()));
   }
-  line("Holds", fmt::format("{} on {}, {}, {}", count_of(info.spans, "span"),
-                            count_of(info.tracks, "track"), count_of(info.instants, "instant"),
-                            count_of(info.counter_samples, "counter sample")) + (info.memory_events > 0 ? ", " + count_of(info.memory_events, "memory event") : ""));
+  line("Holds",
+       fmt::format("{} on {}, {}, {}", count_of(info.spans, "span"), count_of(info.tracks, "track"),
+                   count_of(info.instants, "instant"),
+                   count_of(info.counter_samples, "counter sample")) +
+           (info.memory_events > 0 ? ", " + count_of(info.memory_events, "memory event") : ""));
   const std::string lost =
       info.dropped_events == 0 ? "nothing" : count_of(info.dropped_events, "event");
   line("Lost", info.complete ? lost : lost + " before the last commit, and all after it");

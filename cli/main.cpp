@@ -114,19 +114,26 @@ class CommandLine {
     const CLI::App* command = &app_;
     for (const std::string& word : words) {
       if (word.starts_with('-') || command->get_subcommands({}).empty()) break;
-      const auto found = command->get_subcommands([&](const CLI::App* one) { return one->check_name(word); });
-      if (found.empty()) throw Error(fmt::format("there is no command '{}'; see {} --help", word, name));
+      const auto found =
+          command->get_subcommands([&](const CLI::App* one) { return one->check_name(word); });
+      if (found.empty())
+        throw Error(fmt::format("there is no command '{}'; see {} --help", word, name));
       command = found.front();
       name += ' ' + word;
     }
     return name;
   }
 
-  CLI::App& add_command(const std::string& name, const help::Page& page, CLI::App* parent = nullptr) {
-    return *(parent != nullptr ? parent : &app_)->add_subcommand(name, page.purpose)->footer(page.examples)->group("Commands");
+  CLI::App& add_command(const std::string& name, const help::Page& page,
+                        CLI::App* parent = nullptr) {
+    return *(parent != nullptr ? parent : &app_)
+                ->add_subcommand(name, page.purpose)
+                ->footer(page.examples)
+                ->group("Commands");
   }
 
-  CLI::App& add_reader(const std::string& name, const help::Page& page, CLI::App* parent = nullptr) {
+  CLI::App& add_reader(const std::string& name, const help::Page& page,
+                       CLI::App* parent = nullptr) {
     CLI::App& command = add_command(name, page, parent);
     command.add_option("FILE", input_.file, "The trace")->required()->type_name("");
     add_text(command, "--range", "A:B", input_.range,
@@ -218,7 +225,8 @@ class CommandLine {
     const auto add = [&](const std::string& name, const help::Page& page, mem::Report report,
                          const std::string& top) -> CLI::App& {
       CLI::App& command = add_reader(name, page, &parent);
-      add_text(command, "--allocator", "NAME", mem_.allocator, "Only this one, or those of a place such as cuda:0");
+      add_text(command, "--allocator", "NAME", mem_.allocator,
+               "Only this one, or those of a place such as cuda:0");
       if (!top.empty()) add_count(command, "--top", mem_.top, top + "; 0 for all");
       return *command.callback([this, report] { mem::run(report, input_, mem_); });
     };
@@ -229,21 +237,29 @@ class CommandLine {
     CLI::App& blocks = add("blocks", help::kMemBlocks, mem::blocks, "Blocks and segments to show");
     add_text(blocks, "--at", "TIME", mem_.at, "A time, peak, or oom (default: the end)");
     add_choice(blocks, "--show", "WHICH", mem_.show, "Blocks",
-               {{"all", PROF_BLOCKS_ALL}, {"used", PROF_BLOCKS_USED}, {"free", PROF_BLOCKS_FREE},
-                {"small", PROF_BLOCKS_SMALL}, {"large", PROF_BLOCKS_LARGE}});
+               {{"all", PROF_BLOCKS_ALL},
+                {"used", PROF_BLOCKS_USED},
+                {"free", PROF_BLOCKS_FREE},
+                {"small", PROF_BLOCKS_SMALL},
+                {"large", PROF_BLOCKS_LARGE}});
     add_text(blocks, "--pool", "NAME", mem_.pool, "Only this pool");
-    add_choice(blocks, "--sort", "KEY", mem_.largest_first, "Order", {{"address", false}, {"size", true}});
+    add_choice(blocks, "--sort", "KEY", mem_.largest_first, "Order",
+               {{"address", false}, {"size", true}});
 
     add("log", help::kMemLog, mem::log, "Events to show");
     add("oom", help::kMemOom, mem::oom, "Failures to explain for each allocator");
 
     CLI::App& what_if = add("whatif", help::kMemWhatIf, mem::what_if, "");
     Choices<std::optional<Policy>> policies;
-    for (const Policy policy : WhatIfOptions().policies) policies.emplace_back(to_string(policy), policy);
+    for (const Policy policy : WhatIfOptions().policies)
+      policies.emplace_back(to_string(policy), policy);
     add_choice(what_if, "--policy", "NAME", mem_.policy, "Only one", policies);
-    add_text(what_if, "--capacity", "SIZE", mem_.capacity, "The most that may be reserved, or none");
-    add_text(what_if, "--segment", "SIZE", mem_.segment, "Segments are multiples of this (default: as recorded)");
-    add_text(what_if, "--split-limit", "SIZE", mem_.split_limit, "Larger blocks are never split (default: 4 x that)");
+    add_text(what_if, "--capacity", "SIZE", mem_.capacity,
+             "The most that may be reserved, or none");
+    add_text(what_if, "--segment", "SIZE", mem_.segment,
+             "Segments are multiples of this (default: as recorded)");
+    add_text(what_if, "--split-limit", "SIZE", mem_.split_limit,
+             "Larger blocks are never split (default: 4 x that)");
   }
 
   void add_devices() {

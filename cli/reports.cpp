@@ -7,8 +7,8 @@
 #include <map>
 
 #include "cli/text_table.hpp"
-#include "collector/base/units.hpp"
 #include "collector/base/loss_causes.hpp"
+#include "collector/base/units.hpp"
 
 namespace prof::cli {
 namespace {

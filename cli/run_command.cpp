@@ -7,8 +7,8 @@
 #include "cli/commands.hpp"
 #include "cli/mem/commands.hpp"
 #include "cli/reports.hpp"
-#include "collector/base/units.hpp"
 #include "collector/base/output_file.hpp"
+#include "collector/base/units.hpp"
 #include "collector/run/run.hpp"
 
 namespace prof::cli {

@@ -8,9 +8,9 @@
 #include <array>
 #include <cstdlib>
 
-#include "collector/base/units.hpp"
 #include "collector/base/system.hpp"
 #include "collector/base/text.hpp"
+#include "collector/base/units.hpp"
 
 namespace prof::cli {
 namespace {

@@ -28,7 +28,8 @@ void write_json(Output& out, const CallTree& tree) {
     rows.add("depth", node.depth).add("name", node.name).add("kind", to_string(node.kind));
     rows.add("calls", node.calls).add("total_ns", node.total_ns).add("self_ns", node.self_ns);
     rows.add("device_ns", node.device_ns)
-        .add("allocations", node.allocations).add("allocated_bytes", node.allocated_bytes)
+        .add("allocations", node.allocations)
+        .add("allocated_bytes", node.allocated_bytes)
         .add("share", node.share)
         .add("unfinished", node.unfinished)
         .end_row();
@@ -46,12 +47,13 @@ void print_tree(Output& out, const CallTree& tree) {
                         {"Self"},
                         {"Device", Style::Number, 0, !shows_device},
                         {"Allocated", Style::Number, 2, !shows_memory},
-{"Calls"},
+                        {"Calls"},
                         {"Path", Style::Text}});
   for (const TreeNode& node : tree.nodes) {
     table.add(
         {format_duration(node.total_ns), format_percent(node.share), format_duration(node.self_ns),
-         node.device_ns != 0 ? format_duration(node.device_ns) : "-", node.allocations != 0 ? format_size(node.allocated_bytes) : "-", format_count(node.calls),
+         node.device_ns != 0 ? format_duration(node.device_ns) : "-",
+         node.allocations != 0 ? format_size(node.allocated_bytes) : "-", format_count(node.calls),
          indentation(node.depth) + marked_name(node.name, node.calls, node.unfinished)});
   }
   table.finish();

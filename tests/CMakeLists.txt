@@ -27,24 +27,33 @@ prof_test(collector-tests
     cli/text_table_test.cpp
     collector/units_test.cpp
     devices/entries_test.cpp
+    memstats/diagnosis_test.cpp
+    memstats/model_test.cpp
     support/random_trace.cpp
   USES prof_cli)
 
 # Through the public headers and the shared libraries, as programs use them.
 prof_test(library-tests
-  SOURCES collector/profiler_test.cpp tracer/api_test.cpp tracer/c_api.c tracer/disabled.cpp
+  SOURCES collector/profiler_test.cpp memstats/c_api.c memstats/hooks_test.cpp
+    memstats/recording_test.cpp tracer/api_test.cpp tracer/c_api.c tracer/disabled.cpp
   USES prof::collector)
 
 add_executable(scenarios
   end_to_end/programs/abuse.cpp
   end_to_end/programs/deaths.cpp
   end_to_end/programs/loads.cpp
+  end_to_end/programs/memory.cpp
   end_to_end/programs/processes.cpp
   end_to_end/programs/scenario.cpp)
-target_link_libraries(scenarios PRIVATE prof::tracer prof_wire prof_options Threads::Threads)
+target_link_libraries(scenarios PRIVATE prof::memstats prof_wire prof_options Threads::Threads)
 
 add_executable(embedding end_to_end/programs/embedding.cpp)
 target_link_libraries(embedding PRIVATE prof::collector prof_options)
+
+if(NOT PROF_SANITIZE)
+  add_executable(hooked-malloc end_to_end/programs/hooked_malloc.cpp)
+  target_link_libraries(hooked-malloc PRIVATE prof::collector prof_options)
+endif()
 
 if(TARGET prof_nvtx)
   foreach(name user allocator)

@@ -78,7 +78,9 @@ void write_json(Output& out, const AllocatorInfo& allocator, const MemoryBlocks&
     rows.add("pool", block.pool).add("stream", block.stream);
     if (!block.is_free) {
       rows.add("requested_bytes", block.requested_bytes).add("alloc_ns", block.alloc_ns);
-      rows.add_id("span", block.span).add("scope", report.sites[block.site].scope()).add("site", block.site);
+      rows.add_id("span", block.span)
+          .add("scope", report.sites[block.site].scope())
+          .add("site", block.site);
       rows.add("tag", block.tag).add("mobility", kMobilityNames.at(block.mobility));
     }
     rows.end_row();
@@ -90,18 +92,30 @@ void write_json(Output& out, const AllocatorInfo& allocator, const MemoryBlocks&
 void print_blocks(const Context& context, const MemoryBlocks& report) {
   Output& out = context.out;
   if (report.matches == 0) {
-    out << (context.arguments.at ? "No blocks match.\n" : "No blocks match at the end; try --at peak.\n");
+    out << (context.arguments.at ? "No blocks match.\n"
+                                 : "No blocks match at the end; try --at peak.\n");
     return;
   }
   plot_segments(out, report, rows_to_show(context.arguments.top, false, kSegmentsShown));
   out << "\n";
-  const bool has_pools = std::ranges::any_of(report.blocks, [](const TracedBlock& block) { return !block.pool.empty(); });
+  const bool has_pools = std::ranges::any_of(
+      report.blocks, [](const TracedBlock& block) { return !block.pool.empty(); });
   const bool has_streams = std::ranges::any_of(report.blocks, &TracedBlock::stream);
-  TextTable table(out, {{"Address"}, {"Bytes"}, {"State", Style::Text}, {"Pool", Style::Text, 2, !has_pools},
-                        {"Stream", Style::Number, 3, !has_streams}, {"Since", Style::Number, 1}, {"Made in", Style::Text}});
+  TextTable table(out, {{"Address"},
+                        {"Bytes"},
+                        {"State", Style::Text},
+                        {"Pool", Style::Text, 2, !has_pools},
+                        {"Stream", Style::Number, 3, !has_streams},
+                        {"Since", Style::Number, 1},
+                        {"Made in", Style::Text}});
   for (const TracedBlock& block : report.blocks) {
-    std::vector<std::string> cells{hex(block.address), format_size(block.bytes), "free", block.pool,
-                                   block.stream != 0 ? hex(block.stream) : "", "", ""};
+    std::vector<std::string> cells{hex(block.address),
+                                   format_size(block.bytes),
+                                   "free",
+                                   block.pool,
+                                   block.stream != 0 ? hex(block.stream) : "",
+                                   "",
+                                   ""};
     if (!block.is_free) {
       cells[2] = block.mobility != PROF_UNMARKED ? kMobilityNames.at(block.mobility) : "used";
       cells[5] = format_duration(block.alloc_ns);
@@ -110,7 +124,8 @@ void print_blocks(const Context& context, const MemoryBlocks& report) {
     table.add(std::move(cells));
   }
   table.finish();
-  print_remainder(out, report.blocks.size(), report.matches, "blocks", "see --top, --show and --sort");
+  print_remainder(out, report.blocks.size(), report.matches, "blocks",
+                  "see --top, --show and --sort");
 }
 
 struct Enough {};
@@ -125,13 +140,14 @@ bool for_each_event(const Context& context, std::size_t top, Visit visit) {
     names.insert(allocator.name);
   }
   try {
-    context.trace.for_each_memory_event({.name = names.size() == 1 ? std::optional(*names.begin()) : std::nullopt},
-                                        [&](const MemoryEvent& event) {
-                                          const auto found = wanted.find(event.allocator);
-                                          if (found == wanted.end()) return;
-                                          if (top-- == 0) throw Enough();
-                                          visit(*found->second, event);
-                                        });
+    context.trace.for_each_memory_event(
+        {.name = names.size() == 1 ? std::optional(*names.begin()) : std::nullopt},
+        [&](const MemoryEvent& event) {
+          const auto found = wanted.find(event.allocator);
+          if (found == wanted.end()) return;
+          if (top-- == 0) throw Enough();
+          visit(*found->second, event);
+        });
   } catch (const Enough&) {
     return true;
   }
@@ -152,14 +168,16 @@ void blocks(const Context& context) {
       context.out << (count == 0 ? kOpening : ",") << "\n";
       write_json(context.out, allocator, *report);
     } else {
-      sections.begin(fmt::format("{} at {}: {} allocated, {} free, the largest free block {}", titles.of(allocator),
-                                 format_duration(report->time_ns), format_size(report->allocated_bytes),
-                                 format_size(report->free_bytes), format_size(report->largest_free_bytes)));
+      sections.begin(fmt::format(
+          "{} at {}: {} allocated, {} free, the largest free block {}", titles.of(allocator),
+          format_duration(report->time_ns), format_size(report->allocated_bytes),
+          format_size(report->free_bytes), format_size(report->largest_free_bytes)));
       print_blocks(context, *report);
     }
     ++count;
   }
-  if (count == 0 && !context.allocators.empty()) throw Error("--at oom needs a request that failed, and none did");
+  if (count == 0 && !context.allocators.empty())
+    throw Error("--at oom needs a request that failed, and none did");
   if (context.json) context.out << (count == 0 ? kOpening : "") << "]}\n";
 }
 
@@ -169,11 +187,17 @@ void log(const Context& context) {
     context.out << R"({"events":)";
     JsonRows rows(context.out);
     for_each_event(context, top, [&](const AllocatorInfo& allocator, const MemoryEvent& event) {
-      rows.add("allocator", allocator.name).add_id("process", event.process).add("place", allocator.place);
-      rows.add("sequence", event.sequence).add("time_ns", event.time_ns).add("type", to_string(event.type));
+      rows.add("allocator", allocator.name)
+          .add_id("process", event.process)
+          .add("place", allocator.place);
+      rows.add("sequence", event.sequence)
+          .add("time_ns", event.time_ns)
+          .add("type", to_string(event.type));
       rows.add("address", event.address).add("bytes", event.bytes).add("label", event.label);
       rows.add_id("track", event.track).add_id("span", event.span);
-      rows.add("allocated_bytes", event.allocated_bytes).add("reserved_bytes", event.reserved_bytes).end_row();
+      rows.add("allocated_bytes", event.allocated_bytes)
+          .add("reserved_bytes", event.reserved_bytes)
+          .end_row();
     });
     rows.finish();
     context.out << "}\n";
@@ -181,15 +205,23 @@ void log(const Context& context) {
   }
   if (context.allocators.empty()) return;
   const Titles titles(context.trace);
-  TextTable table(context.out, {{"Allocator", Style::Text, 0, context.allocators.size() == 1}, {"No.", Style::Number, 2},
-                                {"Time"}, {"Event", Style::Text}, {"Address", Style::Number, 3}, {"Bytes"},
-                                {"Allocated"}, {"Reserved"}, {"Label", Style::Text, 1}});
-  const bool has_more = for_each_event(context, top, [&](const AllocatorInfo& allocator, const MemoryEvent& event) {
-    table.add({titles.of(allocator), format_count(event.sequence), format_duration(event.time_ns),
-               std::string(to_string(event.type)), event.type != MemoryEventType::Failure ? hex(event.address) : "",
-               format_size(event.bytes), format_size(event.allocated_bytes), format_size(event.reserved_bytes),
-               std::string(event.label)});
-  });
+  TextTable table(context.out, {{"Allocator", Style::Text, 0, context.allocators.size() == 1},
+                                {"No.", Style::Number, 2},
+                                {"Time"},
+                                {"Event", Style::Text},
+                                {"Address", Style::Number, 3},
+                                {"Bytes"},
+                                {"Allocated"},
+                                {"Reserved"},
+                                {"Label", Style::Text, 1}});
+  const bool has_more =
+      for_each_event(context, top, [&](const AllocatorInfo& allocator, const MemoryEvent& event) {
+        table.add({titles.of(allocator), format_count(event.sequence),
+                   format_duration(event.time_ns), std::string(to_string(event.type)),
+                   event.type != MemoryEventType::Failure ? hex(event.address) : "",
+                   format_size(event.bytes), format_size(event.allocated_bytes),
+                   format_size(event.reserved_bytes), std::string(event.label)});
+      });
   table.finish();
   if (has_more) context.out << "... and more (see --top and --range)\n";
 }

@@ -12,8 +12,9 @@ void run(Report report, const Input& input, const Arguments& arguments) {
   const Trace trace = input.open();
   Output out(STDOUT_FILENO);
   const Context context{.trace = trace,
-                        .allocators = arguments.allocator ? select_allocators(trace, *arguments.allocator)
-                                                          : trace.allocators(),
+                        .allocators = arguments.allocator
+                                          ? select_allocators(trace, *arguments.allocator)
+                                          : trace.allocators(),
                         .arguments = arguments,
                         .json = input.json,
                         .out = out};
@@ -29,11 +30,14 @@ void run(Report report, const Input& input, const Arguments& arguments) {
 
 Titles::Titles(const Trace& trace) {
   const std::vector<AllocatorInfo>& allocators = trace.allocators();
-  if (std::ranges::all_of(allocators, [&](const AllocatorInfo& one) { return one.process == allocators[0].process; }))
+  if (std::ranges::all_of(allocators, [&](const AllocatorInfo& one) {
+        return one.process == allocators[0].process;
+      }))
     return;
   for (const Process& process : trace.processes()) {
-    processes_[process.id] = fmt::format(" in {} (pid {}{})", process.name, process.pid,
-                                         process.rank ? fmt::format(", rank {}", *process.rank) : "");
+    processes_[process.id] =
+        fmt::format(" in {} (pid {}{})", process.name, process.pid,
+                    process.rank ? fmt::format(", rank {}", *process.rank) : "");
   }
 }
 
@@ -43,7 +47,9 @@ std::string Titles::in(ProcessId process) const {
 }
 
 std::string hex(std::uint64_t address) { return fmt::format("{:#x}", address); }
-std::string count_text(std::uint64_t count) { return format_count(static_cast<std::int64_t>(count)); }
+std::string count_text(std::uint64_t count) {
+  return format_count(static_cast<std::int64_t>(count));
+}
 
 std::string share_text(std::uint64_t part, std::uint64_t whole) {
   return whole == 0 ? "-" : format_percent(static_cast<double>(part) / static_cast<double>(whole));
@@ -53,7 +59,8 @@ std::string rate_text(double bytes) {
   return '+' + format_size(static_cast<std::uint64_t>(std::min(std::round(bytes), 0x1p62)));
 }
 
-void print_paragraph(Output& out, std::string_view text, std::string_view first, std::string_view rest) {
+void print_paragraph(Output& out, std::string_view text, std::string_view first,
+                     std::string_view rest) {
   constexpr std::size_t kWidest = 100;
   const std::size_t width = out.width() ? std::min(*out.width(), kWidest) : SIZE_MAX;
   std::string line(first);
@@ -102,7 +109,8 @@ Json to_json(const MemoryIncident& incident) {
             {"track", id_json(incident.track)},
             {"span", id_json(incident.span)}};
   json.update(to_json(incident.site));
-  if (const Json args = Json::parse(incident.args, nullptr, false); args.is_object()) json.update(args);
+  if (const Json args = Json::parse(incident.args, nullptr, false); args.is_object())
+    json.update(args);
   return json;
 }
 

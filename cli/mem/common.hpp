@@ -17,7 +17,9 @@ using Style = TextTable::Style;
 class Titles {
  public:
   explicit Titles(const Trace& trace);
-  [[nodiscard]] std::string of(const AllocatorInfo& allocator) const { return allocator.label() + in(allocator.process); }
+  [[nodiscard]] std::string of(const AllocatorInfo& allocator) const {
+    return allocator.label() + in(allocator.process);
+  }
   // As in " in train (pid 71, rank 1)", or nothing.
   [[nodiscard]] std::string in(ProcessId process) const;
 

@@ -41,19 +41,24 @@ Json to_json(const AllocatorInfo& allocator, const MemoryFailure& failure) {
                                 {"in_effect", remedy.in_effect},
                                 {"advice", remedy.advice.empty() ? Json() : Json(remedy.advice)}});
   }
-  for (const MemoryIncident& attempt : failure.attempts) json["attempts"].push_back(mem::to_json(attempt));
+  for (const MemoryIncident& attempt : failure.attempts)
+    json["attempts"].push_back(mem::to_json(attempt));
   return json;
 }
 
 void print_blamed(Output& out, const MemoryFailure& failure) {
   if (failure.blamed.empty()) return;
-  const bool has_growth = std::ranges::any_of(failure.blamed, [](const Blamed& one) { return one.bytes_per_step.has_value(); });
+  const bool has_growth = std::ranges::any_of(
+      failure.blamed, [](const Blamed& one) { return one.bytes_per_step.has_value(); });
   const bool is_fragmented = failure.verdict == Verdict::Fragmentation;
   out << "\n";
-  TextTable table(out, {{failure.verdict == Verdict::Capacity ? "Held" : "To blame"}, {"Blocks"},
-                        {"Growth", Style::Number, 0, !has_growth}, {"First at", Style::Number, 1, !is_fragmented},
+  TextTable table(out, {{failure.verdict == Verdict::Capacity ? "Held" : "To blame"},
+                        {"Blocks"},
+                        {"Growth", Style::Number, 0, !has_growth},
+                        {"First at", Style::Number, 1, !is_fragmented},
                         {"Made in", Style::Text}});
-  for (const Blamed& one : std::span(failure.blamed).first(std::min(kBlamedShown, failure.blamed.size()))) {
+  for (const Blamed& one :
+       std::span(failure.blamed).first(std::min(kBlamedShown, failure.blamed.size()))) {
     table.add({format_size(one.bytes), count_text(one.count),
                one.bytes_per_step ? rate_text(*one.bytes_per_step) + " a step" : "",
                one.addresses.empty() ? "" : hex(one.addresses.front()), one.site.label()});
@@ -66,7 +71,8 @@ void print_remedies(Output& out, const MemoryFailure& failure) {
   out << "\n";
   std::string tried;
   for (const MemoryIncident& attempt : failure.attempts)
-    tried += fmt::format("{} {} gained {}", tried.empty() ? "Already tried:" : ",", attempt.kind, format_size(attempt.bytes));
+    tried += fmt::format("{} {} gained {}", tried.empty() ? "Already tried:" : ",", attempt.kind,
+                         format_size(attempt.bytes));
   if (!tried.empty()) print_paragraph(out, tried + '.');
   std::string_view title = "What would have worked:\n";
   for (const Remedy& remedy : failure.remedies) {
@@ -75,22 +81,30 @@ void print_remedies(Output& out, const MemoryFailure& failure) {
     print_paragraph(out, remedy.advice, "  - ", "    ");
   }
   if (!title.empty()) {
-    print_paragraph(out, "The allocator had room for a new segment, so the memory below it ran out first: look at what else uses that.");
+    print_paragraph(out,
+                    "The allocator had room for a new segment, so the memory below it ran out "
+                    "first: look at what else uses that.");
   }
 }
 
-void print_failure(Output& out, Sections& sections, const std::string& title, const AllocatorInfo& allocator,
-                   const MemoryFailure& failure) {
+void print_failure(Output& out, Sections& sections, const std::string& title,
+                   const AllocatorInfo& allocator, const MemoryFailure& failure) {
   sections.begin(fmt::format("{} ran out of memory{}{}", title,
                              failure.time_ns > 0 ? " at " + format_duration(failure.time_ns) : "",
                              failure.site.path.empty() ? "" : ", in " + failure.site.label()));
   const auto line = [&](std::string_view label, const std::string& text) {
     print_paragraph(out, text, fmt::format("  {:<11}", label), std::string(13, ' '));
   };
-  line("Requested", format_size(failure.requested_bytes) + (failure.pool.empty() ? "" : " from the pool " + failure.pool));
-  line("Free", fmt::format("{}, the largest block {}", format_size(failure.free_bytes), format_size(failure.largest_free_bytes)));
-  line("Allocated", fmt::format("{} of {} reserved{}", format_size(failure.allocated_bytes), format_size(failure.reserved_bytes),
-                                allocator.capacity_bytes != 0 ? ", with a capacity of " + format_size(allocator.capacity_bytes) : ""));
+  line("Requested", format_size(failure.requested_bytes) +
+                        (failure.pool.empty() ? "" : " from the pool " + failure.pool));
+  line("Free", fmt::format("{}, the largest block {}", format_size(failure.free_bytes),
+                           format_size(failure.largest_free_bytes)));
+  line("Allocated",
+       fmt::format("{} of {} reserved{}", format_size(failure.allocated_bytes),
+                   format_size(failure.reserved_bytes),
+                   allocator.capacity_bytes != 0
+                       ? ", with a capacity of " + format_size(allocator.capacity_bytes)
+                       : ""));
   line("Verdict", fmt::format("{}. {}", to_string(failure.verdict), failure.explanation));
   print_blamed(out, failure);
   print_remedies(out, failure);
@@ -99,7 +113,8 @@ void print_failure(Output& out, Sections& sections, const std::string& title, co
 }  // namespace
 
 void oom(const Context& context) {
-  const std::size_t most = rows_to_show(context.arguments.top, false, context.json ? kFailuresInJson : kFailuresShown);
+  const std::size_t most =
+      rows_to_show(context.arguments.top, false, context.json ? kFailuresInJson : kFailuresShown);
   const Titles titles(context.trace);
   Sections sections(context.out);
   std::vector<Json> failures;
@@ -116,12 +131,14 @@ void oom(const Context& context) {
       }
     }
     if (!context.json && report.count > std::ssize(report.failures)) {
-      sections.begin(fmt::format("That is {} of its {} failures; --top 0 explains all.", report.failures.size(),
-                                 format_count(report.count)));
+      sections.begin(fmt::format("That is {} of its {} failures; --top 0 explains all.",
+                                 report.failures.size(), format_count(report.count)));
     }
   }
-  std::ranges::stable_sort(failures, {}, [](const Json& failure) { return failure["time_ns"].get<std::int64_t>(); });
-  if (context.json) return print_json(context.out, {{"failure_count", count}, {"failures", failures}});
+  std::ranges::stable_sort(
+      failures, {}, [](const Json& failure) { return failure["time_ns"].get<std::int64_t>(); });
+  if (context.json)
+    return print_json(context.out, {{"failure_count", count}, {"failures", failures}});
   if (count == 0 && !context.allocators.empty()) context.out << "No request failed.\n";
 }
 
@@ -134,7 +151,9 @@ void print_verdicts(Output& out, const Trace& trace) {
       Sections sections(out << "\n");
       print_failure(out, sections, "prof: " + titles.of(allocator), allocator, failure);
     }
-    if (allocator.failures > 1) out << fmt::format("That was the last of its {} failures.\n", format_count(allocator.failures));
+    if (allocator.failures > 1)
+      out << fmt::format("That was the last of its {} failures.\n",
+                         format_count(allocator.failures));
   }
   print_remainder(out, kVerdictsAfterRun, failed, "allocators that failed", "see prof mem oom");
 }

@@ -14,7 +14,9 @@ Json site_json(const AllocatorInfo& allocator, const SiteUse& use) {
   return json;
 }
 
-bool is_leak(const Leak& leak) { return leak.holding == Holding::Growing || leak.holding == Holding::Unfreed; }
+bool is_leak(const Leak& leak) {
+  return leak.holding == Holding::Growing || leak.holding == Holding::Unfreed;
+}
 
 void write_leaks_json(const Context& context) {
   std::vector<Json> leaked;
@@ -50,7 +52,9 @@ void print_holding(const Context& context, const std::vector<Leak>& all, Holding
   if (sites.empty()) return;
   const std::size_t top = rows_to_show(context.arguments.top, false, kSitesShown);
   context.out << fmt::format("\n{}: {}\n", title, format_size(bytes));
-  TextTable table(context.out, {{"Bytes"}, {"Blocks"}, {"Growth", Style::Number, 0, holding != Holding::Growing},
+  TextTable table(context.out, {{"Bytes"},
+                                {"Blocks"},
+                                {"Growth", Style::Number, 0, holding != Holding::Growing},
                                 {"Made in", Style::Text}});
   for (const Leak* leak : std::span(sites).first(std::min(top, sites.size()))) {
     table.add({format_size(leak->bytes), count_text(leak->count),
@@ -81,21 +85,24 @@ void peak(const Context& context) {
       for (const SiteUse& use : report.sites) sites.push_back(site_json(allocator, use));
       continue;
     }
-    sections.begin(fmt::format("{}: the peak was {}, at {}{}", titles.of(allocator), format_size(report.allocated_bytes),
-                               format_duration(report.time_ns),
-                               report.reached_in.path.empty() ? "" : ", in " + report.reached_in.label()));
+    sections.begin(
+        fmt::format("{}: the peak was {}, at {}{}", titles.of(allocator),
+                    format_size(report.allocated_bytes), format_duration(report.time_ns),
+                    report.reached_in.path.empty() ? "" : ", in " + report.reached_in.label()));
     if (report.sites.empty()) continue;
     const std::size_t top = rows_to_show(context.arguments.top, false, kSitesShown);
     context.out << "\n";
     TextTable table(context.out, {{"Bytes"}, {"Share"}, {"Blocks"}, {"Made in", Style::Text}});
     for (const SiteUse& use : std::span(report.sites).first(std::min(top, report.sites.size()))) {
-      table.add({format_size(use.bytes), share_text(use.bytes, report.allocated_bytes), count_text(use.count),
-                 use.site.label()});
+      table.add({format_size(use.bytes), share_text(use.bytes, report.allocated_bytes),
+                 count_text(use.count), use.site.label()});
     }
     table.finish();
     print_remainder(context.out, top, report.sites.size(), "sites", "--top 0 shows all");
   }
-  if (context.json) print_json(context.out, {{"sites", largest_first(std::move(sites), context)}, {"peaks", peaks}});
+  if (context.json)
+    print_json(context.out,
+               {{"sites", largest_first(std::move(sites), context)}, {"peaks", peaks}});
 }
 
 void leaks(const Context& context) {
@@ -105,9 +112,10 @@ void leaks(const Context& context) {
   for (const AllocatorInfo& allocator : context.allocators) {
     const MemoryLeaks report = memory_leaks(context.trace, allocator.id);
     const auto growing = std::ranges::count(report.sites, Holding::Growing, &Leak::holding);
-    const std::string finding = report.sites.empty() ? "everything was freed, and nothing kept growing"
-                                : growing == 0       ? "nothing kept growing"
-                                                     : count_of(growing, "site") + " kept growing";
+    const std::string finding = report.sites.empty()
+                                    ? "everything was freed, and nothing kept growing"
+                                : growing == 0 ? "nothing kept growing"
+                                               : count_of(growing, "site") + " kept growing";
     sections.begin(fmt::format("{}: {}{}", titles.of(allocator), finding,
                                report.steps > 0 ? " over " + count_of(report.steps, "step") : ""));
     print_holding(context, report.sites, Holding::Growing, "Growing");
@@ -116,7 +124,9 @@ void leaks(const Context& context) {
     print_holding(context, report.sites, Holding::InUse, "In use by the step that was cut short");
     if (!report.tells_steady_state && !report.sites.empty()) {
       context.out << "\n";
-      print_paragraph(context.out, "Telling steady state, such as weights, from a leak takes three steps or more: call prof::step().");
+      print_paragraph(context.out,
+                      "Telling steady state, such as weights, from a leak takes three steps or "
+                      "more: call prof::step().");
     }
   }
 }

@@ -6,7 +6,8 @@
 namespace prof::cli::mem {
 namespace {
 
-std::optional<std::uint64_t> size_above_zero(std::string_view option, const std::optional<std::string>& text) {
+std::optional<std::uint64_t> size_above_zero(std::string_view option,
+                                             const std::optional<std::string>& text) {
   if (!text) return std::nullopt;
   const std::uint64_t bytes = parse_size(*text);
   if (bytes == 0) throw Error(fmt::format("{} must be more than 0", option));
@@ -15,9 +16,10 @@ std::optional<std::uint64_t> size_above_zero(std::string_view option, const std:
 
 WhatIfOptions options_of(const Arguments& arguments) {
   const bool is_unlimited = absl::AsciiStrToLower(arguments.capacity.value_or("")) == "none";
-  WhatIfOptions options{.capacity_bytes = is_unlimited ? 0 : size_above_zero("--capacity", arguments.capacity),
-                        .segment_bytes = size_above_zero("--segment", arguments.segment),
-                        .split_limit_bytes = size_above_zero("--split-limit", arguments.split_limit)};
+  WhatIfOptions options{
+      .capacity_bytes = is_unlimited ? 0 : size_above_zero("--capacity", arguments.capacity),
+      .segment_bytes = size_above_zero("--segment", arguments.segment),
+      .split_limit_bytes = size_above_zero("--split-limit", arguments.split_limit)};
   if (arguments.policy) options.policies = {*arguments.policy};
   return options;
 }
@@ -54,11 +56,14 @@ void print_report(Output& out, const WhatIf& report) {
                    ? (report.recorded.failures > 0 ? "fits what was recorded" : "fits")
                    : fmt::format("fails at {}, on {}{}", format_duration(*outcome.first_failure_ns),
                                  format_size(outcome.first_failure_bytes),
-                                 outcome.failures > 1 ? fmt::format(" ({} failures)", format_count(outcome.failures)) : "")});
+                                 outcome.failures > 1
+                                     ? fmt::format(" ({} failures)", format_count(outcome.failures))
+                                     : "")});
   };
   add("(as recorded)", report.recorded);
   for (const auto& [policy, outcome] : report.policies) add(to_string(policy), outcome);
-  const bool is_hopeless = report.capacity_bytes != 0 && report.lower_bound_bytes > report.capacity_bytes;
+  const bool is_hopeless =
+      report.capacity_bytes != 0 && report.lower_bound_bytes > report.capacity_bytes;
   table.add({"(lower bound)", format_size(report.lower_bound_bytes),
              is_hopeless ? "the peak of live bytes: no policy can fit" : "the peak of live bytes"});
   table.finish();
@@ -69,8 +74,12 @@ void print_report(Output& out, const WhatIf& report) {
                          pool.name.empty() ? "" : " in " + pool.name);
   }
   out << "\n";
-  print_paragraph(out, fmt::format("Blocks are multiples of {}, and segments of {}.{}", format_size(report.alignment_bytes), units,
-                                   report.recorded.failures > 0 ? " What the program would have asked for after a failure is not known." : ""));
+  print_paragraph(
+      out, fmt::format("Blocks are multiples of {}, and segments of {}.{}",
+                       format_size(report.alignment_bytes), units,
+                       report.recorded.failures > 0
+                           ? " What the program would have asked for after a failure is not known."
+                           : ""));
 }
 
 }  // namespace
@@ -91,8 +100,9 @@ void what_if(const Context& context) {
       continue;
     }
     sections.begin(fmt::format("{}, replayed with {}", titles.of(allocator),
-                               report.capacity_bytes != 0 ? "a capacity of " + format_size(report.capacity_bytes)
-                                                          : "no limit"));
+                               report.capacity_bytes != 0
+                                   ? "a capacity of " + format_size(report.capacity_bytes)
+                                   : "no limit"));
     print_report(context.out, report);
   }
   if (context.json) print_json(context.out, {{"allocators", allocators}});

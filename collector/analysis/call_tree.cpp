@@ -111,8 +111,8 @@ CallTree call_tree(const Trace& trace, const TreeOptions& options) {
                           .total_ns = node.duration,
                           .self_ns = node.duration - node.in_children,
                           .device_ns = device_ns[path],
-.allocations = allocated[path].count,
-.allocated_bytes = allocated[path].bytes,
+                          .allocations = allocated[path].count,
+                          .allocated_bytes = allocated[path].bytes,
                           .share = analysis::share_of(node.duration, extent)});
     levels.push_back({.rest = children.of(path), .parent = tree.nodes.size() - 1});
   }

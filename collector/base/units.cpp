@@ -83,7 +83,8 @@ std::int64_t parse_amount(std::string_view text, std::initializer_list<std::span
   for (const char digit : number.substr(0, point)) {
     whole = whole * 10 + (digit - '0') * unit;
     if (whole > kLargest)
-      throw Error(fmt::format("'{}' is too {} a {}", text, what == "time" ? "long" : "large", what));
+      throw Error(
+          fmt::format("'{}' is too {} a {}", text, what == "time" ? "long" : "large", what));
   }
   return whole + fraction;
 }
@@ -93,9 +94,7 @@ std::int64_t parse_amount(std::string_view text, std::initializer_list<std::span
 std::string format_duration(std::int64_t ns) { return format_in(kTimeUnits, ns); }
 std::string format_bytes(std::int64_t bytes) { return format_in(kByteUnits, bytes); }
 
-std::string format_size(std::uint64_t bytes) {
-  return format_in(kSizeUnits, bytes);
-}
+std::string format_size(std::uint64_t bytes) { return format_in(kSizeUnits, bytes); }
 
 std::string format_count(std::int64_t count) {
   std::string digits = std::to_string(count);

@@ -94,8 +94,8 @@ tree::StreamBuilder& DeviceSource::track_for(const prof_work& work) {
 
 void DeviceSource::add_memory(const prof_work& work, const store::MemoryRow& row) {
   if (work.kind == PROF_WORK_FREE) return memory_.free(row);
-  const bool is_on_host = work.target == PROF_MEMORY_PAGEABLE || work.target == PROF_MEMORY_PINNED ||
-                          work.target == PROF_MEMORY_MAPPED;
+  const bool is_on_host = work.target == PROF_MEMORY_PAGEABLE ||
+                          work.target == PROF_MEMORY_PINNED || work.target == PROF_MEMORY_MAPPED;
   memory_.allocate(type_ + ' ' + memory_value(work.target),
                    is_on_host ? "host" : device(work.device).label(), row);
 }

@@ -18,7 +18,10 @@ namespace prof::drain {
 class DeviceSource {
  public:
   DeviceSource(tree::TraceBuilder& builder, ProcessId process, std::uint32_t launch_space)
-      : builder_(builder), process_(process), launch_space_(launch_space), memory_(builder, process) {}
+      : builder_(builder),
+        process_(process),
+        launch_space_(launch_space),
+        memory_(builder, process) {}
 
   [[nodiscard]] std::uint32_t launch_space() const { return launch_space_; }
   void set_type(std::string_view type);

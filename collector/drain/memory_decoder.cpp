@@ -28,11 +28,10 @@ bool MemoryDecoder::add(std::int64_t time, const wire::MemoryRecord& record, sto
     call.row.origin = builder_.origin_on(track_);
   }
 
-  if (call.op == MemoryOp::Allocate) {
-    if (tree::MemoryBuilder* memory = events_.take_turn(call.key)) {
-      memory->allocate(call.row);
-      return true;
-    }
+  if (tree::MemoryBuilder* memory =
+          call.op == MemoryOp::Allocate ? events_.take_turn(call.key) : nullptr) {
+    memory->allocate(call.row);
+    return true;
   }
   if (call.op == MemoryOp::Action) {
     prof_action_record action{};
@@ -54,7 +53,8 @@ store::Origin MemoryDecoder::origin_named(std::string_view name) {
 
 bool MemoryDecoder::add_to_listing(const MemoryCall& call) {
   const auto label = [&] {
-    return call.row.label != store::LabelId{} ? builder_.text_of(store::name_of(call.row.label)) : "";
+    return call.row.label != store::LabelId{} ? builder_.text_of(store::name_of(call.row.label))
+                                              : "";
   };
   if (call.op == MemoryOp::Name) {
     listing_ = std::make_unique<MemoryListing>(

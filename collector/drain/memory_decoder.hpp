@@ -16,10 +16,26 @@ class MemoryDecoder {
 
   void free(std::int64_t time, std::uint64_t key, std::uint64_t address) {
     const store::Origin origin = builder_.origin_on(track_);
-    if (tree::MemoryBuilder* memory = events_.take_turn(key)) return memory->free(time, address, origin);
+    if (tree::MemoryBuilder* memory = events_.take_turn(key))
+      return memory->free(time, address, origin);
     events_.add({.row = {.time = time, .address = address, .origin = origin},
                  .key = key,
                  .op = wire::MemoryOp::Free});
+  }
+
+  // Returns false, having done nothing, unless it is a plain allocation and its turn.
+  bool allocate(std::int64_t time, std::uint64_t key, std::uint64_t address, std::uint64_t bytes,
+                wire::MemoryDetails details) {
+    tree::MemoryBuilder* memory =
+        details.flags <= wire::kMobilityMask ? events_.take_turn(key) : nullptr;
+    if (memory == nullptr) return false;
+    memory->allocate({.time = time,
+                      .address = address,
+                      .bytes = bytes,
+                      .origin = builder_.origin_on(track_),
+                      .padding = details.padding,
+                      .flags = details.flags});
+    return true;
   }
 
   // `text` is the thread's latest. Returns false if the record makes no sense.

@@ -57,28 +57,34 @@ void MemoryEvents::put_in_order(Queue& queue, const MemoryCall& call) {
   if (ahead < 0) return apply(queue, queue.next + ahead, call);
   if (ahead >= kMaxAhead) return builder_.lose(process_, cause::kBufferDamaged, 1, call.row.time);
   const auto index = static_cast<std::size_t>(ahead);
-  if (index == 0) {
-    if (!queue.waiting.empty()) queue.waiting.pop_front();
-    apply(queue, queue.next++, call);
-    return apply_waiting(queue, 0);
+  if (index == queue.waiting.size()) {
+    queue.waiting.push_back(call);
+  } else {
+    if (index > queue.waiting.size()) queue.waiting.resize(index + 1);
+    queue.waiting[index] = call;
   }
-  while (queue.waiting.size() <= index) queue.waiting.emplace_back();
-  queue.waiting[index] = call;
+  apply_waiting(queue, queue.lag());
 }
 
-void MemoryEvents::apply_waiting(Queue& queue, std::int64_t time) {
+void MemoryEvents::apply_waiting(Queue& queue, std::size_t kept) {
   std::deque<MemoryCall>& waiting = queue.waiting;
-  while (!waiting.empty()) {
-    if (waiting.front().key == 0) {
-      if (time == 0) return;
-      const auto first = std::ranges::find_if(waiting, &MemoryCall::key);
-      if (first != waiting.end() && first->row.time >= time) return;
-      queue.next += first - waiting.begin();
-      waiting.erase(waiting.begin(), first);
-      continue;
+  const std::size_t lag = queue.lag();
+  for (; waiting.size() > kept && waiting.front().key != 0; waiting.pop_front()) {
+    if (lag != 0 && waiting.size() > lag) {
+      queue.memory->blocks().prefetch_slot(waiting[lag].row.address);
+      queue.memory->blocks().prefetch_place(waiting[lag / 2].row.address);
     }
     apply(queue, queue.next++, waiting.front());
-    waiting.pop_front();
+  }
+}
+
+void MemoryEvents::skip_gaps(Queue& queue, std::int64_t time) {
+  for (;;) {
+    apply_waiting(queue, 0);
+    const auto first = std::ranges::find_if(queue.waiting, &MemoryCall::key);
+    if (first == queue.waiting.end() || first->row.time >= time) return;
+    queue.next += first - queue.waiting.begin();
+    queue.waiting.erase(queue.waiting.begin(), first);
   }
 }
 
@@ -111,7 +117,8 @@ void MemoryEvents::apply(Queue& queue, std::int64_t number, const MemoryCall& ca
       memory.writer().change_info().destroyed_ns = memory.writer().advance(row.time);
       return;
     case MemoryOp::Action:
-      if (const auto action = take_attachment<prof_action_record>(call.key)) memory.act(row, *action);
+      if (const auto action = take_attachment<prof_action_record>(call.key))
+        memory.act(row, *action);
       return;
     default:
       if (auto listing = take_attachment<MemoryListing>(call.key)) {
@@ -143,7 +150,7 @@ void MemoryEvents::apply_before(std::int64_t horizon) {
       for (const MemoryCall& call : queue.unlisted) attachments_.erase(call.key);
       return true;
     }
-    apply_waiting(queue, queue.waiting.size() > kPatienceCalls ? horizon : horizon - kPatienceNs);
+    skip_gaps(queue, queue.waiting.size() > kPatienceCalls ? horizon : horizon - kPatienceNs);
     if (!queue.memory->writer().info().destroyed_ns) return false;
     builder_.close_allocator(*queue.memory);
     last_ = nullptr;
@@ -154,7 +161,7 @@ void MemoryEvents::apply_before(std::int64_t horizon) {
 void MemoryEvents::close() {
   for (auto& [id, queue] : queues_) {
     if (queue.memory == nullptr) continue;
-    apply_waiting(queue, INT64_MAX);
+    skip_gaps(queue, INT64_MAX);
     builder_.close_allocator(*queue.memory);
   }
   queues_.clear();

@@ -43,7 +43,9 @@ class MemoryEvents {
   // The allocator's builder, if the call with this key is the next and no other is waiting. The
   // caller then applies the call itself.
   [[gnu::always_inline]] tree::MemoryBuilder* take_turn(std::uint64_t key) {
-    if (last_ == nullptr || key != last_->next_key() || !last_->waiting.empty()) return nullptr;
+    if (last_ == nullptr || key != last_->next_key() || !last_->waiting.empty() ||
+        last_->lag() != 0)
+      return nullptr;
     ++last_->next;
     return last_->memory;
   }
@@ -65,13 +67,21 @@ class MemoryEvents {
     std::deque<MemoryCall> waiting;  // from `next` on. A gap has no key
     std::vector<MemoryCall> unlisted;
 
-    [[nodiscard]] std::uint64_t next_key() const { return id << 32 | static_cast<std::uint32_t>(next); }
+    // Calls that wait even so, while what they will need of a large table is fetched.
+    [[nodiscard]] std::size_t lag() const {
+      return memory->blocks().live_count() > 20'000 ? 16 : 0;
+    }
+    [[nodiscard]] std::uint64_t next_key() const {
+      return id << 32 | static_cast<std::uint32_t>(next);
+    }
   };
 
   void begin(Queue& queue, const MemoryCall& listing);
   void put_in_order(Queue& queue, const MemoryCall& call);
+  // Up to a gap, or until only `kept` are left.
+  void apply_waiting(Queue& queue, std::size_t kept);
   // Goes past the gaps before calls that are earlier than `time`.
-  void apply_waiting(Queue& queue, std::int64_t time);
+  void skip_gaps(Queue& queue, std::int64_t time);
   void apply(Queue& queue, std::int64_t number, const MemoryCall& call);
   void apply_status(Queue& queue, const MemoryCall& status);
   template <class Wanted>

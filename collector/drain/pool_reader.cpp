@@ -22,7 +22,8 @@ PoolReader::PoolReader(PoolSource source, ProcessId process, tree::TraceBuilder&
       context_{.clock = clock,
                .events = {builder, process, source_.first_token},
                .static_names = {source_.pool, builder},
-               .devices = {builder, process, clock, launches, source_.starts_paused}, .memory = {builder, process}},
+               .devices = {builder, process, clock, launches, source_.starts_paused},
+               .memory = {builder, process}},
       progress_(source_.pool.chunk_count()) {}
 
 PoolReader::~PoolReader() {

@@ -66,6 +66,23 @@ void ThreadDecoder::give_name(std::string_view name) {
   return true;
 }
 
+// Allocations and frees can be as many as scopes, so they skip the general way.
+[[gnu::always_inline]] inline bool ThreadDecoder::decode_block(std::uint64_t word, Fields shared) {
+  constexpr auto kPayloadOf = [](Type type) {
+    return wire::payload_of(wire::make_extended(type, wire::fields_of(type), 0));
+  };
+  const bool is_free = wire::payload_of(word) == kPayloadOf(Type::Free);
+  if (!is_free && wire::payload_of(word) != kPayloadOf(Type::Allocate)) return false;
+  const std::int64_t time = time_of(word);
+  if (!accept(time)) return false;
+  if (is_free) {
+    memory_.free(time, read_once(shared[0]), read_once(shared[1]));
+    return true;
+  }
+  return memory_.allocate(time, read_once(shared[0]), read_once(shared[1]), read_once(shared[2]),
+                          std::bit_cast<wire::MemoryDetails>(read_once(shared[3])));
+}
+
 bool ThreadDecoder::decode(std::span<const std::uint64_t> words, std::int64_t limit_ns) {
   line_ = context_.clock.latest_line();
   limit_ns_ = limit_ns;
@@ -76,7 +93,8 @@ bool ThreadDecoder::decode(std::span<const std::uint64_t> words, std::int64_t li
     if (tag != Tag::Begin && tag != Tag::End) [[unlikely]] {
       const std::size_t count = payload >> wire::kTypeBits;
       if (tag != Tag::Extended || count > words.size() - index) return false;
-      if (!decode_extended(word, words.subspan(index, count))) return false;
+      const Fields fields = words.subspan(index, count);
+      if (!decode_block(word, fields) && !decode_extended(word, fields)) return false;
       index += count;
     } else if (const std::int64_t time = time_of(word); !accept(time)) [[unlikely]] {
       if (time != kBeforeStart) return false;
@@ -134,9 +152,6 @@ bool ThreadDecoder::decode_timed(Type type, std::int64_t time, Fields fields) {
   switch (type) {
     case Type::Arg:
       return set_arg(time, fields);
-    case Type::Free:
-      memory_.free(time, fields[0], fields[1]);
-      return true;
     case Type::Allocate:
     case Type::Memory:
       return decode_memory(time, {.key = fields[0],

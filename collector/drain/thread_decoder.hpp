@@ -32,7 +32,9 @@ struct DecoderContext {
 class ThreadDecoder {
  public:
   ThreadDecoder(DecoderContext& context, std::uint32_t tid)
-      : context_(context), track_(context.events.add_thread(tid)), memory_(context.memory, context.events.builder(), track_) {}
+      : context_(context),
+        track_(context.events.add_thread(tid)),
+        memory_(context.memory, context.events.builder(), track_) {}
 
   [[nodiscard]] tree::TrackBuilder& track() const { return track_; }
 
@@ -65,6 +67,8 @@ class ThreadDecoder {
   [[nodiscard]] std::int64_t time_of(std::uint64_t word) const;
   // Returns false for a time before the start, or an impossible one.
   bool accept(std::int64_t time);
+  // Returns false if it has left the record to decode_extended().
+  bool decode_block(std::uint64_t word, Fields shared);
   bool decode_extended(std::uint64_t word, Fields shared);
   bool begin(std::uint32_t name, std::int64_t time);
   void end(std::uint64_t token, std::int64_t time);

@@ -275,8 +275,8 @@ class ChromeWriter {
       if (std::exchange(allocator, event.allocator) != event.allocator) {
         process = fmt::format(R"("pid":{0},"tid":{0})", pid_of(event.process));
         common_args = memory_members(scan.allocator());
-        counter = fmt::format(R"("ph":"C","cat":"memory","pid":{},"name":{})", pid_of(event.process),
-                              json_string(scan.allocator().label()));
+        counter = fmt::format(R"("ph":"C","cat":"memory","pid":{},"name":{})",
+                              pid_of(event.process), json_string(scan.allocator().label()));
       }
       const auto thread = threads_.find(event.track);
       begin_event(R"("ph":"i","s":"t","cat":"cpu_instant_event",)");

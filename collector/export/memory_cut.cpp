@@ -61,7 +61,8 @@ class MemoryCut {
   }
 
   MemoryRow translated(MemoryRow row) {
-    if (row.label != store::LabelId{}) row.label = store::label_of(renamed_(store::name_of(row.label)));
+    if (row.label != store::LabelId{})
+      row.label = store::label_of(renamed_(store::name_of(row.label)));
     row.origin.site = scope_of_(row.origin.site);
     return row;
   }
@@ -71,9 +72,10 @@ class MemoryCut {
   const std::function<store::NameId(store::NameId)>& renamed_;
   trace::ProgressMeter& meter_;
   // Without its tag, which the builder adds again.
-  store::SiteTranslator<SiteId> scope_of_{view_.reader(), [this](SiteId parent, const store::SiteNode& node) {
-    return node.is_tag ? parent : store_.sites().child(parent, renamed_(node.name));
-  }};
+  store::SiteTranslator<SiteId> scope_of_{
+      view_.reader(), [this](SiteId parent, const store::SiteNode& node) {
+        return node.is_tag ? parent : store_.sites().child(parent, renamed_(node.name));
+      }};
 };
 
 }  // namespace

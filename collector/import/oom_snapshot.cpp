@@ -18,7 +18,8 @@ using store::MemoryRow;
 constexpr int kMaxDepth = 16;
 
 std::uint64_t whole_number(const Json& json) {
-  if (!json.is_number_unsigned()) throw Error(fmt::format("{:.40} is not a size or an address", dump(json)));
+  if (!json.is_number_unsigned())
+    throw Error(fmt::format("{:.40} is not a size or an address", dump(json)));
   return json.get<std::uint64_t>();
 }
 
@@ -28,13 +29,14 @@ class SnapshotReader {
 
   void read(std::istream& source) {
     // Each row is taken as it is parsed, so that the document never holds them.
-    const Json header = Json::parse(source, [this](int depth, Json::parse_event_t event, Json& json) {
-      if (depth > kMaxDepth) throw Error("it is nested too deeply");
-      if (depth == 1 && event == Json::parse_event_t::key) key_ = json;
-      if (depth != 2 || event != Json::parse_event_t::array_end) return true;
-      if (key_ == "blocks" || key_ == "segments") add_row(json);
-      return false;
-    });
+    const Json header =
+        Json::parse(source, [this](int depth, Json::parse_event_t event, Json& json) {
+          if (depth > kMaxDepth) throw Error("it is nested too deeply");
+          if (depth == 1 && event == Json::parse_event_t::key) key_ = json;
+          if (depth != 2 || event != Json::parse_event_t::array_end) return true;
+          if (key_ == "blocks" || key_ == "segments") add_row(json);
+          return false;
+        });
     if (header.at(memstats::kSnapshotKey) != memstats::kSnapshotVersion)
       throw Error("it is of a newer version; upgrade prof to open it");
     store(header);
@@ -90,7 +92,8 @@ bool recognises(std::string_view start) {
   return start.find(fmt::format("\"{}\"", memstats::kSnapshotKey)) != std::string_view::npos;
 }
 
-void convert(const std::string& name, const std::filesystem::path& source, const OutputFile& trace) {
+void convert(const std::string& name, const std::filesystem::path& source,
+             const OutputFile& trace) {
   store::create_empty_trace(trace);
   tree::TraceBuilder builder(trace.temporary_path(), trace.path(), store::WriteMode::Batch);
   std::ifstream stream(source);
@@ -98,7 +101,8 @@ void convert(const std::string& name, const std::filesystem::path& source, const
     SnapshotReader(builder).read(stream);
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
-    throw Error(fmt::format("{} is a damaged snapshot: {}", name, what.substr(what.find("] ") + 2)));
+    throw Error(
+        fmt::format("{} is a damaged snapshot: {}", name, what.substr(what.find("] ") + 2)));
   } catch (const std::exception& error) {
     throw Error(fmt::format("cannot read the snapshot {}: {}", name, error.what()));
   }

@@ -12,7 +12,9 @@ using trace::MemoryText;
 
 // An address from 2^63 up is negative, since SQLite has no other integers.
 Value bits_value(std::uint64_t bits) { return static_cast<std::int64_t>(bits); }
-Value size_value(std::uint64_t bytes) { return bits_value(std::min<std::uint64_t>(bytes, INT64_MAX)); }
+Value size_value(std::uint64_t bytes) {
+  return bits_value(std::min<std::uint64_t>(bytes, INT64_MAX));
+}
 Value text_or_null(std::string_view text) { return text.empty() ? Value() : Value(text); }
 
 template <class Scan>
@@ -48,8 +50,10 @@ Table scan_table(std::string_view name, const Trace& trace, std::int64_t rows,
   std::vector<ScanColumn<Scan>> columns{
       {{"process", kInteger, Index::Process},
        [](Scan& scan, auto&) { return id_value(scan.allocator().process); }},
-      {{"allocator", kText, Index::Name}, [](Scan& scan, auto&) { return Value(scan.allocator().name); }},
-      {{"device", kInteger}, [](Scan& scan, auto&) { return optional_value(scan.allocator().device()); }}};
+      {{"allocator", kText, Index::Name},
+       [](Scan& scan, auto&) { return Value(scan.allocator().name); }},
+      {{"device", kInteger},
+       [](Scan& scan, auto&) { return optional_value(scan.allocator().device()); }}};
   columns.insert(columns.end(), own_columns.begin(), own_columns.end());
   return {.name = name, .columns = columns_of(columns), .rows = rows, .open = [&trace, columns] {
             return std::make_unique<ScanCursor<Scan, kArguments...>>(trace.view(), columns);
@@ -61,7 +65,8 @@ std::vector<ScanColumn<LifetimeScan>> lifetime_columns(
   std::vector<ScanColumn<LifetimeScan>> columns{
       {{"address", kInteger}, [](auto& scan, auto&) { return bits_value(scan.start().address); }},
       {{"bytes", kInteger}, [](auto& scan, auto&) { return size_value(scan.start().bytes); }},
-      {{"alloc_ns", kInteger, Index::Time}, [](auto& scan, auto&) { return Value(scan.start().time); }},
+      {{"alloc_ns", kInteger, Index::Time},
+       [](auto& scan, auto&) { return Value(scan.start().time); }},
       {{"free_ns", kInteger},
        [](auto& scan, auto&) { return scan.end() != nullptr ? Value(scan.end()->time) : Value(); }},
       {{"span", kInteger, Index::Span},
@@ -70,25 +75,32 @@ std::vector<ScanColumn<LifetimeScan>> lifetime_columns(
       {{"scope", kText},
        [](auto& scan, auto& text) { return text_or_null(text.scope(scan.start().origin.site)); }},
       {{"free_span", kInteger},
-       [](auto& scan, auto&) { return scan.end() != nullptr ? id_value(scan.end()->origin.span) : Value(); }},
+       [](auto& scan, auto&) {
+         return scan.end() != nullptr ? id_value(scan.end()->origin.span) : Value();
+       }},
       {{"stream", kInteger}, [](auto& scan, auto&) { return id_value(scan.start().stream); }}};
   columns.insert(columns.end(), more.begin(), more.end());
   return columns;
 }
 
-Value label_of(LifetimeScan& scan, MemoryText& text) { return text_or_null(text.label(scan.start().label)); }
+Value label_of(LifetimeScan& scan, MemoryText& text) {
+  return text_or_null(text.label(scan.start().label));
+}
 
 std::vector<ScanColumn<MemoryEventScan>> event_columns() {
   return {
       {{"sequence", kInteger}, [](auto& scan, auto&) { return Value(scan.event().sequence); }},
-      {{"time_ns", kInteger, Index::Time}, [](auto& scan, auto&) { return Value(scan.event().time_ns); }},
+      {{"time_ns", kInteger, Index::Time},
+       [](auto& scan, auto&) { return Value(scan.event().time_ns); }},
       {{"type", kText}, [](auto& scan, auto&) { return Value(to_string(scan.event().type)); }},
       {{"address", kInteger}, [](auto& scan, auto&) { return bits_value(scan.event().address); }},
       {{"bytes", kInteger}, [](auto& scan, auto&) { return size_value(scan.event().bytes); }},
-      {{"change_bytes", kInteger}, [](auto& scan, auto&) { return Value(scan.event().change_bytes()); }},
+      {{"change_bytes", kInteger},
+       [](auto& scan, auto&) { return Value(scan.event().change_bytes()); }},
       {{"label", kText}, [](auto& scan, auto&) { return text_or_null(scan.event().label); }},
       {{"track", kInteger}, [](auto& scan, auto&) { return id_value(scan.event().track); }},
-      {{"span", kInteger, Index::Span}, [](auto& scan, auto&) { return id_value(scan.event().span); }},
+      {{"span", kInteger, Index::Span},
+       [](auto& scan, auto&) { return id_value(scan.event().span); }},
       {{"allocated_bytes", kInteger},
        [](auto& scan, auto&) { return size_value(scan.event().allocated_bytes); }},
       {{"reserved_bytes", kInteger},
@@ -109,7 +121,9 @@ std::vector<ListColumn<AllocatorInfo>> allocator_columns() {
       {{"device", kInteger}, [](auto& one) { return optional_value(one.device()); }},
       {{"is_driver", kInteger}, [](auto& one) { return Value(std::int64_t{one.is_driver}); }},
       {{"capacity_bytes", kInteger},
-       [](auto& one) { return one.capacity_bytes != 0 ? size_value(one.capacity_bytes) : Value(); }},
+       [](auto& one) {
+         return one.capacity_bytes != 0 ? size_value(one.capacity_bytes) : Value();
+       }},
       {{"destroyed_ns", kInteger}, [](auto& one) { return optional_value(one.destroyed_ns); }},
   };
 }
@@ -154,18 +168,17 @@ std::vector<Table> memory_tables_of(const Trace& trace) {
   std::int64_t events = 0;
   for (const AllocatorInfo& allocator : trace.allocators())
     events = std::min(events + allocator.events, store::kMaxTimeNs);
-  return {
-      scan_table<LifetimeScan, false>(
-          "allocation", trace, events,
-          lifetime_columns(
-              {{{"requested_bytes", kInteger},
-                [](auto& scan, auto&) { return size_value(scan.start().requested_bytes()); }},
-               {{"tag", kText}, label_of}})),
-      scan_table<LifetimeScan, true>("segment", trace, events,
-                                     lifetime_columns({{{"pool", kText}, label_of}})),
-      scan_table<MemoryEventScan>("memory_event", trace, events, event_columns()),
-      list_table<IncidentRow>("memory_incident", trace, read_incidents, incident_columns()),
-      list_table<AllocatorInfo>("allocator", trace, &Trace::allocators, allocator_columns())};
+  return {scan_table<LifetimeScan, false>(
+              "allocation", trace, events,
+              lifetime_columns(
+                  {{{"requested_bytes", kInteger},
+                    [](auto& scan, auto&) { return size_value(scan.start().requested_bytes()); }},
+                   {{"tag", kText}, label_of}})),
+          scan_table<LifetimeScan, true>("segment", trace, events,
+                                         lifetime_columns({{{"pool", kText}, label_of}})),
+          scan_table<MemoryEventScan>("memory_event", trace, events, event_columns()),
+          list_table<IncidentRow>("memory_incident", trace, read_incidents, incident_columns()),
+          list_table<AllocatorInfo>("allocator", trace, &Trace::allocators, allocator_columns())};
 }
 
 }  // namespace prof::sql

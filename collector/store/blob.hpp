@@ -33,6 +33,11 @@ class BlobWriter {
     put_values({values, count});
   }
 
+  // The same as a column of `count` times `value`.
+  void put_constant(std::size_t count, std::uint64_t value) {
+    if (count > 0) put_values({&value, 1});
+  }
+
   // Compresses what was put and starts afresh. Valid until the next finish().
   std::string_view finish();
 

@@ -71,7 +71,8 @@ void LiveMemory::reserve(std::size_t blocks) {
 }
 
 std::vector<MemoryRow> LiveMemory::take_blocks() {
-  for (const std::uint32_t slot : std::exchange(spare_slots_, {})) blocks_[slot].op = MemoryOp::Free;
+  for (const std::uint32_t slot : std::exchange(spare_slots_, {}))
+    blocks_[slot].op = MemoryOp::Free;
   std::erase_if(blocks_, [](const MemoryRow& block) { return block.op == MemoryOp::Free; });
   slots_ = {};
   return std::exchange(blocks_, {});

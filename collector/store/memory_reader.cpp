@@ -44,7 +44,8 @@ std::int64_t MemoryReader::position_at(std::int64_t time) {
     chunk = row.integer(0);
   }
   const std::vector<MemoryRow>& rows = load(chunk).rows;
-  return chunk * kRows + (std::ranges::lower_bound(rows, time, {}, &MemoryRow::time) - rows.begin());
+  return chunk * kRows +
+         (std::ranges::lower_bound(rows, time, {}, &MemoryRow::time) - rows.begin());
 }
 
 std::span<const MemoryRow> MemoryReader::rows(std::int64_t first, std::int64_t last) {
@@ -99,10 +100,10 @@ LiveMemory MemoryReader::live_at(std::int64_t position) {
     live.reserve((std::min(row.as<std::size_t>(1), kMaxPagesTrusted) + 1) * kChunkRows);
   }
   std::vector<MemoryRow> rows;
-  for (sqlite::Rows page = database.query(
-           "SELECT data FROM memory_checkpoint WHERE allocator = ? AND position = ?"
-           " AND data IS NOT NULL ORDER BY page",
-           info_->id, chunk);
+  for (sqlite::Rows page =
+           database.query("SELECT data FROM memory_checkpoint WHERE allocator = ? AND position = ?"
+                          " AND data IS NOT NULL ORDER BY page",
+                          info_->id, chunk);
        page.next();) {
     reader_->decode([&] {
       reader_->blobs().open(page.bytes(0));
@@ -167,13 +168,14 @@ void MemoryReader::for_each_incident(TimeRange range,
          row.next();) {
       if (row.integer(0) <= after) reader_->throw_corrupt("the list of incidents is damaged");
       after = row.integer(0);
-      page.push_back({.sequence = std::clamp<std::int64_t>(row.integer(1), 0, info_->events),
-                      .kind = row.text(2),
-                      .about = {.time = row.integer(3),
-                                .address = row.as<std::uint64_t>(4),
-                                .bytes = row.as<std::uint64_t>(5),
-                                .origin = {row.as<SpanId>(6), row.as<SiteId>(7), row.as<TrackId>(8)}},
-                      .args = row.text(9)});
+      page.push_back(
+          {.sequence = std::clamp<std::int64_t>(row.integer(1), 0, info_->events),
+           .kind = row.text(2),
+           .about = {.time = row.integer(3),
+                     .address = row.as<std::uint64_t>(4),
+                     .bytes = row.as<std::uint64_t>(5),
+                     .origin = {row.as<SpanId>(6), row.as<SiteId>(7), row.as<TrackId>(8)}},
+           .args = row.text(9)});
     }
     if (page.empty()) return;
     std::ranges::for_each(page, visit);
@@ -190,8 +192,10 @@ void MemoryReader::check() {
 }
 
 SiteNode read_site_node(StoreReader& reader, SiteId site) {
-  sqlite::Rows row = reader.database().query("SELECT parent, name, is_tag FROM site WHERE id = ?", site);
-  if (!row.next() || row.as<SiteId>(0) >= site) reader.throw_corrupt("the list of sites is damaged");
+  sqlite::Rows row =
+      reader.database().query("SELECT parent, name, is_tag FROM site WHERE id = ?", site);
+  if (!row.next() || row.as<SiteId>(0) >= site)
+    reader.throw_corrupt("the list of sites is damaged");
   return {.parent = row.as<SiteId>(0), .name = row.as<NameId>(1), .is_tag = row.as<bool>(2)};
 }
 

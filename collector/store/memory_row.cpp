@@ -1,6 +1,9 @@
 #include "collector/store/memory_row.hpp"
 
 #include <array>
+#include <bit>
+
+#include "collector/base/vectorize.hpp"
 
 namespace prof::store {
 namespace {
@@ -13,9 +16,24 @@ constexpr std::array kSiteSums{&SiteTotal::live_bytes, &SiteTotal::live_blocks,
 std::uint64_t fold(std::uint64_t change) { return change << 1 ^ -(change >> 63); }
 std::uint64_t unfold(std::uint64_t folded) { return folded >> 1 ^ -(folded & 1); }
 
+// Each field has the bits that are not the same in all the rows.
+PROF_VECTORIZE MemoryRow varying_bits(std::span<const MemoryRow> rows) {
+  using Words = std::array<std::uint64_t, sizeof(MemoryRow) / 8>;
+  const auto first = std::bit_cast<Words>(rows[0]);
+  Words varying{};
+  for (const MemoryRow& row : rows) {
+    const auto words = std::bit_cast<Words>(row);
+    for (std::size_t word = 0; word < words.size(); ++word)
+      varying[word] |= words[word] ^ first[word];
+  }
+  return std::bit_cast<MemoryRow>(varying);
+}
+
 template <class Get>
-void put_changes(BlobWriter& writer, std::span<const MemoryRow> rows, Get get) {
+void put_changes(BlobWriter& writer, std::span<const MemoryRow> rows, const MemoryRow& varying,
+                 Get get) {
   writer.put_number(get(rows[0]));
+  if (get(varying) == 0) return writer.put_constant(rows.size() - 1, 0);
   writer.put_column(rows.size() - 1,
                     [&](std::size_t i) { return fold(get(rows[i + 1]) - get(rows[i])); });
 }
@@ -32,12 +50,17 @@ void get_changes(BlobReader& reader, std::span<MemoryRow> rows, Set set) {
 }  // namespace
 
 void put_rows(BlobWriter& writer, std::span<const MemoryRow> rows) {
+  // Most allocators leave several columns unused, and one pass finds them all.
+  const MemoryRow varying = varying_bits(rows);
   const auto put = [&](auto get) {
+    if (static_cast<std::uint64_t>(get(varying)) == 0)
+      return writer.put_constant(rows.size(), static_cast<std::uint64_t>(get(rows[0])));
     writer.put_column(rows.size(), [&](std::size_t i) { return get(rows[i]); });
   };
   writer.put_number(rows.size());
-  put_changes(writer, rows, [](const MemoryRow& row) { return static_cast<std::uint64_t>(row.time); });
-  put_changes(writer, rows, [](const MemoryRow& row) { return number(row.origin.span); });
+  put_changes(writer, rows, varying,
+              [](const MemoryRow& row) { return static_cast<std::uint64_t>(row.time); });
+  put_changes(writer, rows, varying, [](const MemoryRow& row) { return number(row.origin.span); });
   put([](const MemoryRow& row) { return row.address; });
   put([](const MemoryRow& row) { return row.bytes; });
   put([](const MemoryRow& row) { return number(row.op) | row.flags << 3; });
@@ -52,7 +75,8 @@ void get_rows(BlobReader& reader, std::vector<MemoryRow>& rows) {
   rows.resize(reader.get_count(kChunkRows));
   if (rows.empty()) throw Corrupt("a chunk of memory events is empty");
   const auto get = [&](auto set) {
-    reader.get_column(rows.size(), [&](std::size_t i, std::uint64_t value) { set(rows[i], value); });
+    reader.get_column(rows.size(),
+                      [&](std::size_t i, std::uint64_t value) { set(rows[i], value); });
   };
   using Value = std::uint64_t;
   get_changes(reader, rows, [](MemoryRow& row, Value time) {

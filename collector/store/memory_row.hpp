@@ -2,10 +2,11 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <prof/memory_model.hpp>
 #include <prof/memory_types.h>
+#include <prof/memory_model.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -48,6 +49,21 @@ struct MemoryRow {
   LabelId label{};
   MemoryOp op{};
   std::uint8_t flags = 0;
+  std::array<std::uint8_t, 6> unused{};  // so that every bit has a value
+
+  // Field by field: copying a row that was just put together would stall the processor.
+  [[gnu::always_inline]] void set_to_allocation(const MemoryRow& block, std::int64_t at,
+                                                SiteId site) {
+    time = at;
+    address = block.address;
+    bytes = block.bytes;
+    stream = block.stream;
+    origin = {.span = block.origin.span, .site = site, .track = block.origin.track};
+    padding = block.padding;
+    label = block.label;
+    op = MemoryOp::Allocate;
+    flags = block.flags;
+  }
 
   [[nodiscard]] std::uint64_t requested_bytes() const {
     return bytes - std::min<std::uint64_t>(bytes, padding);

@@ -74,9 +74,9 @@ void MemoryWriter::write_checkpoint(const std::function<void(const RowVisitor&)>
 
 void MemoryWriter::add_incident(std::string_view kind, const MemoryRow& about,
                                 std::string_view args) {
-  store_.database().run("INSERT INTO memory_incident VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", info_.id,
-                        events(), advance(about.time), kind, about.origin.track, about.origin.span,
-                        about.origin.site, about.address, about.bytes, args);
+  store_.database().run("INSERT INTO memory_incident VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        info_.id, events(), advance(about.time), kind, about.origin.track,
+                        about.origin.span, about.origin.site, about.address, about.bytes, args);
 }
 
 void MemoryWriter::flush() {
@@ -86,10 +86,11 @@ void MemoryWriter::flush() {
     return;
   }
   is_info_stored_ = true;
-  store_.database().run("REPLACE INTO allocator VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", info_.id,
-                        info_.process, to_utf8(info_.name), to_utf8(info_.place), info_.is_driver,
-                        info_.capacity_bytes, info_.offloaded_bytes, info_.warm_up_end_ns,
-                        info_.destroyed_ns, info_.events, info_.failures, info_.anomalies);
+  store_.database().run("REPLACE INTO allocator VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        info_.id, info_.process, to_utf8(info_.name), to_utf8(info_.place),
+                        info_.is_driver, info_.capacity_bytes, info_.offloaded_bytes,
+                        info_.warm_up_end_ns, info_.destroyed_ns, info_.events, info_.failures,
+                        info_.anomalies);
 }
 
 }  // namespace prof::store

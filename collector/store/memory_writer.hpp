@@ -38,7 +38,9 @@ class MemoryWriter {
   void flush();
 
  private:
-  [[nodiscard]] std::int64_t events() const { return chunks_ * std::int64_t{kChunkRows} + std::ssize(rows_); }
+  [[nodiscard]] std::int64_t events() const {
+    return chunks_ * std::int64_t{kChunkRows} + std::ssize(rows_);
+  }
   // Returns the totals after it.
   MemoryTotals write_chunk();
   bool seal(std::size_t live_rows);

@@ -133,7 +133,8 @@ sqlite::Database open_gzipped(const std::string& name, const fs::path& path,
   gunzip(path, [&](std::string_view bytes) {
     if (header.size() < Header::kBytes) {
       header += bytes.substr(0, Header::kBytes - header.size());
-      if (header.size() == Header::kBytes && !is_foreign(importer, header)) check_header(name, header);
+      if (header.size() == Header::kBytes && !is_foreign(importer, header))
+        check_header(name, header);
     }
     unpacked.write(bytes);
   });
@@ -148,7 +149,8 @@ sqlite::Database open_trace_file(const fs::path& path, const Importer* importer)
   try {
     if (fs::is_directory(path)) throw Error(name + " is a folder, not a trace");
     const std::string header = read_header(name, path);
-    return starts_as_gzip(header) ? open_gzipped(name, path, importer) : open_any(name, path, header, importer);
+    return starts_as_gzip(header) ? open_gzipped(name, path, importer)
+                                  : open_any(name, path, header, importer);
   } catch (const fs::filesystem_error& error) {
     throw_system_error("cannot open " + name, error.code().value());
   }

@@ -24,7 +24,8 @@ MemoryWindow::MemoryWindow(const View& view, AllocatorId id)
       first(view.window().start_ns > 0 ? log.position_at(view.window().start_ns) : 0),
       last(std::max(first, log.position_at(view.window().end_ns))) {}
 
-AllocatorScan::AllocatorScan(const View& view, const Filter& filter) : view_(view), filter_(filter) {
+AllocatorScan::AllocatorScan(const View& view, const Filter& filter)
+    : view_(view), filter_(filter) {
   if (!filter.parent) return;
   const std::optional<store::FoundRow> span = view.reader().find_row(*filter.parent);
   if (!span) {
@@ -34,7 +35,8 @@ AllocatorScan::AllocatorScan(const View& view, const Filter& filter) : view_(vie
   // An event can be stored a little later than its span, where its thread was held up, and a
   // device's records go by another clock.
   constexpr std::int64_t kSlackNs = 1'000'000;
-  filter_.range = intersect(filter.range, {span->row().start - kSlackNs, span->row().end + kSlackNs});
+  filter_.range =
+      intersect(filter.range, {span->row().start - kSlackNs, span->row().end + kSlackNs});
 }
 
 bool AllocatorScan::next() {

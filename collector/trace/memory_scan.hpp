@@ -62,7 +62,8 @@ class MemoryText {
 
 inline std::int64_t row_id_of(AllocatorId allocator, std::int64_t within) {
   constexpr std::uint64_t kOdd = 0x9e37'79b9'7f4a'7c15;
-  return static_cast<std::int64_t>(store::number(allocator) * kOdd + static_cast<std::uint64_t>(within));
+  return static_cast<std::int64_t>(store::number(allocator) * kOdd +
+                                   static_cast<std::uint64_t>(within));
 }
 
 // Allocator by allocator, each in order.

@@ -40,8 +40,8 @@ void for_each(const trace::View& view, LaneKind kind, const Filter& filter,
 }  // namespace
 
 Trace Trace::open(const std::filesystem::path& path) {
-  return Trace(
-      std::make_shared<trace::View>(std::make_shared<store::StoreReader>(path, &import::kOomSnapshot), TimeRange{}));
+  return Trace(std::make_shared<trace::View>(
+      std::make_shared<store::StoreReader>(path, &import::kOomSnapshot), TimeRange{}));
 }
 
 Trace Trace::window(TimeRange range) const {
@@ -79,9 +79,9 @@ TraceInfo Trace::info() const {
     const trace::MemoryWindow window(*view_, allocator.id);
     info.memory_events += window.last - window.first;
     if (allocator.anomalies == 0) continue;
-    info.warnings.push_back(fmt::format(
-        "{} had {}, such as a double free or an overlap; prof mem stats says where",
-        allocator.label(), count_of(allocator.anomalies, "anomaly", "anomalies")));
+    info.warnings.push_back(
+        fmt::format("{} had {}, such as a double free or an overlap; prof mem stats says where",
+                    allocator.label(), count_of(allocator.anomalies, "anomaly", "anomalies")));
   }
   if (!info.complete) {
     info.warnings.emplace_back(
@@ -149,8 +149,8 @@ void Trace::for_each_memory_event(const Filter& filter,
   for (trace::MemoryEventScan scan(*view_, filter); scan.next();) visit(scan.event());
 }
 
-void Trace::for_each_memory_incident(AllocatorId allocator,
-                                     const std::function<void(const MemoryIncident&)>& visit) const {
+void Trace::for_each_memory_incident(
+    AllocatorId allocator, const std::function<void(const MemoryIncident&)>& visit) const {
   store::Memo<store::SiteId, Site> sites;
   trace::MemoryWindow(*view_, allocator)
       .log.for_each_incident(view_->window(), [&](const store::StoredIncident& stored) {
@@ -161,7 +161,8 @@ void Trace::for_each_memory_incident(AllocatorId allocator,
                .kind = stored.kind,
                .track = origin.track,
                .span = origin.span,
-               .site = sites.get(origin.site, [&] { return store::read_site(view_->reader(), origin.site); }),
+               .site = sites.get(origin.site,
+                                 [&] { return store::read_site(view_->reader(), origin.site); }),
                .address = stored.about.address,
                .bytes = stored.about.bytes,
                .args = stored.args});
@@ -215,7 +216,8 @@ std::vector<ZoomCell> Trace::zoom(LaneId lane, TimeRange range, std::int64_t res
 void Trace::check(const Progress& progress) const {
   store::StoreReader& reader = view_->reader();
   reader.check_all_but_chunks();
-  for (const AllocatorInfo& allocator : allocators()) store::MemoryReader(reader, allocator).check();
+  for (const AllocatorInfo& allocator : allocators())
+    store::MemoryReader(reader, allocator).check();
   const trace::View whole = view_->whole();
   if (count_events(whole, {progress, trace::expected_events(whole)}) != reader.state().tally) {
     reader.throw_corrupt("it does not hold the events that it lists");

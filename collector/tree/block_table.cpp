@@ -41,16 +41,17 @@ void BlockTable::forget_freed() {
 
 // `after` is the first place at the block's address or above. It moves past the freed ones that the
 // block covers, which are forgotten.
-const BlockTable::Row* BlockTable::make_room(Order::iterator& after, const Row& block) {
+const BlockTable::Row* BlockTable::make_room(Order::iterator& after, std::uint64_t address,
+                                             std::uint64_t bytes) {
   if (after != order_.begin()) {
     const std::uint32_t slot = std::prev(after)->second;
-    const std::uint64_t distance = block.address - places_[slot].row.address;
+    const std::uint64_t distance = address - places_[slot].row.address;
     if (places_[slot].is_live() && places_[slot].row.bytes > distance) return &places_[slot].row;
     rooms_[slot] = std::min(rooms_[slot], distance);
   }
-  const std::uint64_t end = memstats::end_of(block.address, block.bytes);
+  const std::uint64_t end = memstats::end_of(address, bytes);
   while (after != order_.end() && after->first < end) {
-    if (after->first == block.address) {
+    if (after->first == address) {
       rooms_[after->second] = 0;
     } else if (places_[after->second].is_live()) {
       return &places_[after->second].row;
@@ -62,23 +63,21 @@ const BlockTable::Row* BlockTable::make_room(Order::iterator& after, const Row& 
   return nullptr;
 }
 
-const BlockTable::Row* BlockTable::add_in_order(const Row& block) {
+BlockTable::Place& BlockTable::add_in_order(std::uint64_t address, std::uint64_t bytes,
+                                            const Row*& overlapped) {
   if (slots_.size() > live_count_ + live_count_ / 2 + kFreedAlwaysKept) forget_freed();
-  const std::uint32_t slot = slot_for(block.address);
-  const Row* overlapped = nullptr;
-  if (checks_overlaps_ && block.bytes != 0) {
+  const std::uint32_t slot = slot_for(address);
+  if (checks_overlaps_ && bytes != 0) {
     // Addresses often only go up.
-    auto after = !order_.empty() && order_.rbegin()->first < block.address
-                     ? order_.end()
-                     : order_.lower_bound(block.address);
-    overlapped = make_room(after, block);
+    auto after = !order_.empty() && order_.rbegin()->first < address ? order_.end()
+                                                                     : order_.lower_bound(address);
+    overlapped = make_room(after, address, bytes);
     if (overlapped == nullptr) {
-      rooms_[slot] = (after != order_.end() ? after->first : UINT64_MAX) - block.address;
-      order_.emplace_hint(after, block.address, slot);
+      rooms_[slot] = (after != order_.end() ? after->first : UINT64_MAX) - address;
+      order_.emplace_hint(after, address, slot);
     }
   }
-  places_[slot].row = block;
-  return overlapped;
+  return places_[slot];
 }
 
 const BlockTable::Row* BlockTable::first_in(std::uint64_t address, std::uint64_t end) const {

@@ -25,7 +25,7 @@ class BlockTable {
 
   [[nodiscard]] std::size_t live_count() const { return live_count_; }
 
-  struct Place {
+  struct alignas(64) Place {
     Row row;  // an Allocate if the block is live; if not, the Free that ended it
     [[nodiscard]] bool is_live() const { return row.op == store::MemoryOp::Allocate; }
   };
@@ -36,13 +36,22 @@ class BlockTable {
     return found != slots_.end() ? &places_[found->second] : nullptr;
   }
 
-  // `place` is what find() gave, and is not live. Returns a live block that it overlaps, or null.
-  const Row* add(Place* place, const Row& block) {
+  // A large table is far from the cache. Ask for the first some calls before the second.
+  void prefetch_slot(std::uint64_t address) const { slots_.prefetch(address); }
+  void prefetch_place(std::uint64_t address) const {
+    const auto found = slots_.find(address);
+    if (found == slots_.end()) return;
+    __builtin_prefetch(&places_[found->second]);
+    __builtin_prefetch(&rooms_[found->second]);
+  }
+
+  // `place` is what find() gave, and is not live. The caller fills in the one that is returned.
+  // `overlapped` is set if it overlaps a live block.
+  Place& add(Place* place, std::uint64_t address, std::uint64_t bytes, const Row*& overlapped) {
     ++live_count_;
-    if (place == nullptr || block.bytes > room_of(*place)) [[unlikely]]
-      return add_in_order(block);
-    place->row = block;
-    return nullptr;
+    if (place != nullptr && bytes <= room_of(*place)) [[likely]]
+      return *place;
+    return add_in_order(address, bytes, overlapped);
   }
 
   void remove(Place& place, std::int64_t time, const store::Origin& by) {
@@ -68,8 +77,8 @@ class BlockTable {
   std::uint64_t& room_of(const Place& place) {
     return rooms_[static_cast<std::size_t>(&place - places_.data())];
   }
-  const Row* add_in_order(const Row& block);
-  const Row* make_room(Order::iterator& after, const Row& block);
+  Place& add_in_order(std::uint64_t address, std::uint64_t bytes, const Row*& overlapped);
+  const Row* make_room(Order::iterator& after, std::uint64_t address, std::uint64_t bytes);
   std::uint32_t slot_for(std::uint64_t address);
   void forget(std::uint32_t slot);
   void forget_freed();

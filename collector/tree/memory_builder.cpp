@@ -9,9 +9,7 @@ namespace prof::tree {
 
 using store::MemoryOp;
 
-[[gnu::always_inline]] inline void MemoryBuilder::added() {
-  if (!writer_.added(blocks_.live_count() + segments_.by_address().size())) [[likely]]
-    return;
+[[gnu::noinline]] void MemoryBuilder::write_checkpoint() {
   writer_.write_checkpoint([this](const store::MemoryWriter::RowVisitor& visit) {
     for (const auto& [address, segment] : segments_.by_address()) visit(segment);
     blocks_.for_each_live(visit);
@@ -23,34 +21,21 @@ void MemoryBuilder::append(const Row& row) {
   added();
 }
 
-void MemoryBuilder::allocate(const Row& block) {
-  BlockTable::Place* place = blocks_.find(block.address);
-  if (place != nullptr && place->is_live()) [[unlikely]] {
-    report(incident::kDoubleAllocation, block, &place->row);
-    end_block(*place, block.time, block.origin);
-  }
-  Row row = block;
-  row.op = MemoryOp::Allocate;
-  row.time = writer_.advance(block.time);
-  if (row.label != store::LabelId{}) row.origin.site = store_.sites().tagged(row.origin.site, row.label);
-  if (const Row* other = blocks_.add(place, row)) [[unlikely]]
-    report(incident::kOverlap, row, other);
-  writer_.add() = row;
-  added();
-}
-
-void MemoryBuilder::free(std::int64_t time, std::uint64_t address, const store::Origin& by) {
+[[gnu::flatten]] void MemoryBuilder::free(std::int64_t time, std::uint64_t address,
+                                          const store::Origin& by) {
   BlockTable::Place* place = blocks_.find(address);
   if (place != nullptr && place->is_live()) [[likely]]
     return end_block(*place, time, by);
   report(place != nullptr ? incident::kDoubleFree : incident::kUnknownFree,
-         {.time = time, .address = address, .bytes = place != nullptr ? place->row.bytes : 0, .origin = by},
+         {.time = time,
+          .address = address,
+          .bytes = place != nullptr ? place->row.bytes : 0,
+          .origin = by},
          place != nullptr ? &place->row : nullptr);
 }
 
-[[gnu::always_inline]] inline void MemoryBuilder::end_block(BlockTable::Place& place,
-                                                            std::int64_t time,
-                                                            const store::Origin& by) {
+void MemoryBuilder::end_block(BlockTable::Place& place, std::int64_t time,
+                              const store::Origin& by) {
   Row& row = writer_.add();
   row.time = writer_.advance(time);
   row.address = place.row.address;
@@ -63,12 +48,14 @@ void MemoryBuilder::free(std::int64_t time, std::uint64_t address, const store::
 
 void MemoryBuilder::tag(const Row& row) {
   BlockTable::Place* place = blocks_.find(row.address);
-  if (place != nullptr && place->is_live()) change_block(place->row, row, row.label, place->row.mobility());
+  if (place != nullptr && place->is_live())
+    change_block(place->row, row, row.label, place->row.mobility());
 }
 
 void MemoryBuilder::mark(const Row& row) {
   BlockTable::Place* place = blocks_.find(row.address);
-  if (place != nullptr && place->is_live()) change_block(place->row, row, place->row.label, row.mobility());
+  if (place != nullptr && place->is_live())
+    change_block(place->row, row, place->row.label, row.mobility());
 }
 
 void MemoryBuilder::change_block(Row& block, const Row& where, store::LabelId label,
@@ -78,7 +65,9 @@ void MemoryBuilder::change_block(Row& block, const Row& where, store::LabelId la
     append({.time = writer_.advance(where.time),
             .address = block.address,
             .bytes = block.bytes,
-            .origin = {.span = where.origin.span, .site = block.origin.site, .track = where.origin.track},
+            .origin = {.span = where.origin.span,
+                       .site = block.origin.site,
+                       .track = where.origin.track},
             .label = block.label,
             .op = op,
             .flags = block.flags});
@@ -149,14 +138,14 @@ void MemoryBuilder::restate(std::string_view kind, const Row& about, std::string
 }
 
 void MemoryBuilder::replace_all(std::int64_t time, std::vector<Row> rows) {
-  std::ranges::sort(rows, {}, [](const Row& row) {
-    return std::pair(row.op != MemoryOp::Reserve, row.address);
-  });
+  std::ranges::sort(
+      rows, {}, [](const Row& row) { return std::pair(row.op != MemoryOp::Reserve, row.address); });
   const auto first_block = std::ranges::find(rows, MemoryOp::Allocate, &Row::op);
   const auto is_in = [](std::span<const Row> listed, const Row& known) {
     const auto same = std::ranges::lower_bound(listed, known.address, {}, &Row::address);
     return same != listed.end() && same->address == known.address &&
-           (known.op == MemoryOp::Allocate ? same->bytes == known.bytes : same->label == known.label);
+           (known.op == MemoryOp::Allocate ? same->bytes == known.bytes
+                                           : same->label == known.label);
   };
   std::vector<std::uint64_t> gone;
   blocks_.for_each_live([&](const Row& block) {
@@ -174,7 +163,8 @@ void MemoryBuilder::replace_all(std::int64_t time, std::vector<Row> rows) {
     row.flags |= Row::kListed;
     if (row.op == MemoryOp::Reserve) {
       reserve(row);
-    } else if (BlockTable::Place* place = blocks_.find(row.address); place != nullptr && place->is_live()) {
+    } else if (BlockTable::Place* place = blocks_.find(row.address);
+               place != nullptr && place->is_live()) {
       change_block(place->row, row, row.label, row.mobility());
     } else {
       allocate(row);

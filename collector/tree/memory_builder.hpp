@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "collector/base/incident_kinds.hpp"
 #include "collector/store/live_memory.hpp"
 #include "collector/store/memory_writer.hpp"
 #include "collector/tree/block_table.hpp"
@@ -24,9 +25,27 @@ class MemoryBuilder {
   MemoryBuilder& operator=(const MemoryBuilder&) = delete;
 
   store::MemoryWriter& writer() { return writer_; }
+  [[nodiscard]] const BlockTable& blocks() const { return blocks_; }
   [[nodiscard]] const store::LiveSegments& segments() const { return segments_; }
 
-  void allocate(const Row& block);
+  [[gnu::always_inline]] void allocate(const Row& block) {
+    BlockTable::Place* place = blocks_.find(block.address);
+    if (place != nullptr && place->is_live()) [[unlikely]] {
+      report(incident::kDoubleAllocation, Row(block), &place->row);
+      end_block(*place, block.time, store::Origin(block.origin));
+    }
+    const std::int64_t time = writer_.advance(block.time);
+    const store::SiteId site = block.label == store::LabelId{}
+                                   ? block.origin.site
+                                   : store_.sites().tagged(block.origin.site, block.label);
+    const Row* overlapped = nullptr;
+    Row& live = blocks_.add(place, block.address, block.bytes, overlapped).row;
+    live.set_to_allocation(block, time, site);
+    if (overlapped != nullptr) [[unlikely]]
+      report(incident::kOverlap, live, overlapped);
+    writer_.add().set_to_allocation(block, time, site);
+    added();
+  }
   void free(std::int64_t time, std::uint64_t address, const store::Origin& by);
   // With the row's label, or its mobility.
   void tag(const Row& row);
@@ -46,7 +65,11 @@ class MemoryBuilder {
 
  private:
   void append(const Row& row);
-  void added();
+  void added() {
+    if (writer_.added(blocks_.live_count() + segments_.by_address().size())) [[unlikely]]
+      write_checkpoint();
+  }
+  void write_checkpoint();
   void end_block(BlockTable::Place& place, std::int64_t time, const store::Origin& by);
   void change_block(Row& block, const Row& where, store::LabelId label, unsigned mobility);
   void shrink(const Row& segment, const Row& to);

@@ -34,7 +34,8 @@ TracedSegment describe_segment(const BlockMap& map, std::size_t index, std::uint
   }
   for (std::size_t cell = 0; cell < used.size(); ++cell) {
     const std::uint64_t size = std::min(cell_bytes, segment.bytes - cell * cell_bytes);
-    described.cells.push_back(static_cast<float>(std::min(used[cell], size)) / static_cast<float>(size));
+    described.cells.push_back(static_cast<float>(std::min(used[cell], size)) /
+                              static_cast<float>(size));
   }
   return described;
 }
@@ -44,7 +45,8 @@ void draw_map(const BlockMap& map, const std::vector<const Piece*>& matches, std
   std::vector<std::uint32_t> shown;
   std::uint64_t bytes = 0;
   for (const Piece* piece : matches) {
-    if (piece->segment == Piece::kNone || (!shown.empty() && shown.back() == piece->segment)) continue;
+    if (piece->segment == Piece::kNone || (!shown.empty() && shown.back() == piece->segment))
+      continue;
     shown.push_back(piece->segment);
     bytes = memstats::end_of(bytes, map.segment_of(*piece).bytes);
   }
@@ -60,10 +62,10 @@ MemoryBlocks memory_blocks(const Trace& trace, AllocatorId allocator, const Bloc
   const std::int64_t position = std::clamp(options.sequence.value_or(last), first, last);
   const memstats::Moment moment = memstats::moment_at(log, position);
   const BlockMap& map = moment.map;
-  MemoryBlocks report{
-      .time_ns = options.sequence ? memstats::event_before(log, position).time
-                                  : std::min(trace.extent().end_ns, trace.view().window().end_ns - 1),
-      .allocated_bytes = log.totals_at(position).allocated};
+  MemoryBlocks report{.time_ns = options.sequence ? memstats::event_before(log, position).time
+                                                  : std::min(trace.extent().end_ns,
+                                                             trace.view().window().end_ns - 1),
+                      .allocated_bytes = log.totals_at(position).allocated};
   std::vector<const Piece*> matches;
   for (const Piece& piece : map.pieces()) {
     if (map.passes(piece, options.filter, {.name = options.pool})) matches.push_back(&piece);
@@ -74,7 +76,8 @@ MemoryBlocks memory_blocks(const Trace& trace, AllocatorId allocator, const Bloc
   report.matches = matches.size();
   draw_map(map, matches, options.cells, report);
 
-  const auto shown = matches.begin() + static_cast<std::ptrdiff_t>(std::min(options.top, matches.size()));
+  const auto shown =
+      matches.begin() + static_cast<std::ptrdiff_t>(std::min(options.top, matches.size()));
   if (options.largest_first) {
     std::ranges::partial_sort(matches, shown, {},
                               [](const Piece* piece) { return std::pair(~piece->bytes, piece); });

@@ -34,7 +34,8 @@ class Diagnosis {
         names_(window.log.store()),
         position_(one.failure.sequence),
         moment_(memstats::moment_at(window.log, position_)),
-        event_(memstats::event_before(window.log, std::min(position_ + 1, window.log.info().events))),
+        event_(
+            memstats::event_before(window.log, std::min(position_ + 1, window.log.info().events))),
         pool_(store::read_label(window.log.store(), event_.label)),
         request_{.bytes = one.failure.bytes,
                  .pool = {pool_, event_.stream},
@@ -59,9 +60,10 @@ class Diagnosis {
 
   MemoryFailure run() && {
     history_ = memstats::history_until(trace_, window_, position_, result_.time_ns);
-    without_growth_ = memstats::predict_without(moment_.map, request_, [this](const memstats::Piece& piece) {
-      return history_.growing.contains(moment_.blocks[piece.block].origin.site);
-    });
+    without_growth_ =
+        memstats::predict_without(moment_.map, request_, [this](const memstats::Piece& piece) {
+          return history_.growing.contains(moment_.blocks[piece.block].origin.site);
+        });
     if (result_.free_bytes >= request_.bytes) {
       blame_fragmentation();
     } else {
@@ -114,13 +116,14 @@ class Diagnosis {
       text += fmt::format("but the free block of {} was in another pool, or of another stream.",
                           format_size(result_.largest_free_bytes));
     } else {
-      text += fmt::format("but the largest free block was {}.", format_size(result_.largest_free_bytes));
+      text += fmt::format("but the largest free block was {}.",
+                          format_size(result_.largest_free_bytes));
     }
     if (blame.way != Blame::Way::None) {
-    text += fmt::format(" Without {} ({}), {}.", count_of(std::ssize(blame.blocks), "block"), format_size(bytes),
-                        blame.way == Blame::Way::Join
-                            ? "one free run would have been long enough"
-                            : "enough segments could have been released to make room");
+      text += fmt::format(
+          " Without {} ({}), {}.", count_of(std::ssize(blame.blocks), "block"), format_size(bytes),
+          blame.way == Blame::Way::Join ? "one free run would have been long enough"
+                                        : "enough segments could have been released to make room");
     }
     // A leak ends like this when the request that happens to fail is a small one.
     if (without_growth_.gained_bytes > result_.free_bytes) {
@@ -145,9 +148,10 @@ class Diagnosis {
     std::string& text = result_.explanation;
     text = fmt::format("Only {} was free", format_size(result_.free_bytes));
     if (is_leak) {
-      text += fmt::format(", but {} was held by {} that kept growing. Without that, the request "
-                          "would have fitted.",
-                          format_size(growing_bytes), count_of(std::ssize(result_.blamed), "site"));
+      text += fmt::format(
+          ", but {} was held by {} that kept growing. Without that, the request "
+          "would have fitted.",
+          format_size(growing_bytes), count_of(std::ssize(result_.blamed), "site"));
       return;
     }
     text += fmt::format(". The live blocks and the request need {} together.",
@@ -178,10 +182,12 @@ class Diagnosis {
   void add_remedies() {
     if (const std::uint64_t bytes = without_growth_.gained_bytes; bytes > 0) {
       add_remedy({"fix_leak", bytes, without_growth_.fits != 0 || result_.verdict == Verdict::Leak},
-                 fmt::format("Free the {} that growing sites keep; prof mem leaks lists them.", format_size(bytes)));
+                 fmt::format("Free the {} that growing sites keep; prof mem leaks lists them.",
+                             format_size(bytes)));
     }
-    const std::uint64_t cached = add_action(
-        PROF_ACTION_RELEASE_CACHE, "Release the cache before failing: {} was in wholly free segments.");
+    const std::uint64_t cached =
+        add_action(PROF_ACTION_RELEASE_CACHE,
+                   "Release the cache before failing: {} was in wholly free segments.");
     add_action(PROF_ACTION_COMPACT, "Compact the pool: its largest free block would grow by {}.");
     add_action(PROF_ACTION_OFFLOAD, "Offload the movable blocks: {}.");
 

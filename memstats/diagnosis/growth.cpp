@@ -90,14 +90,15 @@ void look_at_steps(store::MemoryReader& log, const StepEnds& steps, std::int64_t
   const auto position_after = [&](std::int64_t step) {
     return std::min(log.position_at(steps.time_of(step) + 1), last_position);
   };
-  std::vector<std::int64_t> chosen = spread(0, std::max<std::int64_t>(steps.count() - kLatestSteps, 0));
+  std::vector<std::int64_t> chosen =
+      spread(0, std::max<std::int64_t>(steps.count() - kLatestSteps, 0));
   while (chosen.back() + 1 < steps.count()) chosen.push_back(chosen.back() + 1);
   Samples samples(log);
-  for (const std::int64_t step : chosen) samples.add(step, position_after(step), steps.time_of(step));
-  samples.for_each_growing(std::min(kMinRisesInSteps, chosen.size() - 1),
-                           [&](SiteId site, const Growth& growth, std::int64_t) {
-                             history.growing[site] = growth;
-                           });
+  for (const std::int64_t step : chosen)
+    samples.add(step, position_after(step), steps.time_of(step));
+  samples.for_each_growing(
+      std::min(kMinRisesInSteps, chosen.size() - 1),
+      [&](SiteId site, const Growth& growth, std::int64_t) { history.growing[site] = growth; });
   history.early = log.sites_at(position_after(1));
   history.late = samples.latest();
 }
@@ -110,10 +111,11 @@ bool is_within_one_pass(const Trace& trace, ProcessId process, SiteNames& names,
   for (; site != SiteId{} && !is_within; site = names.node(site).parent) {
     const store::Name name = presenter.name(names.node(site).name);
     if (name.kind != Kind::Forward && name.kind != Kind::Backward) continue;
-    trace.for_each_span({.range = {grew.start_ns, grew.start_ns + 1},
-                         .process = process,
-                         .name = std::string(name.text)},
-                        [&](const Span& span) { is_within |= span.start_ns + span.duration_ns >= grew.end_ns; });
+    trace.for_each_span(
+        {.range = {grew.start_ns, grew.start_ns + 1},
+         .process = process,
+         .name = std::string(name.text)},
+        [&](const Span& span) { is_within |= span.start_ns + span.duration_ns >= grew.end_ns; });
   }
   return is_within;
 }
@@ -183,8 +185,10 @@ std::optional<std::size_t> start_of_growth(std::span<const std::uint64_t> levels
   std::size_t start = rises.front() - 1;
   while (start > 0 && floors[start - 1] < floors[start]) --start;
   std::uint64_t earlier_high = floors[start];
-  for (std::size_t index = 1; index < start; ++index) earlier_high = std::max(earlier_high, levels[index]);
-  if (levels.back() <= earlier_high || levels.back() - earlier_high < (levels.back() - floors[start]) / 2)
+  for (std::size_t index = 1; index < start; ++index)
+    earlier_high = std::max(earlier_high, levels[index]);
+  if (levels.back() <= earlier_high ||
+      levels.back() - earlier_high < (levels.back() - floors[start]) / 2)
     return std::nullopt;
   return levels[start] < levels.back() ? start : start + 1;
 }

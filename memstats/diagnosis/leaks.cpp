@@ -20,7 +20,8 @@ bool was_cut_short(const Trace& trace, const trace::MemoryWindow& window) {
 Holding holding_of(store::SiteId site, const memstats::History& history, bool is_cut_short) {
   if (!history.early || !history.late) return Holding::Unfreed;
   if (history.early->of(site).live_blocks != 0) return Holding::Steady;
-  return is_cut_short && history.late->of(site).live_blocks == 0 ? Holding::InUse : Holding::Unfreed;
+  return is_cut_short && history.late->of(site).live_blocks == 0 ? Holding::InUse
+                                                                 : Holding::Unfreed;
 }
 
 }  // namespace
@@ -32,8 +33,9 @@ std::string_view to_string(Holding holding) {
 
 MemoryLeaks memory_leaks(const Trace& trace, AllocatorId allocator) {
   trace::MemoryWindow window(trace.view(), allocator);
-  const memstats::History history = memstats::history_until(
-      trace, window, window.last, std::min(trace.extent().end_ns, trace.view().window().end_ns - 1));
+  const memstats::History history =
+      memstats::history_until(trace, window, window.last,
+                              std::min(trace.extent().end_ns, trace.view().window().end_ns - 1));
   const store::SiteTotals at_end = window.log.sites_at(window.last);
   const bool is_cut_short = was_cut_short(trace, window);
   memstats::SiteNames names(window.log.store());
@@ -47,7 +49,8 @@ MemoryLeaks memory_leaks(const Trace& trace, AllocatorId allocator) {
     // With no steps, what is built up and then freed is just the program's work.
     if (is_freed && !growth.bytes_per_step) continue;
     leaks.sites.push_back({names.use(site, is_freed ? growth.latest : at_end.of(site)),
-                           Holding::Growing, is_freed, growth.bytes_per_step, growth.bytes_per_second});
+                           Holding::Growing, is_freed, growth.bytes_per_step,
+                           growth.bytes_per_second});
   }
   std::ranges::sort(leaks.sites, [](const Leak& a, const Leak& b) {
     return std::tie(b.bytes, a.site.path, a.site.tag) < std::tie(a.bytes, b.site.path, b.site.tag);

@@ -79,9 +79,10 @@ std::vector<DeviceLedger> device_ledgers(const Trace& trace) {
   for (const Device& device : trace.devices()) {
     const std::optional<CounterSample> usage = highest_usage(trace, device);
     if (!usage) continue;
-    split(trace, ledgers.emplace_back(DeviceLedger{.device = device,
-                                                   .time_ns = usage->time_ns,
-                                                   .driver_bytes = static_cast<std::uint64_t>(usage->value)}));
+    split(trace, ledgers.emplace_back(
+                     DeviceLedger{.device = device,
+                                  .time_ns = usage->time_ns,
+                                  .driver_bytes = static_cast<std::uint64_t>(usage->value)}));
   }
   return ledgers;
 }

@@ -26,7 +26,8 @@ std::vector<std::pair<store::SiteId, store::SiteTotal>> holders(const store::Sit
   for (const auto& site : sites.by_site()) {
     if (site.second.live_blocks != 0) found.emplace_back(site);
   }
-  std::ranges::sort(found, {}, [](const auto& site) { return std::pair(~site.second.live_bytes, site.first); });
+  std::ranges::sort(
+      found, {}, [](const auto& site) { return std::pair(~site.second.live_bytes, site.first); });
   return found;
 }
 

@@ -11,7 +11,9 @@ constexpr std::uint64_t kUnitsSplitByDefault = 4;
 constexpr std::uint64_t kSmallestPage = 4096;
 constexpr std::uint64_t kLargestPage = 2 << 20;
 
-std::uint64_t round_up(std::uint64_t bytes, std::uint64_t unit) { return (bytes + unit - 1) / unit * unit; }
+std::uint64_t round_up(std::uint64_t bytes, std::uint64_t unit) {
+  return (bytes + unit - 1) / unit * unit;
+}
 
 }  // namespace
 
@@ -26,7 +28,8 @@ void Simulator::Pool::remove_free(Run run) {
 }
 
 void Simulator::add_pool(std::uint64_t unit_bytes) {
-  Pool& pool = pools_.emplace_back(Pool{.unit = std::clamp<std::uint64_t>(unit_bytes, 1, kLargestRequest)});
+  Pool& pool =
+      pools_.emplace_back(Pool{.unit = std::clamp<std::uint64_t>(unit_bytes, 1, kLargestRequest)});
   if (options_.policy != Policy::Expandable) return;
   // An arena is one unit, and pages of that size would show nothing.
   const std::uint64_t of_capacity =
@@ -51,7 +54,8 @@ Simulator::Block Simulator::allocate(std::size_t index, std::uint64_t bytes) {
   if (bytes > kLargestRequest) return {};
   Pool& pool = pools_[index];
   bytes = rounded(bytes);
-  const std::optional<Run> run = is_kept_whole(pool, bytes) ? take_whole(pool, bytes) : take_part(pool, bytes);
+  const std::optional<Run> run =
+      is_kept_whole(pool, bytes) ? take_whole(pool, bytes) : take_part(pool, bytes);
   if (!run) return {};
   const Block block{.address = run->second, .bytes = run->first, .pool = index};
   if (options_.policy != Policy::Expandable || map_pages(pool, *run)) return block;
@@ -71,7 +75,8 @@ std::optional<Simulator::Run> Simulator::take_whole(Pool& pool, std::uint64_t by
 
 std::optional<Simulator::Run> Simulator::take_part(Pool& pool, std::uint64_t bytes) {
   std::optional<Run> run;
-  if (const auto found = pool.free_by_size.lower_bound({bytes, 0}); found != pool.free_by_size.end()) {
+  if (const auto found = pool.free_by_size.lower_bound({bytes, 0});
+      found != pool.free_by_size.end()) {
     pool.remove_free(*(run = *found));
     if (pool.is_segment(*run)) pool.idle_bytes -= run->first;
   } else if ((run = new_segment(pool, bytes))) {
@@ -105,11 +110,13 @@ void Simulator::free(const Block& block) {
 
 void Simulator::join_free(Pool& pool, Run run) {
   auto& [bytes, address] = run;
-  if (const auto after = pool.free_by_address.find(address + bytes); after != pool.free_by_address.end()) {
+  if (const auto after = pool.free_by_address.find(address + bytes);
+      after != pool.free_by_address.end()) {
     bytes += after->second;
     pool.remove_free({after->second, after->first});
   }
-  if (auto before = pool.free_by_address.lower_bound(address); before != pool.free_by_address.begin()) {
+  if (auto before = pool.free_by_address.lower_bound(address);
+      before != pool.free_by_address.begin()) {
     if (--before; before->first + before->second == address) {
       run = {before->second + bytes, before->first};
       pool.remove_free({before->second, before->first});
@@ -120,7 +127,9 @@ void Simulator::join_free(Pool& pool, Run run) {
 }
 
 bool Simulator::reserve(std::uint64_t bytes) {
-  const auto fits = [&] { return options_.capacity_bytes == 0 || reserved_ + bytes <= options_.capacity_bytes; };
+  const auto fits = [&] {
+    return options_.capacity_bytes == 0 || reserved_ + bytes <= options_.capacity_bytes;
+  };
   if (!fits()) {
     for (Pool& pool : pools_) release_cache(pool);
   }

@@ -44,8 +44,8 @@ class Simulator {
     absl::btree_map<std::uint64_t, std::uint64_t> free_by_address;
     absl::flat_hash_map<std::uint64_t, std::uint64_t> segments;
     absl::btree_set<Run> whole_segments;  // free, and too large to split
-    PageMap pages;  // of an expandable segment
-    std::uint64_t idle_bytes = 0;  // in segments that are wholly free
+    PageMap pages;                        // of an expandable segment
+    std::uint64_t idle_bytes = 0;         // in segments that are wholly free
 
     void add_free(std::uint64_t address, std::uint64_t bytes);
     void remove_free(Run run);

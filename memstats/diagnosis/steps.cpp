@@ -18,8 +18,11 @@ StepEnds::StepEnds(const Trace& trace, ProcessId process, TimeRange range)
 }
 
 std::int64_t StepEnds::end_of(std::int64_t row) const {
-  const auto chunk = static_cast<std::size_t>(std::ranges::upper_bound(rows_before_, row) - rows_before_.begin() - 1);
-  return reader_.load(chunks_[chunk], true)->rows[static_cast<std::size_t>(row - rows_before_[chunk])].end;
+  const auto chunk = static_cast<std::size_t>(std::ranges::upper_bound(rows_before_, row) -
+                                              rows_before_.begin() - 1);
+  return reader_.load(chunks_[chunk], true)
+      ->rows[static_cast<std::size_t>(row - rows_before_[chunk])]
+      .end;
 }
 
 std::int64_t StepEnds::rows_ended_before(std::int64_t time) const {
@@ -27,7 +30,8 @@ std::int64_t StepEnds::rows_ended_before(std::int64_t time) const {
   const std::int64_t before = rows_before_[static_cast<std::size_t>(chunk - chunks_.begin())];
   if (chunk == chunks_.end()) return before;
   const store::ChunkPtr rows = reader_.load(*chunk, true);
-  return before + (std::ranges::lower_bound(rows->rows, time, {}, &store::Row::end) - rows->rows.begin());
+  return before +
+         (std::ranges::lower_bound(rows->rows, time, {}, &store::Row::end) - rows->rows.begin());
 }
 
 }  // namespace prof::memstats

@@ -43,7 +43,8 @@ MemoryUsage memory_usage(const Trace& trace, AllocatorId allocator) {
   if (end.allocated < peak.allocated / 2)
     usage.pools_at_peak = memstats::moment_at(log, peak.position).map.report();
   const memstats::Moment moment = memstats::moment_at(log, last);
-  for (const store::MemoryRow& block : moment.blocks) usage.requested_bytes += block.requested_bytes();
+  for (const store::MemoryRow& block : moment.blocks)
+    usage.requested_bytes += block.requested_bytes();
   usage.pools = moment.map.report();
   for (const prof_pool_report& pool : usage.pools) {
     usage.free_bytes += pool.free.bytes;
@@ -59,8 +60,8 @@ std::vector<MemoryLevel> memory_timeline(const Trace& trace, AllocatorId allocat
   const TimeRange extent = trace.extent();
   const auto time_at = [&](std::size_t index) {
     const auto length = static_cast<double>(extent.end_ns - extent.start_ns);
-    return extent.start_ns +
-           static_cast<std::int64_t>(length * static_cast<double>(index) / static_cast<double>(count));
+    return extent.start_ns + static_cast<std::int64_t>(length * static_cast<double>(index) /
+                                                       static_cast<double>(count));
   };
   std::vector<MemoryLevel> levels;
   for (std::size_t index = 0; index < count; ++index) {
@@ -75,8 +76,9 @@ std::vector<MemoryLevel> memory_timeline(const Trace& trace, AllocatorId allocat
 MemoryPeak memory_peak(const Trace& trace, AllocatorId allocator) {
   auto [log, first, last] = trace::MemoryWindow(trace.view(), allocator);
   const std::int64_t position = log.peak(first, last).position;
-  const store::MemoryRow event = position > first ? memstats::event_before(log, position)
-                                                  : store::MemoryRow{.time = trace.extent().start_ns};
+  const store::MemoryRow event = position > first
+                                     ? memstats::event_before(log, position)
+                                     : store::MemoryRow{.time = trace.extent().start_ns};
   const store::MemoryTotals totals = log.totals_at(position);
   memstats::SiteNames names(log.store());
   MemoryPeak peak{.sequence = position,

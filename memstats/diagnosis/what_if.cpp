@@ -25,7 +25,8 @@ void for_each_row(trace::MemoryWindow& window, trace::ProgressMeter& meter,
   store::LiveMemory before = window.log.live_at(window.first);
   for (const auto& [address, segment] : before.segments().by_address()) visit({&segment, 1});
   std::vector<MemoryRow> blocks = before.take_blocks();
-  std::ranges::sort(blocks, {}, [](const MemoryRow& block) { return std::pair(block.time, block.address); });
+  std::ranges::sort(blocks, {},
+                    [](const MemoryRow& block) { return std::pair(block.time, block.address); });
   visit(blocks);
   window.log.for_each_batch(window.first, window.last, [&](std::span<const MemoryRow> batch) {
     visit(batch);
@@ -36,7 +37,8 @@ void for_each_row(trace::MemoryWindow& window, trace::ProgressMeter& meter,
 void count_failure(Outcome& outcome, const MemoryRow& request) {
   if (outcome.failures++ > 0) return;
   outcome.first_failure_ns = request.time;
-  outcome.first_failure_bytes = request.op == MemoryOp::Failure ? request.bytes : request.requested_bytes();
+  outcome.first_failure_bytes =
+      request.op == MemoryOp::Failure ? request.bytes : request.requested_bytes();
 }
 
 // What the recorded allocator's sizes tell of it.
@@ -59,8 +61,8 @@ class Replay {
       : geometry_(geometry), options_(options), result_(result) {
     for (const Policy policy : options.policies) {
       result.policies.emplace_back(policy, Outcome{});
-      simulators_.emplace_back(Simulator::Options{policy, result.capacity_bytes, geometry.alignment(),
-                                                  options.split_limit_bytes});
+      simulators_.emplace_back(Simulator::Options{policy, result.capacity_bytes,
+                                                  geometry.alignment(), options.split_limit_bytes});
     }
   }
 
@@ -75,7 +77,8 @@ class Replay {
     if (row.op == MemoryOp::Free) free(row.address);
     if (row.op == MemoryOp::Allocate) {
       const MemoryRow* segment = segments_.holding(row.address);
-      const PoolKey pool = segment != nullptr ? PoolKey(segment->label, segment->stream) : PoolKey();
+      const PoolKey pool =
+          segment != nullptr ? PoolKey(segment->label, segment->stream) : PoolKey();
       if (row.bytes >= largest_.first) largest_ = {row.bytes, pool};
       slots_[row.address] = allocate(pool, row);
     }
@@ -96,7 +99,8 @@ class Replay {
     const PoolKey& usual = largest_.second;
     if (pools_.empty() && row.label == LabelId{} && !geometry_.units.empty())
       return {geometry_.units.begin()->first, row.stream};
-    return {row.label != LabelId{} ? row.label : usual.first, row.stream != 0 ? row.stream : usual.second};
+    return {row.label != LabelId{} ? row.label : usual.first,
+            row.stream != 0 ? row.stream : usual.second};
   }
 
   // Returns its slot.
@@ -110,7 +114,8 @@ class Replay {
     const std::size_t slot = spare_slots_.back();
     spare_slots_.pop_back();
     const std::uint64_t bytes = sizes_[slot] = request.requested_bytes();
-    result_.lower_bound_bytes = std::max(result_.lower_bound_bytes, memstats::end_of(live_bytes_, bytes));
+    result_.lower_bound_bytes =
+        std::max(result_.lower_bound_bytes, memstats::end_of(live_bytes_, bytes));
     live_bytes_ += bytes;
     for (std::size_t index = 0; index < simulators_.size(); ++index) {
       if (is_new) simulators_[index].add_pool(unit_of(key.first));
@@ -167,7 +172,8 @@ WhatIf memory_what_if(const Trace& trace, AllocatorId allocator, const WhatIfOpt
   // An allocator that failed without saying what it may have could have at least what it did.
   const std::uint64_t declared = window.log.info().capacity_bytes;
   result.capacity_bytes = options.capacity_bytes.value_or(
-      declared != 0 || result.recorded.failures == 0 ? declared : result.recorded.peak_reserved_bytes);
+      declared != 0 || result.recorded.failures == 0 ? declared
+                                                     : result.recorded.peak_reserved_bytes);
 
   Replay replay(geometry, options, result);
   for (const auto& [pool, unit] : geometry.units)

@@ -86,6 +86,7 @@ class AddressTable {
  private:
   static constexpr std::size_t kFirstBytes = 4096;
   static constexpr std::size_t kHugePageBytes = 2 << 20;
+  static constexpr std::size_t kSparseBytes = 16 << 10;
   static_assert(std::has_single_bit(sizeof(Entry)));
 
   static void unmap(std::span<Entry> slots) {
@@ -123,7 +124,8 @@ class AddressTable {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     shift_ = larger.shift_;
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    limit_ = count / 2;
+    // A small table can afford to be sparse, and then a search rarely takes a second step.
+    limit_ = count * sizeof(Entry) <= kSparseBytes ? count / 8 : count / 2;
     unmap(old);
     return true;
   }

@@ -47,7 +47,8 @@ int query(prof_allocator* allocator, Ask ask) {
 }  // namespace
 
 prof_allocator* prof_allocator_create(const char* name, const prof_allocator_options* options) {
-  return prof::memstats::open_allocator(name, options != nullptr ? *options : prof_allocator_options{});
+  return prof::memstats::open_allocator(name,
+                                        options != nullptr ? *options : prof_allocator_options{});
 }
 
 void prof_allocator_destroy(prof_allocator* allocator) {
@@ -89,7 +90,8 @@ void prof_allocator_freed(prof_allocator* allocator, const void* address) {
 void prof_allocator_freed_all(prof_allocator* allocator) {
   Inventory inventory;
   if (allocator == nullptr || !allocator->tracker.copy_to(inventory)) return;
-  for (const Inventory::Item& block : inventory.blocks()) allocator->tracker.free(block.entry.address);
+  for (const Inventory::Item& block : inventory.blocks())
+    allocator->tracker.free(block.entry.address);
 }
 
 void prof_allocator_out_of_memory(prof_allocator* allocator, uint64_t bytes) {
@@ -126,7 +128,8 @@ void prof_allocator_set_lister(prof_allocator* allocator, prof_block_lister list
 }
 
 void prof_allocator_refresh(prof_allocator* allocator) {
-  if (allocator != nullptr) unless_out_of_memory([=] { allocator->lister.refresh(allocator->tracker); });
+  if (allocator != nullptr)
+    unless_out_of_memory([=] { allocator->lister.refresh(allocator->tracker); });
 }
 
 prof_memory_stats prof_allocator_stats(prof_allocator* allocator) {

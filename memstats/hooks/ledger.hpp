@@ -104,7 +104,9 @@ struct alignas(64) Shard {
   std::atomic<std::uint64_t> removals = 0;
   AddressTable<LabelEntry> labels;
 
-  static void count(std::atomic<std::uint64_t>& counter) { add_to<std::uint64_t>(counter, 1, true); }
+  static void count(std::atomic<std::uint64_t>& counter) {
+    add_to<std::uint64_t>(counter, 1, true);
+  }
 
   [[nodiscard]] Label label_of(const Entry& entry) {
     const LabelEntry* found = entry.has_label ? labels.find(entry.address) : nullptr;

@@ -36,7 +36,8 @@ std::vector<Segment> segments_of(const std::vector<Listed>& blocks) {
   for (const Listed& one : blocks) {
     if (last == nullptr || last->block.address + last->block.bytes != one.block.address ||
         last->pool != one.pool || last->block.segment != one.block.segment) {
-      segments.push_back({.address = one.block.address, .pool = one.pool, .stream = one.block.stream});
+      segments.push_back(
+          {.address = one.block.address, .pool = one.pool, .stream = one.block.stream});
     }
     segments.back().bytes += one.block.bytes;
     last = &one;
@@ -80,7 +81,8 @@ void update_segments(Tracker& tracker, const Inventory& before, std::vector<Segm
   }
   for (const Segment& segment : segments) {
     const prof_pool pool{.name = segment.pool.c_str(), .stream = segment.stream};
-    if (segment.bytes != 0) tracker.reserve(segment.address, segment.bytes, &pool, wire::kFromLister);
+    if (segment.bytes != 0)
+      tracker.reserve(segment.address, segment.bytes, &pool, wire::kFromLister);
   }
 }
 

@@ -101,23 +101,24 @@ Json header_of(prof_allocator& allocator, const BlockMap& map, std::uint64_t byt
   Json actions = Json::array();
   for (const prof_action_record& record : allocator.owner.history())
     actions.push_back(to_json(record));
-  return {{kSnapshotKey, kSnapshotVersion},
-          {"program", program_invocation_short_name},
-          {"pid", getpid()},
-          {"allocator", tracker.name().c_str()},
-          {"place", tracker.place().name.c_str()},
-          {"capacity_bytes", tracker.capacity_bytes()},
-          {"request", {{"bytes", bytes}, {"pool", Label(pool.name).c_str()}, {"stream", pool.stream}}},
-          {"cause", map.free_bytes() >= bytes ? "fragmentation" : "exhaustion"},
-          {"allocated_bytes", stats.allocated_bytes},
-          {"peak_allocated_bytes", stats.peak_allocated_bytes},
-          {"reserved_bytes", stats.reserved_bytes},
-          {"peak_reserved_bytes", stats.peak_reserved_bytes},
-          {"offloaded_bytes", stats.offloaded_bytes},
-          {"warming_up", tracker.is_warming_up()},
-          {"pools", to_json(map.report())},
-          {"actions", actions},
-          {"columns", {"address", "bytes", "stream", "pool or tag", "requested_bytes", "mobility"}}};
+  return {
+      {kSnapshotKey, kSnapshotVersion},
+      {"program", program_invocation_short_name},
+      {"pid", getpid()},
+      {"allocator", tracker.name().c_str()},
+      {"place", tracker.place().name.c_str()},
+      {"capacity_bytes", tracker.capacity_bytes()},
+      {"request", {{"bytes", bytes}, {"pool", Label(pool.name).c_str()}, {"stream", pool.stream}}},
+      {"cause", map.free_bytes() >= bytes ? "fragmentation" : "exhaustion"},
+      {"allocated_bytes", stats.allocated_bytes},
+      {"peak_allocated_bytes", stats.peak_allocated_bytes},
+      {"reserved_bytes", stats.reserved_bytes},
+      {"peak_reserved_bytes", stats.peak_reserved_bytes},
+      {"offloaded_bytes", stats.offloaded_bytes},
+      {"warming_up", tracker.is_warming_up()},
+      {"pools", to_json(map.report())},
+      {"actions", actions},
+      {"columns", {"address", "bytes", "stream", "pool or tag", "requested_bytes", "mobility"}}};
 }
 
 void write_rows(SnapshotFile& file, const char* key, std::span<const Inventory::Item> items) {
@@ -131,7 +132,7 @@ void write_rows(SnapshotFile& file, const char* key, std::span<const Inventory::
   file.add("]");
 }
 
-// Returns the cause in words.
+// Returns what the message says of the cause.
 const char* save(prof_allocator& allocator, std::uint64_t bytes, const prof_pool& pool,
                  char* path_template) {
   Inventory inventory;
@@ -145,7 +146,7 @@ const char* save(prof_allocator& allocator, std::uint64_t bytes, const prof_pool
   write_rows(file, "blocks", inventory.blocks());
   file.add("}\n");
   file.finish();
-  return header["cause"] == "fragmentation" ? "fragmented" : "exhausted";
+  return header["cause"] == "fragmentation" ? ", which is fragmented" : "";
 }
 
 const char* snapshot_folder() {
@@ -162,8 +163,8 @@ void tell(const Tracker& tracker, std::uint64_t bytes, const char* state, const 
   const prof_memory_stats stats = tracker.stats();
   std::array<char, PATH_MAX + 512> line{};
   std::snprintf(line.data(), line.size() - 1,
-                "prof: %s (%s) is %s: it could not allocate %" PRIu64 " bytes, with %" PRIu64
-                " free. %s%s%s%s",
+                "prof: %s (%s) ran out of memory%s: it could not allocate %" PRIu64
+                " bytes, with %" PRIu64 " free. %s%s%s%s",
                 tracker.name().c_str(), tracker.place().name.c_str(), state, bytes,
                 stats.reserved_bytes - stats.allocated_bytes, what, where,
                 why != nullptr ? ": " : "", why != nullptr ? why : "");
@@ -189,18 +190,18 @@ void save_oom_snapshot(prof_allocator& allocator, std::uint64_t bytes,
   const recorder::Guest guest;
   const WithoutWriteSignals quiet;
   const Tracker& tracker = allocator.tracker;
-  constexpr const char* kOut = "out of memory";
   if (earlier == kMaxSnapshots)
-    return tell(tracker, bytes, kOut, "No more snapshots are saved for this process", "", nullptr);
+    return tell(tracker, bytes, "", "No more snapshots are saved for this process", "", nullptr);
   const char* folder = snapshot_folder();
   std::array<char, PATH_MAX> path{};
-  std::snprintf(path.data(), path.size(), "%s/prof-oom-%d-XXXXXX%s", folder, getpid(), kSuffix.data());
+  std::snprintf(path.data(), path.size(), "%s/prof-oom-%d-XXXXXX%s", folder, getpid(),
+                kSuffix.data());
   is_saving = true;
   try {
     const char* state = save(allocator, bytes, pool, path.data());
     tell(tracker, bytes, state, "See why with: prof mem oom ", path.data(), nullptr);
   } catch (const std::exception& error) {
-    tell(tracker, bytes, kOut, "No snapshot could be saved in ", folder, error.what());
+    tell(tracker, bytes, "", "No snapshot could be saved in ", folder, error.what());
   }
   is_saving = false;
 }

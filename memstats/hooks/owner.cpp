@@ -45,7 +45,8 @@ std::uint64_t Owner::act(Tracker& tracker, Lister& lister, prof_action action,
 
   const prof_memory_stats before = fresh_stats(tracker, lister);
   std::array<char, 2 * PROF_LABEL_BYTES> name{};
-  std::snprintf(name.data(), name.size(), "%s: %s", tracker.name().c_str(), prof_action_name(action));
+  std::snprintf(name.data(), name.size(), "%s: %s", tracker.name().c_str(),
+                prof_action_name(action));
   const prof_token scope = prof_scope_begin(name.data(), PROF_KIND_SCOPE, PROF_LEVEL_DEFAULT);
   const std::int64_t start = wire::monotonic_ns();
   const std::uint64_t gained = hook.call(hook.context, tracker.place().name.c_str(), request);

@@ -54,6 +54,8 @@ void for_each_open(Visit visit) {
   // a change that another thread was making may be half done.
   pthread_atfork(nullptr, nullptr, [] {
     lock.unlock();
+    for (PlaceTotals* place = places; place != nullptr; place = place->next)
+      place->sole_user.reset();
     for (prof_allocator* one = allocators; one != nullptr; one = one->next) {
       one->lifetime.unlock();
       one->tracker.unlock_in_child();
@@ -84,6 +86,7 @@ prof_allocator* open_allocator(const char* name, const prof_allocator_options& o
     allocator->next = allocators;
     allocators = allocator;
   }
+  if (place->open_allocators++ == 0) place->sole_user.reset();
   const std::uint32_t id = ++allocator_count;
   held.unlock();
 
@@ -108,6 +111,7 @@ void close_allocator(prof_allocator& allocator) {
   allocator.tracker.close();
   const std::scoped_lock held(lock);
   add_counts(allocator.tracker.place().of_retired, last);
+  --allocator.tracker.place().open_allocators;
   allocator.next_idle = std::exchange(idle, &allocator);
 }
 

@@ -11,7 +11,8 @@ using std::to_string;
 
 std::string hex(std::uint64_t number) {
   std::array<char, 16> digits{};
-  return "0x" + std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), number, 16).ptr);
+  return "0x" +
+         std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), number, 16).ptr);
 }
 
 std::string describe(const prof_block_tally& tally) {

@@ -39,6 +39,18 @@ MemoryRecord record_of(MemoryOp op, const Entry& entry, std::uint8_t flags) {
   turn != nullptr ? SoleUser::leave(*turn) : shard.lock.unlock();
 }
 
+[[gnu::always_inline]] inline void Tracker::add_allocated(const Access& access,
+                                                          std::uint64_t change) {
+  totals_.allocated.add(change, access.is_alone());
+  place_->change_allocated([=](Gauge& gauge, bool is_alone) { gauge.add(change, is_alone); });
+}
+
+[[gnu::always_inline]] inline void Tracker::subtract_allocated(const Access& access,
+                                                               std::uint64_t bytes) {
+  totals_.allocated.subtract(bytes, access.is_alone());
+  place_->change_allocated([=](Gauge& gauge, bool is_alone) { gauge.subtract(bytes, is_alone); });
+}
+
 void Tracker::open(std::uint32_t id, const char* name, PlaceTotals& place,
                    std::uint64_t capacity_bytes) {
   id_ = id;
@@ -57,11 +69,15 @@ void Tracker::close() {
   send_alone({.details = {.op = MemoryOp::Retire}});
   for (Shard& shard : shards_) {
     SoleUser::Turn* const turn = lock(shard);
-    Gauge Totals::* const gauge = &shard == &segments() ? &Totals::reserved : &Totals::allocated;
     std::uint64_t bytes = 0;
-    if (shard.entries.size() > 0) shard.entries.for_each([&](Entry& entry) { bytes += entry.bytes; });
-    (totals_.*gauge).subtract(bytes);
-    (place_->totals.*gauge).subtract(bytes);
+    if (shard.entries.size() > 0)
+      shard.entries.for_each([&](Entry& entry) { bytes += entry.bytes; });
+    if (&shard == &segments()) {
+      totals_.reserved.subtract(bytes);
+      place_->totals.reserved.subtract(bytes);
+    } else {
+      subtract_allocated({shard, turn, Use::Nothing}, bytes);
+    }
     shard.entries.clear();
     shard.labels.clear();
     unlock(shard, turn);
@@ -160,11 +176,12 @@ bool Tracker::send_alone(const MemoryRecord& record, std::string_view label) {
     Shard::count(shard.removals);
     ++bad_calls_;
   }
-  *entry = {
-      .address = address, .bytes = bytes, .is_used = true, .is_profs_own = access.use == Use::Muted};
+  *entry = {.address = address,
+            .bytes = bytes,
+            .is_used = true,
+            .is_profs_own = access.use == Use::Muted};
   Shard::count(shard.additions);
-  totals_.allocated.add(change, access.is_alone());
-  place_->totals.allocated.add(change);
+  add_allocated(access, change);
   return entry;
 }
 
@@ -174,8 +191,7 @@ void Tracker::allocate(std::uint64_t address, std::uint64_t bytes) {
   const Access access = enter(shard);
   add(access, address, bytes);
   const Key key = leave(access, access.use == Use::Muted);
-  if (key != 0 && !prof_detail_allocate(key, address, bytes, 0))
-    listed_in_ = 0;
+  if (key != 0 && !prof_detail_allocate(key, address, bytes, 0)) listed_in_ = 0;
 }
 
 void Tracker::allocate(std::uint64_t address, std::uint64_t bytes,
@@ -212,8 +228,7 @@ void Tracker::free(std::uint64_t address) {
   bool is_silent = address == 0;
   if (Entry* entry = shard.entries.find(address)) [[likely]] {
     is_silent = entry->is_profs_own;
-    totals_.allocated.subtract(entry->bytes, access.is_alone());
-    place_->totals.allocated.subtract(entry->bytes);
+    subtract_allocated(access, entry->bytes);
     if (entry->has_label) shard.set_label(*entry, {});
     shard.entries.erase(entry);
     Shard::count(shard.removals);
@@ -245,7 +260,8 @@ void Tracker::mark(std::uint64_t address, prof_mobility mobility) {
        {.address = address, .details = {.op = MemoryOp::Mark, .flags = flags}});
 }
 
-void Tracker::reserve(std::uint64_t base, std::uint64_t bytes, const prof_pool* pool, std::uint8_t flags) {
+void Tracker::reserve(std::uint64_t base, std::uint64_t bytes, const prof_pool* pool,
+                      std::uint8_t flags) {
   Shard& shard = segments();
   const Access access = enter(shard);
   bool is_new = false;

@@ -13,9 +13,20 @@ namespace prof::memstats {
 // The allocators of one place together.
 struct alignas(64) PlaceTotals {
   Totals totals;
+  alignas(64) SoleUser sole_user{};  // of `totals.allocated`
   Label name;
+  // The registry's.
   prof_memory_stats of_retired{};  // only the counts
+  std::size_t open_allocators = 0;
   PlaceTotals* next = nullptr;
+
+  // Calls change(gauge, is_alone).
+  template <class Change>
+  [[gnu::always_inline]] void change_allocated(Change change) {
+    SoleUser::Turn* const turn = sole_user.enter();
+    change(totals.allocated, turn != nullptr);
+    if (turn != nullptr) SoleUser::leave(*turn);
+  }
 };
 
 // Keeps one allocator's blocks and totals, and tells a recording of each change. Threads meet only
@@ -42,7 +53,8 @@ class Tracker {
   void tag(std::uint64_t address, const char* tag);
   void mark(std::uint64_t address, prof_mobility mobility);
   // For a segment that is there already, this is its new size. `pool` may be null.
-  void reserve(std::uint64_t base, std::uint64_t bytes, const prof_pool* pool, std::uint8_t flags = 0);
+  void reserve(std::uint64_t base, std::uint64_t bytes, const prof_pool* pool,
+               std::uint8_t flags = 0);
   void release(std::uint64_t base, std::uint8_t flags = 0);
   void set_offloaded(std::uint64_t bytes);
   void set_warming_up(bool is_warming_up);
@@ -79,6 +91,8 @@ class Tracker {
   Access enter(Shard& shard);
   Access enter_after_listing(Shard& shard);
   Key leave(const Access& access, bool is_silent = false);
+  void add_allocated(const Access& access, std::uint64_t change);
+  void subtract_allocated(const Access& access, std::uint64_t bytes);
   Entry* add(const Access& access, std::uint64_t address, std::uint64_t bytes);
   bool send(Key key, wire::MemoryRecord record, std::string_view label = {});
   bool send_alone(const wire::MemoryRecord& record, std::string_view label = {});

@@ -36,7 +36,8 @@ BlockMap::BlockMap(std::vector<Segment> segments, std::vector<UsedBlock> blocks)
     const Segment& segment = segments_[index];
     const auto add_free_until = [&](std::uint64_t end) {
       const std::uint64_t start = std::max(covered, segment.address);
-      if (start < end) pieces_.push_back({.address = start, .bytes = end - start, .segment = index});
+      if (start < end)
+        pieces_.push_back({.address = start, .bytes = end - start, .segment = index});
       covered = std::max(covered, end);
     };
     while (block != blocks.end() && block->address < segment.address) add_block(Piece::kNone);
@@ -99,7 +100,8 @@ std::vector<prof_pool_report> BlockMap::report() const {
   std::map<std::string_view, prof_pool_report> by_pool;
   const auto add = [&](std::string_view pool, std::span<const Piece> pieces) -> prof_pool_report& {
     prof_pool_report& report = by_pool[pool];
-    for (const Piece& piece : pieces) count(piece.is_free() ? report.free : report.used, piece.bytes);
+    for (const Piece& piece : pieces)
+      count(piece.is_free() ? report.free : report.used, piece.bytes);
     return report;
   };
   for (std::size_t segment = 0; segment < segments_.size(); ++segment)

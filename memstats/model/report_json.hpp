@@ -55,7 +55,8 @@ inline nlohmann::ordered_json to_json(const prof_action_record& record) {
 
 inline prof_action_record action_from_json(const nlohmann::ordered_json& json) {
   unsigned action = 0;
-  while (prof_action_name(action) != nullptr && json.at("action") != prof_action_name(action)) ++action;
+  while (prof_action_name(action) != nullptr && json.at("action") != prof_action_name(action))
+    ++action;
   if (prof_action_name(action) == nullptr) throw std::invalid_argument("it has an unknown action");
   return {.action = static_cast<prof_action>(action),
           .attempt = json.at("attempt"),

@@ -16,7 +16,9 @@ enum : std::size_t { kSmall, kLarge, kWhole };
 constexpr std::array kPoolNames{"small", "large", "large"};
 constexpr std::array kSegmentUnits{64 * kKiB, 256 * kKiB, 256 * kKiB};
 
-std::size_t round_up(std::size_t bytes, std::size_t unit) { return (bytes + unit - 1) / unit * unit; }
+std::size_t round_up(std::size_t bytes, std::size_t unit) {
+  return (bytes + unit - 1) / unit * unit;
+}
 
 }  // namespace
 
@@ -49,7 +51,8 @@ void* CachingAllocator::do_allocate(std::size_t requested, std::size_t /*alignme
 }
 
 std::optional<CachingAllocator::Run> CachingAllocator::take(std::size_t pool, std::size_t bytes) {
-  const std::size_t most = pool == kWhole ? round_up(bytes + bytes / 4, kSegmentUnits[pool]) : SIZE_MAX;
+  const std::size_t most =
+      pool == kWhole ? round_up(bytes + bytes / 4, kSegmentUnits[pool]) : SIZE_MAX;
   std::optional<Run> run;
   if (const auto best = free_by_size_[pool].lower_bound({bytes, 0, 0});
       best != free_by_size_[pool].end() && best->bytes <= most) {
@@ -62,7 +65,8 @@ std::optional<CachingAllocator::Run> CachingAllocator::take(std::size_t pool, st
   return Run{bytes, run->segment, run->offset};
 }
 
-std::optional<CachingAllocator::Run> CachingAllocator::new_segment(std::size_t pool, std::size_t bytes) {
+std::optional<CachingAllocator::Run> CachingAllocator::new_segment(std::size_t pool,
+                                                                   std::size_t bytes) {
   bytes = round_up(bytes, kSegmentUnits[pool]);
   if (reserved_ + bytes > capacity_) return std::nullopt;
   auto* base = static_cast<std::byte*>(std::aligned_alloc(kAlignment, bytes));
@@ -73,15 +77,18 @@ std::optional<CachingAllocator::Run> CachingAllocator::new_segment(std::size_t p
   return Run{bytes, segment_count_, 0};
 }
 
-void CachingAllocator::do_deallocate(void* memory, std::size_t /*bytes*/, std::size_t /*alignment*/) {
+void CachingAllocator::do_deallocate(void* memory, std::size_t /*bytes*/,
+                                     std::size_t /*alignment*/) {
   const std::scoped_lock lock(mutex_);
   hooks_.freed(memory);
   Run run = used_.extract(memory).mapped();
-  if (const auto after = free_by_place_.find({run.segment, run.offset + run.bytes}); after != free_by_place_.end()) {
+  if (const auto after = free_by_place_.find({run.segment, run.offset + run.bytes});
+      after != free_by_place_.end()) {
     run.bytes += after->second;
     remove_free({after->second, run.segment, after->first.second});
   }
-  if (auto before = free_by_place_.lower_bound({run.segment, run.offset}); before != free_by_place_.begin()) {
+  if (auto before = free_by_place_.lower_bound({run.segment, run.offset});
+      before != free_by_place_.begin()) {
     const auto [place, bytes] = *--before;
     if (place == std::pair(run.segment, run.offset - bytes)) {
       run = {bytes + run.bytes, run.segment, place.second};

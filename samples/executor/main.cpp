@@ -21,7 +21,8 @@ int main(int argc, char** argv) try {
   prof::thread_name("main");
   const std::optional<std::string> device = options->on_host ? std::nullopt : sample::open_device();
   std::cout << "running on " << device.value_or("the host") << "\n";
-  sample::CachingAllocator allocator(options->policy, static_cast<std::size_t>(options->capacity_mib) << 20);
+  sample::CachingAllocator allocator(options->policy,
+                                     static_cast<std::size_t>(options->capacity_mib) << 20);
   std::pmr::set_default_resource(&allocator);
   sample::Executor executor(static_cast<int>(options->threads));
   sample::Model model;

@@ -31,7 +31,8 @@ std::optional<Options> parse_options(std::span<char*> words) try {
       *numbers.at(numbers_given++) = std::stol(name);
     }
   }
-  if (options.steps < 1 || options.threads < 1 || options.threads > 1024 || options.capacity_mib < 1)
+  if (options.steps < 1 || options.threads < 1 || options.threads > 1024 ||
+      options.capacity_mib < 1)
     return std::nullopt;
   return options;
 } catch (const std::logic_error&) {

@@ -9,23 +9,20 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import memory
 from lttng_peer import record_with_lttng
-from measure import Finished, Recorded, median_seconds, print_table, record, record_program, run
-
-MILLION = 1_000_000
-
-
-def floor_ns() -> float:
-    return float(run("bench-record", "burst", "clock", 100_000).output)
-
-
-def megabytes(size: float) -> str:
-    return f"{size / 1e6:.0f} MB"
-
-
-def memory_of(result: Recorded) -> str:
-    program = result.info["processes"][0]["peak_resident_bytes"]
-    return f"{megabytes(result.finished.peak_bytes)}, {megabytes(program)}"
+from measure import (
+    MILLION,
+    Finished,
+    floor_ns,
+    median_seconds,
+    megabytes,
+    memory_of,
+    print_table,
+    record,
+    record_program,
+    run,
+)
 
 
 def in_the_thread(_scale: int) -> None:
@@ -53,7 +50,7 @@ def in_the_thread(_scale: int) -> None:
 def flat_out(scale: int) -> None:
     floor = floor_ns()
 
-    def row(title: str, count: int, seconds: float, size: int, memory: str) -> list[str]:
+    def row(title: str, count: int, seconds: float, size: int, peaks: str) -> list[str]:
         ns = seconds / count * 1e9
         return [
             title,
@@ -61,7 +58,7 @@ def flat_out(scale: int) -> None:
             f"{ns:.1f} ns",
             f"{ns / floor:.2f}x",
             f"{size / count:.2f}",
-            memory,
+            peaks,
         ]
 
     rows = []
@@ -204,6 +201,8 @@ GROUPS: dict[str, Callable[[int], None]] = {
     "flat": flat_out,
     "read": reading,
     "export": exporting,
+    "hooks": memory.hooks,
+    "mem": memory.reports,
     "cuda": cuda,
     "opencl": opencl,
 }

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+MILLION = 1_000_000
+
 
 @dataclass
 class Finished:
@@ -69,9 +71,23 @@ def record_program(program: list[str], workload: str, count: int) -> Recorded:
         "prof", "run", "-q", "-o", trace, "--", *program, workload, count, watch_memory=True
     )
     info = json.loads(run("prof", "info", trace, "--json").output)
-    if info["dropped_events"] or max(info["spans"], info["counter_samples"]) < count:
+    events = max(info[kind] for kind in ("spans", "counter_samples", "memory_events"))
+    if info["dropped_events"] or events < count:
         raise RuntimeError(f"{workload} lost events: {info}")
     return Recorded(trace, finished, info)
+
+
+def floor_ns() -> float:
+    return float(run("bench-record", "burst", "clock", 100_000).output)
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:.0f} MB"
+
+
+def memory_of(result: Recorded) -> str:
+    program = result.info["processes"][0]["peak_resident_bytes"]
+    return f"{megabytes(result.finished.peak_bytes)}, {megabytes(program)}"
 
 
 def print_table(titles: list[str], rows: list[list[str]]) -> None:

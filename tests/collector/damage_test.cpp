@@ -1,5 +1,6 @@
 // Damaged files and damaged buffers give an Error or a counted loss, never a crash or a hang.
 #include <gtest/gtest.h>
+#include <prof/memory_report.hpp>
 #include <prof/summary.hpp>
 
 #include "collector/drain/thread_decoder.hpp"
@@ -14,6 +15,13 @@ void read_everything(const Trace& trace) {
   summarize(trace);
   call_tree(trace);
   call_tree(window);
+  for (const AllocatorInfo& allocator : trace.allocators()) {
+    memory_usage(window, allocator.id);
+    memory_leaks(trace, allocator.id);
+    memory_blocks(trace, allocator.id);
+    memory_failures(trace, allocator.id, 20);
+    memory_what_if(trace, allocator.id);
+  }
   rows_of(trace,
           "select count(*) from span c join span p on p.id = c.parent where c.name = 'name 1'");
   for (const Track& track : trace.tracks()) {
@@ -78,11 +86,24 @@ TEST(Damage, AChunkOfRandomColumnsIsRefusedOrInBounds) {
   EXPECT_LT(decoded, 20'000);
 }
 
-TEST(Damage, RandomRecordsLeaveASoundTrace) {
-  constexpr std::int64_t kEndNs = 1'000'000;
+// Two threads of a process, whose records a test makes up.
+struct Decoders {
+  static constexpr std::int64_t kEndNs = 1'000'000;
+
+  Trace close() {
+    context.devices.close();
+    context.memory.close();
+    context.events.close(kEndNs, kEndNs);
+    const Trace trace = test.close(kEndNs);
+    trace.check();
+    read_everything(trace);
+    return trace;
+  }
+
   TestTrace test;
-  const drain::TraceClock clock(wire::ClockKind::Monotonic, 0);
-  std::vector<std::uint64_t> memory(wire::Pool(nullptr, wire::kMaxHalvings).bytes() / 8 + 512);
+  drain::TraceClock clock{wire::ClockKind::Monotonic, 0};
+  std::vector<std::uint64_t> memory =
+      std::vector<std::uint64_t>(wire::Pool(nullptr, wire::kMaxHalvings).bytes() / 8 + 512);
   void* aligned =
       memory.data() + (4096 - reinterpret_cast<std::uintptr_t>(memory.data()) % 4096) / 8;
   drain::LaunchTable launches;
@@ -90,37 +111,80 @@ TEST(Damage, RandomRecordsLeaveASoundTrace) {
       .clock = clock,
       .events = {test.builder(), ProcessId{1}, 0},
       .static_names = {wire::Pool(aligned, wire::kMaxHalvings), test.builder()},
-      .devices = {test.builder(), ProcessId{1}, clock, launches, false}};
+      .devices = {test.builder(), ProcessId{1}, clock, launches, false},
+      .memory = {test.builder(), ProcessId{1}}};
   std::array<drain::ThreadDecoder, 2> threads{{{context, 1}, {context, 2}}};
+};
+
+TEST(Damage, RandomRecordsLeaveASoundTrace) {
+  Decoders decoders;
   std::mt19937_64 random(3);
   for (std::uint64_t round = 0; round < 100'000; ++round) {
     const auto small = [&] { return random() % 30 == 0 ? random() : random() % 4; };
     std::vector<std::uint64_t> words{
         wire::make_word(static_cast<wire::Tag>(1 + random() % 2), small(), small())};
     if (random() % 2 == 0) {
-      const auto type = static_cast<wire::Type>(random() % 28);
+      const auto type = static_cast<wire::Type>(random() % 31);
       words = {wire::make_extended(type, random() % 8 == 0 ? random() % 4 : wire::fields_of(type),
                                    small())};
       for (std::size_t field = wire::payload_of(words[0]) >> wire::kTypeBits; field > 0; --field) {
         words.push_back(random() % 8 == 0 ? wire::kKeyKind << random() % 2 : small());
       }
     }
-    drain::ThreadDecoder& thread = threads[random() % 2];
+    drain::ThreadDecoder& thread = decoders.threads[random() % 2];
     if (round % 50 == 0) thread.enter_chunk({.first_token = small(), .base_ticks = round * 9});
-    thread.decode(words, kEndNs);
-    if (round % 1000 == 0) context.events.apply_before(static_cast<std::int64_t>(round) * 9);
+    thread.decode(words, Decoders::kEndNs);
+    if (round % 1000 == 0)
+      decoders.context.events.apply_before(static_cast<std::int64_t>(round) * 9);
   }
-  context.devices.close();
-  context.events.close(kEndNs, kEndNs);
-  const Trace trace = test.close(kEndNs);
-  trace.check();
-  read_everything(trace);
+  const Trace trace = decoders.close();
   EXPECT_GT(trace.info().spans, 1000);
   EXPECT_EQ(rows_of(trace,
                     "select count(*) from span where not json_valid(args) or self_ns not between 0 "
                     "and duration_ns")
                 .at(0),
             "0");
+}
+
+TEST(Damage, RandomCallsToAnAllocatorLeaveALogThatAddsUp) {
+  using wire::MemoryOp;
+  Decoders decoders;
+  std::mt19937_64 random(4);
+  std::uint64_t time = 0;
+  const auto send = [&](std::size_t thread, const wire::MemoryRecord& record) {
+    const auto fields = std::bit_cast<std::array<std::uint64_t, 5>>(record);
+    std::vector<std::uint64_t> words{wire::make_extended(wire::Type::Memory, 5, time += 9)};
+    for (const std::uint64_t field : fields) words.push_back(field);
+    decoders.threads.at(thread).decode(words, Decoders::kEndNs);
+  };
+  const auto number = [&](std::uint64_t usual) {
+    return random() % 300 == 0 ? random() >> random() % 64 : random() % usual;
+  };
+  for (std::uint64_t key = std::uint64_t{1} << 32; time < 900'000; ++key) {
+    if (key % 20'000 == (std::uint64_t{1} << 32) % 20'000) {
+      send(0, {.details = {.op = MemoryOp::Name, .flags = wire::kInListing}});
+      send(0, {.key = key++,
+               .bytes = 1,
+               .details = {.op = MemoryOp::Listed, .flags = wire::kInListing}});
+    }
+    const auto op = static_cast<MemoryOp>(random() % (random() % 10 == 0 ? 9 : 2));
+    send(random() % 2, {.key = random() % 500 == 0 ? key + number(9) : key,
+                        .address = number(500) * 64,
+                        .bytes = number(op == MemoryOp::Allocate ? 80 : 3000),
+                        .details = {.padding = static_cast<std::uint32_t>(number(9)),
+                                    .op = op,
+                                    .flags = static_cast<std::uint8_t>(random() % 8)}});
+    if (key % 1000 == 0)
+      decoders.context.memory.apply_before(static_cast<std::int64_t>(time) + 300'000'000);
+  }
+  const Trace trace = decoders.close();
+  ASSERT_EQ(trace.allocators().size(), 1U);
+  EXPECT_GT(trace.allocators()[0].events, 50'000);
+  std::uint64_t bytes = 0;
+  for (const TracedBlock& block :
+       memory_blocks(trace, AllocatorId{1}, {.filter = PROF_BLOCKS_USED}).blocks)
+    bytes += block.bytes;
+  EXPECT_EQ(bytes, memory_usage(trace, AllocatorId{1}).allocated_bytes);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 #include <prof/error.hpp>
 
-namespace prof::cli {
+namespace prof {
 namespace {
 
 TEST(Units, TimesParseExactlyAsPeopleTypeThem) {
@@ -45,5 +45,15 @@ TEST(Units, QuantitiesHaveThreeDigits) {
             "1 span, 1,000 processes");
 }
 
+TEST(Units, SizesAreDecimalOrBinaryAsTheirUnitSays) {
+  EXPECT_EQ(parse_size("2GB"), 2'000'000'000U);
+  EXPECT_EQ(parse_size(" 1.5 mib"), 3U << 19);
+  EXPECT_EQ(parse_size("80G"), std::uint64_t{80} << 30);
+  EXPECT_EQ(parse_size("4096"), 4096U);
+  for (const char* text : {"", "MB", "-1MB", "1,5GB", "9999999TiB"})
+    EXPECT_THROW(parse_size(text), Error) << text;
+  EXPECT_EQ(format_size(3 << 19) + ", " + format_size(UINT64_MAX), "1.50 MiB, 16.0 EiB");
+}
+
 }  // namespace
-}  // namespace prof::cli
+}  // namespace prof

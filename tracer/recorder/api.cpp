@@ -213,6 +213,7 @@ PROF_DETAIL_API uint32_t prof_detail_epoch() {
 [[gnu::flatten]] PROF_DETAIL_API bool prof_detail_allocate(uint64_t key, uint64_t address,
                                                            uint64_t bytes, uint64_t details) {
   return record([=](ThreadWriter& writer) {
+    ThreadWriter::claim_lines_ahead();
     return writer.write_timed(Type::Allocate, {key, address, bytes, details});
   });
 }
@@ -222,8 +223,10 @@ PROF_DETAIL_API uint32_t prof_detail_epoch() {
       [=](ThreadWriter& writer) { return writer.write_timed(Type::Free, {key, address}); });
 }
 
-PROF_DETAIL_API bool prof_detail_memory(const prof::wire::MemoryRecord* memory, const char* label, size_t label_size) {
+PROF_DETAIL_API bool prof_detail_memory(const prof::wire::MemoryRecord* memory, const char* label,
+                                        size_t label_size) {
   return record([=](ThreadWriter& writer) {
+    ThreadWriter::claim_lines_ahead();
     return writer.memory(*memory, {label, label_size});
   });
 }

@@ -109,7 +109,8 @@ bool ThreadWriter::memory(wire::MemoryRecord record, std::string_view label) {
     if (!number) return false;
     record.details.label = static_cast<std::uint16_t>(*number + 1);
   }
-  const auto words = std::bit_cast<std::array<std::uint64_t, wire::fields_of(Type::Memory)>>(record);
+  const auto words =
+      std::bit_cast<std::array<std::uint64_t, wire::fields_of(Type::Memory)>>(record);
   return write_timed(Type::Memory, {words[0], words[1], words[2], words[3], words[4]});
 }
 

@@ -39,6 +39,19 @@ class ThreadWriter {
     return time.has_value();
   }
 
+  // An allocator takes a lock between two records. That waits for the thread's stores, which would
+  // wait for the cache lines that the collector read last, unless they were asked for early.
+  static void claim_lines_ahead() {
+    constexpr std::size_t kWordsAhead = 64;
+    const std::uintptr_t ahead =
+        reinterpret_cast<std::uintptr_t>(ThreadChunk::next_word()) + 8 * kWordsAhead;
+#if defined(__x86_64__)
+    asm("prefetchw (%0)" : : "r"(ahead));
+#else
+    asm("prfm pstl1keep, [%0]" : : "r"(ahead));
+#endif
+  }
+
   ThreadChunk& chunk() { return chunk_; }
   // Called in a new child.
   void leave_parent();

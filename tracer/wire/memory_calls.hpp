@@ -61,5 +61,6 @@ PROF_DETAIL_API std::uint32_t prof_detail_epoch();
 PROF_DETAIL_API bool prof_detail_allocate(std::uint64_t key, std::uint64_t address,
                                           std::uint64_t bytes, std::uint64_t details);
 PROF_DETAIL_API bool prof_detail_free(std::uint64_t key, std::uint64_t address);
-PROF_DETAIL_API bool prof_detail_memory(const prof::wire::MemoryRecord* memory, const char* label, std::size_t label_size);
+PROF_DETAIL_API bool prof_detail_memory(const prof::wire::MemoryRecord* memory, const char* label,
+                                        std::size_t label_size);
 }

@@ -31,7 +31,9 @@ struct AllocatorInfo {
   // The number in its place. None for the host.
   [[nodiscard]] std::optional<std::int64_t> device() const;
   // As in "pool", or "pool (cuda:0)".
-  [[nodiscard]] std::string label() const { return place == "host" ? name : name + " (" + place + ')'; }
+  [[nodiscard]] std::string label() const {
+    return place == "host" ? name : name + " (" + place + ')';
+  }
 };
 
 // Who made a block.

@@ -43,7 +43,8 @@ struct MemoryLevel {
   std::uint64_t reserved_bytes = 0;
 };
 // In `count` stretches of the same length.
-std::vector<MemoryLevel> memory_timeline(const Trace& trace, AllocatorId allocator, std::size_t count);
+std::vector<MemoryLevel> memory_timeline(const Trace& trace, AllocatorId allocator,
+                                         std::size_t count);
 
 // What the driver said was in use on a device, and what accounts for it.
 struct DeviceLedger {
@@ -93,7 +94,7 @@ struct Leak : SiteUse {
 struct MemoryLeaks {
   std::int64_t steps = 0;
   bool tells_steady_state = false;  // there were steps enough
-  std::vector<Leak> sites;  // largest first
+  std::vector<Leak> sites;          // largest first
 };
 MemoryLeaks memory_leaks(const Trace& trace, AllocatorId allocator);
 

@@ -32,7 +32,8 @@ struct Filter {
 // A Trace and its copies share one connection, so they belong to one thread at a time.
 class Trace {
  public:
-  // Opens a .profdb or an out-of-memory snapshot, gzipped or not. One that is being recorded is read as of its last commit.
+  // Opens a .profdb or an out-of-memory snapshot, gzipped or not. One that is being recorded is
+  // read as of its last commit.
   static Trace open(const std::filesystem::path& path);
 
   // The same trace with only what overlaps `range`, and spans clipped to it.

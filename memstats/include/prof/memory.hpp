@@ -124,7 +124,9 @@ class Label {
   explicit Label(std::string_view text) noexcept {
     text_[text.copy(text_.data(), text_.size() - 1)] = '\0';
   }
-  [[nodiscard]] const char* get() const noexcept { return text_[0] != '\0' ? text_.data() : nullptr; }
+  [[nodiscard]] const char* get() const noexcept {
+    return text_[0] != '\0' ? text_.data() : nullptr;
+  }
 
  private:
   std::array<char, PROF_LABEL_BYTES + 1> text_;  // one more shows the library that it was cut
@@ -323,7 +325,8 @@ class Allocator {
   // prof never acts on memory by itself: a hook runs only in act(). An empty one clears it.
   void set_hook(Action action, Hook hook) {
     OomCallback callback;
-    if (hook) callback = [hook = std::move(hook)](std::string_view, std::uint64_t) { return hook(); };
+    if (hook)
+      callback = [hook = std::move(hook)](std::string_view, std::uint64_t) { return hook(); };
     set(static_cast<prof_action>(action), std::move(callback));
   }
   // Calls the hook and records that. Returns the bytes gained: 0 if there is no hook.
@@ -334,7 +337,9 @@ class Allocator {
     return gained;
   }
 
-  void set_oom_callback(OomCallback callback) { set(PROF_ACTION_OOM_CALLBACK, std::move(callback)); }
+  void set_oom_callback(OomCallback callback) {
+    set(PROF_ACTION_OOM_CALLBACK, std::move(callback));
+  }
   // Returns attempt(). While that is null or false, it calls the OOM callback and, if that freed
   // anything, tries again, up to `max_retries` times. Then it calls out_of_memory().
   template <class Attempt>
@@ -371,7 +376,8 @@ class Allocator {
     OomCallback& kept = callbacks().hooks.at(action) = std::move(callback);
     const prof_owner_hook call = [](void* hook, const char* place, std::uint64_t bytes) {
       std::uint64_t gained = 0;
-      detail::holding_exceptions([&] { gained = (*static_cast<OomCallback*>(hook))(place, bytes); });
+      detail::holding_exceptions(
+          [&] { gained = (*static_cast<OomCallback*>(hook))(place, bytes); });
       return gained;
     };
     prof_allocator_set_hook(handle_, action, kept ? call : nullptr, &kept);
@@ -381,11 +387,10 @@ class Allocator {
     int failed = 1;
     detail::holding_exceptions([&] {
       for (const Block& block : (*static_cast<Lister*>(lister))()) {
-        const prof_block plain{block.address,      block.bytes,
-                               block.is_free,      block.pool.c_str(),
-                               block.segment,      block.requested_bytes,
-                               block.stream,       block.tag.c_str(),
-                               static_cast<prof_mobility>(block.mobility)};
+        const prof_block plain{
+            block.address,      block.bytes,       block.is_free,
+            block.pool.c_str(), block.segment,     block.requested_bytes,
+            block.stream,       block.tag.c_str(), static_cast<prof_mobility>(block.mobility)};
         add(list, &plain);
       }
       failed = 0;

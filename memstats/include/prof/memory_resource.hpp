@@ -37,12 +37,14 @@ class ReportingResource final : public std::pmr::memory_resource {
     }
     // A request for nothing may get an address that is in use.
     if (bytes == 0) return memory;
-    role_ == ReportAs::Blocks ? allocator_.allocated(memory, bytes) : allocator_.reserved(memory, bytes);
+    role_ == ReportAs::Blocks ? allocator_.allocated(memory, bytes)
+                              : allocator_.reserved(memory, bytes);
     return memory;
   }
 
   void do_deallocate(void* memory, std::size_t bytes, std::size_t alignment) override {
-    if (bytes != 0) role_ == ReportAs::Blocks ? allocator_.freed(memory) : allocator_.released(memory);
+    if (bytes != 0)
+      role_ == ReportAs::Blocks ? allocator_.freed(memory) : allocator_.released(memory);
     upstream_->deallocate(memory, bytes, alignment);
   }
 

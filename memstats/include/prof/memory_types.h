@@ -9,11 +9,7 @@
 enum { PROF_LABEL_BYTES = 112 };
 
 /* Whether offloading may take a block. An exempt block stays exempt. */
-typedef enum prof_mobility {
-  PROF_UNMARKED = 0,
-  PROF_MOVABLE = 1,
-  PROF_EXEMPT = 2
-} prof_mobility;
+typedef enum prof_mobility { PROF_UNMARKED = 0, PROF_MOVABLE = 1, PROF_EXEMPT = 2 } prof_mobility;
 
 /* What an owner can do to make room. The numbers are stored in traces. */
 typedef enum prof_action {
