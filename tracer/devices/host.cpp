@@ -16,7 +16,7 @@ void record(Type type, std::array<std::uint64_t, 4> fields, std::string_view tex
   prof_detail_device_record(type, fields.data(), text.data(), text.size());
 }
 
-bool is_recording() { return prof_enabled(PROF_LEVEL_DEFAULT) != 0; }
+bool records_calls() { return prof_enabled(PROF_LEVEL_DEFAULT) != 0; }
 
 }  // namespace
 
@@ -26,12 +26,12 @@ Host::Host(std::uint32_t source, std::string type)
     : prof_host{}, source_(source), type_(std::move(type)) {
   size = sizeof(prof_host);
   call_begin = [](const char* name, std::size_t name_size) -> prof_token {
-    return is_recording() ? prof_record_scope(name, name_size, PROF_KIND_RUNTIME) : 0;
+    return records_calls() ? prof_record_scope(name, name_size, PROF_KIND_RUNTIME) : 0;
   };
   call_arg = prof_record_arg;
   call_end = [](prof_token call) { prof_end(call); };
   correlate = [](const prof_host* host, std::uint64_t correlation) {
-    if (is_recording())
+    if (records_calls())
       record(Type::Launch, {static_cast<const Host*>(host)->source_, correlation});
   };
   submit = [](const prof_host* host, const prof_activity* activity) {
@@ -54,6 +54,7 @@ Host::Host(std::uint32_t source, std::string type)
     record(Type::NodeCloned, {source_of(host), node, original});
   };
   set_recording = [](int on) { prof_detail_set_recording(on != 0); };
+  is_recording = [] { return records_calls() ? 1 : 0; };
   lose = [](prof_device_loss cause, std::uint64_t count) {
     if (count > 0) record(Type::DeviceLoss, {cause, count});
   };

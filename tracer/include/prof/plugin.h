@@ -165,6 +165,8 @@ struct prof_host {
   void (*set_recording)(int on);
   void (*lose)(prof_device_loss cause, uint64_t count);
   void (*warn)(const prof_host* host, const char* text);
+  /* 0 in a pause, when work need not be traced. */
+  int (*is_recording)(void);
 };
 
 typedef struct prof_plugin {
