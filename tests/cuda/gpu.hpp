@@ -13,6 +13,8 @@ using Graph = void*;
 enum class Kernel { Tiny, Spin, Hang, Fault };
 
 void start();
+// Destroys the context and its streams, and starts again.
+void reset();
 Stream create_stream();
 // Returns false if the launch is refused.
 bool launch(Kernel kernel, Stream stream, int blocks = 1, int threads = 32, int shared_bytes = 0);

@@ -6,9 +6,12 @@
 
 #include "gpu.hpp"
 
+// CUPTI reports a module's variables as it does allocations.
+__device__ int variable = 1;
+
 __global__ void tiny(long long /*unused*/) {}
 
-__global__ void fault(long long address) { *reinterpret_cast<volatile int*>(address) = 1; }
+__global__ void fault(long long address) { *reinterpret_cast<volatile int*>(address) = variable; }
 
 __device__ void pass(long long ns) {
   const auto now = [] {
@@ -44,6 +47,11 @@ void allow(int shared_bytes) {
 }  // namespace
 
 void start() { check(cudaSetDevice(0)); }
+
+void reset() {
+  check(cudaDeviceReset());
+  start();
+}
 
 Stream create_stream() {
   cudaStream_t stream = nullptr;

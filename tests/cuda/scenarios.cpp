@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
@@ -185,16 +186,73 @@ void start_and_stop(long /*count*/) {
   plain(40);
 }
 
+// COUNT recordings, each of 5 kernels and a replay of 2 that were captured in a pause. As much runs
+// in each pause, and another thread launches throughout.
+void pauses(long count) {
+  gpu::Stream stream = gpu::create_stream();
+  gpu::begin_capture(stream);
+  launch_many(2, stream, Kernel::Spin);
+  gpu::Graph graph = gpu::end_capture(stream);
+  std::atomic<bool> is_done = false;
+  std::thread other([&is_done, own = gpu::create_stream()] {
+    while (!is_done) {
+      launch_many(10, own);
+      gpu::wait(own);
+    }
+  });
+  for (long round = 0; round < count; ++round) {
+    for (void (*turn)() : {gpu::start_profiler, gpu::stop_profiler}) {
+      turn();
+      launch_many(5, stream, Kernel::Spin);
+      gpu::replay(graph, stream);
+    }
+    gpu::wait(stream);
+  }
+  is_done = true;
+  other.join();
+}
+
+// COUNT kernels before each of two resets, and as many after them.
+void resets(long count) {
+  for (int round = 0; round < 2; ++round) {
+    plain(count);
+    gpu::reset();
+  }
+  plain(count);
+}
+
+// COUNT threads, one after another, that each launch 10 kernels and end.
+void threads(long count) {
+  for (long thread = 0; thread < count; ++thread)
+    std::thread([] { launch_many(10, nullptr); }).join();
+  gpu::wait_for_all();
+}
+
+// 100 kernels, and a capture of 10 that lasts through several collections. A call that is not
+// allowed meanwhile, on any thread, would spoil it.
+void slow_capture(long /*count*/) {
+  gpu::Stream stream = gpu::create_stream();
+  launch_many(100, stream, Kernel::Spin);
+  gpu::begin_capture(stream);
+  for (int node = 0; node < 10; ++node) {
+    gpu::launch(Kernel::Tiny, stream);
+    std::this_thread::sleep_for(50ms);
+  }
+  gpu::replay(gpu::end_capture(stream), stream);
+  gpu::wait_for_all();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
 #define SCENARIO(name) {#name, name}
   const std::map<std::string, void (*)(long)> scenarios{
-      SCENARIO(known),      SCENARIO(errors),     SCENARIO(occupancy),
-      SCENARIO(launches),   SCENARIO(replays),    SCENARIO(unsynchronised),
-      SCENARIO(idle_death), SCENARIO(busy_death), SCENARIO(hung_death),
-      SCENARIO(children),   SCENARIO(plain),      SCENARIO(start_and_stop),
-      SCENARIO(rounds)};
+      SCENARIO(known),      SCENARIO(errors),      SCENARIO(occupancy),
+      SCENARIO(launches),   SCENARIO(replays),     SCENARIO(unsynchronised),
+      SCENARIO(idle_death), SCENARIO(busy_death),  SCENARIO(hung_death),
+      SCENARIO(children),   SCENARIO(plain),       SCENARIO(start_and_stop),
+      SCENARIO(rounds),     SCENARIO(pauses),      SCENARIO(resets),
+      SCENARIO(threads),    SCENARIO(slow_capture)};
   const auto scenario = scenarios.find(argc > 1 ? argv[1] : "");
   if (scenario == scenarios.end()) return 64;
   gpu::start();

@@ -205,6 +205,11 @@ def test_cuptis_own_time_is_shown_as_overhead():
     ]
 
 
+def test_collecting_is_not_shown_as_overhead():
+    cuda("slow_capture")
+    assert (kernels(), query("select name from span where kind = 'overhead'")) == (110, [])
+
+
 @pytest.mark.parametrize(
     ("acts", "reason"),
     [
@@ -257,6 +262,11 @@ def test_a_paused_run_records_from_start_to_stop():
     assert "never called" in prof("run", "--paused", "--", PROGRAM, "plain", 1).stderr
 
 
+def test_pauses_come_and_go_while_another_thread_launches():
+    prof("run", "--paused", "-o", TRACE, "--", PROGRAM, "pauses", 20)
+    assert (calls()["spin(long long)"], losses()) == (140, {})
+
+
 def test_no_device_leaves_cupti_alone():
     prof("run", "--no-device", "-o", TRACE, "--", PROGRAM, "plain", 5)
     assert calls() == {"plain": 1}
@@ -275,13 +285,28 @@ def test_raw_buffers_replay_to_the_same_work():
 
 
 def test_buffers_from_a_real_gpu_replay():
-    dumps = sorted((SOURCE / "tests/cuda/buffers").glob("known-*.cupti"))
-    if not dumps:
-        pytest.skip("tests/cuda/buffers has nothing from scripts/gpu-check yet")
-    for dump in dumps:
-        Path(TRACE).unlink(missing_ok=True)
-        cuda("plain", 0, STAND_IN_REPLAY=str(dump))
-        assert (kernels(), query("select count(*) from transfer"), losses()) == (230, [(4,)], {})
+    cuda("plain", 0, STAND_IN_REPLAY=str(SOURCE / "tests/cuda/buffers/known-h100-cupti13.cupti"))
+    assert query(
+        "select name, stream, grid_x, block_x, registers_per_thread, occupancy, count(*),"
+        " min(duration_ns) > 500 and max(duration_ns) < 5000 from kernel group by 1, 2, 3"
+    ) == [
+        ("tiny(long long)", 13, 1, 32, 16, 0.5, 30, 1),
+        ("tiny(long long)", 13, 264, 256, 16, 1, 100, 1),
+        ("tiny(long long)", 14, 1, 32, 16, 0.5, 100, 1),
+    ]
+    assert query(
+        "select s.name, bytes from transfer t join span s on s.id = t.span order by t.start_ns"
+    ) == [
+        ("Memcpy HtoD (Pageable -> Device)", 1 << 20),
+        ("Memset (Device)", 2 << 20),
+        ("Memcpy DtoD (Device -> Device)", 1 << 19),
+        ("Memcpy DtoH (Device -> Pageable)", 1 << 18),
+    ]
+    assert query("select bytes, free_ns > alloc_ns from allocation order by alloc_ns") == [
+        (1 << 20, 1),
+        (2 << 20, 1),
+    ]
+    assert losses() == {}
 
 
 def test_prof_devices_describes_a_gpu():

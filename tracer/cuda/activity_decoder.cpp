@@ -83,6 +83,11 @@ bool read_fill(const CUpti_ActivityMemset4& fill, prof_activity& activity) {
 }
 
 bool read_memory(const CUpti_ActivityMemory3& memory, prof_activity& activity) {
+  // A library's variables come by the hundred as it is loaded, and would all look like leaks.
+  if (memory.memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC ||
+      memory.memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC) {
+    return false;
+  }
   const bool is_free = memory.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
   activity.work.kind = is_free ? PROF_WORK_FREE : PROF_WORK_ALLOCATE;
   activity.work.device = memory.deviceId;

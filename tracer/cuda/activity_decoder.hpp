@@ -21,7 +21,7 @@ class ActivityDecoder {
   // Once for each device.
   void add_device(std::uint32_t device, const prof_device_info& info);
   void add_context(std::uint32_t context, std::uint32_t device);
-  // Flushes on this thread are ours, and hold up nothing of the program's.
+  // CUPTI's own thread, which delivers the buffers. Its time holds up nothing of the program's.
   void set_flushing_thread(std::uint32_t tid) { flushing_thread_ = tid; }
 
   void decode(std::span<std::uint8_t> buffer) const;

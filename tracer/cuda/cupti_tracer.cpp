@@ -83,7 +83,6 @@ void CuptiTracer::collect() {
   learn_devices();
   take_in_early_buffers();
   if (has_detached_) return;
-  if (!is_stopping_) decoder_.set_flushing_thread(static_cast<std::uint32_t>(gettid()));
   sync_clock();
   cupti_.check(cupti_.flush(is_stopping_ ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0),
                "cuptiActivityFlushAll");
@@ -182,6 +181,7 @@ void CuptiTracer::on_buffer_wanted(std::uint8_t** buffer, std::size_t* size,
 void CuptiTracer::on_buffer_filled(CUcontext /*context*/, std::uint32_t /*stream*/,
                                    std::uint8_t* buffer, std::size_t /*size*/,
                                    std::size_t used) noexcept {
+  the_tracer->decoder_.set_flushing_thread(static_cast<std::uint32_t>(gettid()));
   if (buffer != nullptr && !the_tracer->keep_for_later({buffer, used}))
     the_tracer->take_in({buffer, used});
 }

@@ -8,8 +8,10 @@
 #include <condition_variable>
 #include <cstdio>
 #include <cstring>
+#include <functional>
 #include <list>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <thread>
 #include <vector>
@@ -73,7 +75,7 @@ struct State {
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   std::array<std::bitset<4096>, CUPTI_CB_DOMAIN_SIZE> callbacks;
-  std::bitset<128> kinds;
+  std::array<std::atomic<bool>, 128> kinds{};
   bool was_refused = false;
   bool expects_zeroes = false;
   std::atomic<int> buffers_out = 0;
@@ -83,8 +85,8 @@ struct State {
   std::atomic<std::size_t> dropped = 0;
   std::atomic<std::int64_t> clock_shift = 1'700'000'000'000'000'000;
   std::mutex mutex;
-  std::mutex delivering;
-  std::condition_variable has_full;
+  std::condition_variable changed;
+  std::optional<std::uint32_t> flush_flag;  // while a flush waits for the worker
   std::list<Buffer> buffers;
   std::set<std::uint8_t*> held;
 };
@@ -115,7 +117,6 @@ void hand_over(Buffer& buffer) {
 
 // Newest first. Only a forced flush delivers a buffer with work in flight, which has no times.
 void deliver_buffers(bool partial_too, bool forced) {
-  const std::scoped_lock one_at_a_time(state().delivering);
   std::list<Buffer> ready;
   const std::uint64_t now = now_ns();
   {
@@ -138,13 +139,25 @@ void deliver_buffers(bool partial_too, bool forced) {
   }
 }
 
-void deliver_full_buffers_for_ever() {
+// CUPTI's one thread delivers every buffer, and reports each flush as overhead on that thread.
+void work_for_ever() {
   for (;;) {
-    {
-      std::unique_lock lock(state().mutex);
-      state().has_full.wait_for(lock, std::chrono::milliseconds(5));
-    }
-    if (!state().is_detached) deliver_buffers(false, false);
+    std::unique_lock lock(state().mutex);
+    if (!state().flush_flag) state().changed.wait_for(lock, std::chrono::milliseconds(5));
+    const std::optional<std::uint32_t> flag = state().flush_flag;
+    lock.unlock();
+    CUpti_ActivityOverhead3 flush{.kind = CUPTI_ACTIVITY_KIND_OVERHEAD,
+                                  .overheadKind = CUPTI_ACTIVITY_OVERHEAD_CUPTI_BUFFER_FLUSH,
+                                  .objectKind = CUPTI_ACTIVITY_OBJECT_THREAD,
+                                  .start = now_ns()};
+    if (!state().is_detached) deliver_buffers(flag.has_value(), flag.value_or(0) != 0);
+    if (!flag) continue;
+    flush.objectId.pt.threadId = static_cast<std::uint32_t>(gettid());
+    flush.end = now_ns();
+    emit(&flush, sizeof flush, 0, 0);
+    lock.lock();
+    state().flush_flag.reset();
+    state().changed.notify_all();
   }
 }
 
@@ -203,7 +216,7 @@ void emit(const void* record, std::size_t size, std::uint64_t done_ns, std::size
   if (state().is_detached || !state().kinds[kind]) return;
   size = size_in_this_version(kind, size);
   // For benchmarks: records come as fast as they are taken, and no faster.
-  while (state().buffers_out > 16 && acts("paced"))
+  while (state().buffers_out > 16 && kind != CUPTI_ACTIVITY_KIND_OVERHEAD && acts("paced"))
     std::this_thread::sleep_for(std::chrono::microseconds(200));
   const std::scoped_lock lock(state().mutex);
   auto buffer = std::ranges::find(state().buffers.rbegin(), state().buffers.rend(),
@@ -223,7 +236,7 @@ void emit(const void* record, std::size_t size, std::uint64_t done_ns, std::size
   buffer->done_ns = std::max(buffer->done_ns, done_ns);
   if (buffer->records.size() == buffer->max_records || buffer->size - buffer->used < 256) {
     buffer->writer = {};
-    state().has_full.notify_one();
+    state().changed.notify_all();
   }
 }
 
@@ -290,7 +303,8 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
 }
 
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
-  if (use().kinds.any()) violation("the type of thread ids was set after a kind was enabled");
+  if (std::ranges::any_of(use().kinds, std::identity()))
+    violation("the type of thread ids was set after a kind was enabled");
   state().uses_system_tids = type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
   return CUPTI_SUCCESS;
 }
@@ -301,7 +315,7 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
     violation("buffer callbacks came before subscribing, and would displace another tool's");
   state().request = request;
   state().complete = complete;
-  std::thread(deliver_full_buffers_for_ever).detach();
+  std::thread(work_for_ever).detach();
   return CUPTI_SUCCESS;
 }
 
@@ -323,14 +337,21 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  if (version() < 130001) violation("disabling a kind can deadlock this CUPTI");
+  return use().kinds[kind] = false, CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiActivityFlushAll(uint32_t flag) {
   if (use().request == nullptr) return CUPTI_ERROR_INVALID_OPERATION;
   if (callback_depth > 0) violation("there was a flush inside a callback");
   if (flag != 0 && !state().is_exiting)
     violation("a forced flush came before the exit, and would spoil work in flight");
   if (state().is_detached) return CUPTI_ERROR_NOT_INITIALIZED;
-  // The flushing thread waits while another delivers.
-  std::thread(deliver_buffers, true, flag != 0).join();
+  std::unique_lock lock(state().mutex);
+  state().flush_flag = flag;
+  state().changed.notify_all();
+  state().changed.wait(lock, [] { return !state().flush_flag; });
   return CUPTI_SUCCESS;
 }
 
@@ -339,7 +360,6 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* count
 }
 
 CUptiResult cuptiFinalize() { violation("cuptiFinalize races with other threads"); }
-CUptiResult cuptiActivityDisable(CUpti_ActivityKind) { violation("disabling a kind can deadlock"); }
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc) {
   violation("a timestamp callback can zero kernel times");
 }

@@ -97,15 +97,25 @@ void run(Node& node, StreamState& stream, std::uint32_t correlation) {
 }
 
 void emit_memory(CUpti_ActivityMemoryOperationType operation, const void* block, std::size_t bytes,
-                 std::uint32_t correlation) {
+                 std::uint32_t correlation,
+                 CUpti_ActivityMemoryKind kind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE) {
   const CUpti_ActivityMemory4 record{.kind = CUPTI_ACTIVITY_KIND_MEMORY2,
                                      .memoryOperationType = operation,
-                                     .memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE,
+                                     .memoryKind = kind,
                                      .correlationId = correlation,
                                      .address = reinterpret_cast<std::uintptr_t>(block),
                                      .bytes = bytes,
                                      .timestamp = now_ns()};
   stand_in::emit(&record, sizeof record, 0, 0);
+}
+
+// With it comes the program's module, which has a variable.
+void create_context() {
+  const CUpti_ResourceData context{};
+  stand_in::notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &context);
+  emit_memory(CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION,
+              std::bit_cast<void*>(next_address.fetch_add(256)), sizeof(int), 0,
+              CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC);
 }
 
 void emit_wait(CUpti_ActivitySynchronizationType type, std::uint32_t stream,
@@ -146,16 +156,19 @@ void replay_dump(const char* path) {
     return static_cast<bool>(
         file.read(static_cast<char*>(data), static_cast<std::streamsize>(size)));
   };
+  // CUPTI's names outlive their buffer's delivery.
+  static auto& names = *new std::deque<std::string>;
   bool is_first = true;
   for (prof::cuda::DumpHeader header{}; read(&header, sizeof header);) {
     if (std::exchange(is_first, false)) {
       stand_in::set_clock(header.started_ns);
       cuInit(0);
+      create_context();
     }
     std::string buffer(header.buffer_bytes, '\0');
     read(buffer.data(), buffer.size());
-    std::deque<std::string> names;
-    for (prof::cuda::DumpedName name{}; names.size() < header.names && read(&name, sizeof name);) {
+    const std::size_t last = names.size() + header.names;
+    for (prof::cuda::DumpedName name{}; names.size() < last && read(&name, sizeof name);) {
       const char* text = names.emplace_back(name.size, '\0').c_str();
       read(names.back().data(), name.size);
       buffer.replace(name.record_offset + offsetof(CUpti_ActivityKernel9, name), sizeof text,
@@ -172,8 +185,7 @@ void start() {
   if (const char* dump = std::getenv("STAND_IN_REPLAY")) replay_dump(dump);
   cuInit(0);
   std::atexit(stand_in::note_exit);
-  const CUpti_ResourceData context{};
-  stand_in::notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &context);
+  create_context();
   if (acts("overhead")) {
     CUpti_ActivityOverhead3 record{.kind = CUPTI_ACTIVITY_KIND_OVERHEAD,
                                    .overheadKind = CUPTI_ACTIVITY_OVERHEAD_CUPTI_INSTRUMENTATION,
@@ -189,6 +201,11 @@ void start() {
     stand_in::notify(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &error);
     stand_in::detach();
   }
+}
+
+void reset() {
+  call(RUNTIME(cudaDeviceReset_v3020), 0, [](std::uint32_t) { streams.resize(1); });
+  create_context();
 }
 
 Stream create_stream() {
