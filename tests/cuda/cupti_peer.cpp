@@ -1,6 +1,7 @@
 // What gpu-check injects in place of prof, to compare other ways of using CUPTI with ours.
-// CUPTI_PEER is `full` to trace every call as an activity, or `list` for the launching ones alone.
-// With `small_pool` it limits CUPTI's device buffers, and hands over to CUPTI_PEER_NEXT.
+// CUPTI_PEER is `full` to trace every call as an activity, `list` for the launching ones alone, or
+// `kernels` for no calls, which is the least that any tracer costs. With `small_pool` it limits
+// CUPTI's device buffers, and hands over to CUPTI_PEER_NEXT.
 #include <dlfcn.h>
 
 #include <algorithm>
@@ -62,7 +63,7 @@ void report() {
   std::printf("\n");
 }
 
-void trace(bool every_call) {
+void trace(const std::string& way) {
   const prof::cuda::Cupti& cupti = peer->cupti;
   CUpti_SubscriberHandle subscriber = nullptr;
   cupti.subscribe(
@@ -72,10 +73,10 @@ void trace(bool every_call) {
   cupti.enable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   const decltype(&cuptiActivityEnableRuntimeApi) enable_call =
       prof::backend::Symbol(cupti.library, "cuptiActivityEnableRuntimeApi", false);
-  if (every_call) {
+  if (way == "full") {
     cupti.enable(CUPTI_ACTIVITY_KIND_RUNTIME);
     cupti.enable(CUPTI_ACTIVITY_KIND_DRIVER);
-  } else if (enable_call != nullptr) {
+  } else if (way == "list" && enable_call != nullptr) {
     for (const CUpti_CallbackId id : {CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000,
                                       CUPTI_RUNTIME_TRACE_CBID___cudaLaunchKernel_v13000,
                                       CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000}) {
@@ -93,7 +94,7 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
   if (loaded == nullptr) loaded = dlopen(std::getenv("PROF_CUPTI"), RTLD_NOW);
   peer = new Peer{.cupti = {loaded}};
   const std::string way = std::getenv("CUPTI_PEER");
-  if (way != "small_pool") return trace(way == "full"), 1;
+  if (way != "small_pool") return trace(way), 1;
 
   std::size_t limit = 8;
   std::size_t size = sizeof limit;

@@ -1,6 +1,8 @@
 """The PyTorch programs of scripts/gpu-check: torch_checks.py CASE [profiled]."""
 
 import contextlib
+import importlib
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -15,18 +17,28 @@ def profiler(wanted: bool = True) -> Any:
     return torch.profiler.profile(activities=kinds) if wanted else contextlib.nullcontext()
 
 
-def print_ns_for_each(count: int, body: Callable[[], object]) -> None:
-    """The best of five, inside torch.profiler if the command line asks for that."""
-    times = []
-    with profiler("profiled" in sys.argv):
-        for _ in range(5):
-            torch.cuda.synchronize()
-            start = time.perf_counter_ns()
-            for _ in range(count):
-                body()
-            torch.cuda.synchronize()
-            times.append(time.perf_counter_ns() - start)
-    print(min(times) // count)
+def ns_for_each(count: int, body: Callable[[], object]) -> int:
+    torch.cuda.synchronize()
+    start = time.perf_counter_ns()
+    for _ in range(count):
+        body()
+    torch.cuda.synchronize()
+    return (time.perf_counter_ns() - start) // count
+
+
+def print_times(processes: int, count: int, make_body: Callable[[], Callable[[], object]]) -> None:
+    """Each process's best of ten, inside torch.profiler if the command line asks for that.
+
+    One process can be a tenth slower than the next for its whole life.
+    """
+    importlib.import_module("torch._dynamo")  # once, not in each process: it takes seconds
+    for _ in range(processes):
+        if os.fork() == 0:
+            body = make_body()
+            with profiler("profiled" in sys.argv):
+                print(min(ns_for_each(count, body) for _ in range(10)), flush=True)
+                os._exit(0)  # torch.profiler would take seconds to stop
+        os.wait()
 
 
 def training_step(width: int, batch: int) -> Callable[[], None]:
@@ -43,13 +55,20 @@ def training_step(width: int, batch: int) -> Callable[[], None]:
     return step
 
 
-def launch_bound() -> None:
-    values = torch.zeros(16, device="cuda")
-    print_ns_for_each(10_000, lambda: values.add_(1))
+def tiny_kernels() -> None:
+    def make_body() -> Callable[[], object]:
+        values = torch.zeros(16, device="cuda")
+        return lambda: values.add_(1)
+
+    print_times(5, 2000, make_body)
 
 
-def gpu_bound() -> None:
-    print_ns_for_each(5, training_step(4096, 8192))
+def small_model() -> None:
+    print_times(5, 20, lambda: training_step(256, 64))
+
+
+def large_model() -> None:
+    print_times(1, 1, lambda: training_step(4096, 8192))
 
 
 def eager() -> None:
