@@ -249,8 +249,12 @@ def test_forked_children_neither_hang_nor_repeat_records():
     assert query(by_process) == [(100,), (100,)]
 
 
-def test_a_paused_run_records_from_start_to_stop():
-    prof("run", "--paused", "-o", TRACE, "--", PROGRAM, "start_and_stop")
+@pytest.mark.parametrize(("library", "traced"), [(dict, 0), (cupti_12, 50)], ids=["13", "12"])
+def test_a_paused_run_records_from_start_to_stop(library, traced):
+    environment = {**os.environ, "PROF_CUPTI_DUMP": ".", **library()}
+    prof("run", "--paused", "-o", TRACE, "--", PROGRAM, "start_and_stop", env=environment)
+    # Only the older CUPTI goes on tracing the kernels of the pauses.
+    assert sum(dump.read_bytes().count(b"_Z4tinyx") for dump in Path().glob("*.cupti")) == traced
     assert calls() == {
         "cudaProfilerStart": 1,
         "cudaLaunchKernel": 20,

@@ -135,7 +135,7 @@ void ApiCalls::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
 
 void ApiCalls::enter(const Traced& traced, const CUpti_CallbackData& call) const {
   if (open_call.depth++ == 0) {
-    if (traced.role == Role::StartProfiler) host_.set_recording(1);
+    if (traced.role == Role::StartProfiler) set_recording_(true);
     open_call.token = host_.call_begin(traced.name.data(), traced.name.size());
   } else if (call.correlationId == open_call.correlation) {
     return;
@@ -159,7 +159,7 @@ void ApiCalls::exit(const Traced& traced, bool is_runtime, const CUpti_CallbackD
     }
   }
   host_.call_end(token);
-  if (traced.role == Role::StopProfiler) host_.set_recording(0);
+  if (traced.role == Role::StopProfiler) set_recording_(false);
 }
 
 }  // namespace prof::cuda

@@ -3,7 +3,9 @@
 #include <prof/plugin.h>
 
 #include <array>
+#include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tracer/cuda/cupti_library.hpp"
@@ -15,7 +17,9 @@ namespace prof::cuda {
 // cost.
 class ApiCalls {
  public:
-  ApiCalls(const Cupti& cupti, const prof_host& host) : cupti_(cupti), host_(host) {}
+  // `set_recording` is for the program's calls to start and stop the profiler.
+  ApiCalls(const Cupti& cupti, const prof_host& host, std::function<void(bool)> set_recording)
+      : cupti_(cupti), host_(host), set_recording_(std::move(set_recording)) {}
 
   // By name, so that calls which are newer than our headers are traced too.
   void enable(CUpti_SubscriberHandle subscriber);
@@ -34,6 +38,7 @@ class ApiCalls {
 
   const Cupti& cupti_;
   const prof_host& host_;
+  std::function<void(bool)> set_recording_;
   std::array<std::vector<Traced>, 2> traced_;  // the driver's and the runtime's, by id
 };
 

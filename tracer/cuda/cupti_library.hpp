@@ -32,6 +32,7 @@ struct Cupti {
       Symbol(library, "cuptiActivityRegisterCallbacks");
   decltype(&cuptiActivitySetAttribute) set_attribute = Symbol(library, "cuptiActivitySetAttribute");
   decltype(&cuptiActivityEnable) enable = Symbol(library, "cuptiActivityEnable");
+  decltype(&cuptiActivityDisable) disable = Symbol(library, "cuptiActivityDisable");
   decltype(&cuptiActivityEnableAllSyncRecords) all_sync_records =
       Symbol(library, "cuptiActivityEnableAllSyncRecords", false);
   decltype(&cuptiActivityFlushAll) flush = Symbol(library, "cuptiActivityFlushAll");

@@ -18,6 +18,8 @@ constexpr std::size_t kMaxRecordsPerBuffer = 2048;
 constexpr std::size_t kMaxBuffersOut = 1024;
 // Before CUDA 12.9, refusing a buffer crashes CUPTI.
 constexpr std::uint32_t kFirstToAllowRefusal = 28;
+// Before CUDA 13.0 Update 1, turning kernels off can deadlock.
+constexpr std::uint32_t kFirstToAllowPause = 130001;
 
 // The buffer callbacks have no argument for it.
 CuptiTracer* the_tracer = nullptr;
@@ -61,13 +63,7 @@ void CuptiTracer::prepare() {
 void CuptiTracer::start() {
   cupti_.timestamp(&started_ns_);
   sync_clock();
-  // KERNEL would make the GPU run one kernel at a time.
-  for (const CUpti_ActivityKind kind :
-       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_MEMORY2,
-        CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, CUPTI_ACTIVITY_KIND_OVERHEAD}) {
-    cupti_.check(cupti_.enable(kind), "cuptiActivityEnable");
-  }
+  trace_work(!can_leave_work_untraced());
   calls_.enable(subscriber_);
   for (const CUpti_CallbackId id :
        {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
@@ -77,6 +73,33 @@ void CuptiTracer::start() {
   }
   // The first releases of CUDA 12 lack this one.
   cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+}
+
+bool CuptiTracer::can_leave_work_untraced() const {
+  return cupti_.version >= kFirstToAllowPause && host_.is_recording() == 0;
+}
+
+void CuptiTracer::trace_work(bool on) {
+  if (traces_work_.exchange(on) == on) return;
+  // KERNEL would make the GPU run one kernel at a time.
+  for (const CUpti_ActivityKind kind :
+       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_MEMORY2,
+        CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, CUPTI_ACTIVITY_KIND_OVERHEAD}) {
+    cupti_.check((on ? cupti_.enable : cupti_.disable)(kind),
+                 on ? "cuptiActivityEnable" : "cuptiActivityDisable");
+  }
+}
+
+// Callbacks stay on through a pause: a call that is open on another thread needs its exit.
+void CuptiTracer::set_recording(bool on) noexcept {
+  if (!on) host_.set_recording(0);
+  try {
+    trace_work(on || !can_leave_work_untraced());
+  } catch (const std::exception& error) {
+    host_.warn(&host_, error.what());
+  }
+  if (on) host_.set_recording(1);
 }
 
 void CuptiTracer::collect() {

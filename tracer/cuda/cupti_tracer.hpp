@@ -36,6 +36,9 @@ class CuptiTracer {
                                std::size_t used) noexcept;
 
   void subscribe();
+  [[nodiscard]] bool can_leave_work_untraced() const;
+  void trace_work(bool on);
+  void set_recording(bool on) noexcept;
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
   void learn_devices();
   void sync_clock() const;
@@ -45,7 +48,7 @@ class CuptiTracer {
 
   const prof_host& host_;
   const Cupti& cupti_;
-  ApiCalls calls_{cupti_, host_};
+  ApiCalls calls_{cupti_, host_, [this](bool on) { set_recording(on); }};
   ActivityDecoder decoder_{cupti_, host_};
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::string dump_folder_;
@@ -56,6 +59,7 @@ class CuptiTracer {
   std::mutex early_mutex_;
   std::vector<std::span<std::uint8_t>> early_buffers_;
   std::atomic<std::uint64_t> devices_to_learn_ = 0;
+  std::atomic<bool> traces_work_ = false;
   std::atomic<bool> has_detached_ = false;
   bool is_stopping_ = false;
 };
