@@ -195,14 +195,14 @@ void DeviceEvents::store(const Activity& activity, std::int64_t now) {
           : std::nullopt;
   // CUPTI reports a poll that succeeds as a wait, and polls are not recorded.
   if (!launch && activity.correlation != 0 && work.fields.kind == PROF_WORK_WAIT) return;
-  // Kept through a pause too, since what is live afterwards depends on it.
+  // Kept in a pause too, since what is live afterwards depends on it.
   if (work.fields.kind >= PROF_WORK_ALLOCATE) {
     const Details details = activity.details ? *activity.details : Details{};
     store::MemoryRow call{.time = row.start, .address = details.handle, .bytes = details.bytes};
     if (launch) call.origin = {.span = launch->id, .site = builder_.site_of(launch->path)};
     return from.add_memory(work.fields, call);
   }
-  // Devices are traced through a pause, since turning that off can deadlock.
+  // Some devices are traced through a pause, since turning that off can deadlock.
   if (!launch && !was_recording_at(row.start)) return;
 
   std::string_view args = work.args;
