@@ -57,6 +57,7 @@ void summary(const Input& input, const SummaryArguments& arguments);
 void tree(const Input& input, const TreeArguments& arguments);
 void query(const Input& input, const std::string& sql);
 void export_to(const Input& input, const std::string& output, bool force);
+void import_to(const Input& input, const std::string& output, bool force);
 
 void list_devices(const DevicesArguments& arguments);
 

@@ -13,13 +13,32 @@ void export_with_progress(const Trace& trace, const std::string& output, bool fo
   export_trace(trace, output, {.replace = force, .progress = ProgressLine("Exporting").callback()});
 }
 
-void export_to(const Input& input, const std::string& output, bool force) {
-  export_with_progress(input.open(), output, force);
+namespace {
+
+void report_written(const Input& input, const std::string& output) {
   print_message(fmt::format("wrote {} ({})", output, size_of_file(output)));
   if (!input.json) return;
   Output out(STDOUT_FILENO);
   out << dump({{"path", output}, {"bytes", std::filesystem::file_size(output)}}) << "\n";
   out.flush();
+}
+
+}  // namespace
+
+void export_to(const Input& input, const std::string& output, bool force) {
+  export_with_progress(input.open(), output, force);
+  report_written(input, output);
+}
+
+void import_to(const Input& input, const std::string& output, bool force) {
+  if (input.range) throw Error("prof import takes a whole file; prof export cuts out a --range");
+  {
+    const CatchInterrupts interrupts;
+    import_trace(input.file, output,
+                 {.replace = force, .progress = ProgressLine("Importing").callback()});
+  }
+  print_caveats(Trace::open(output));
+  report_written(input, output);
 }
 
 }  // namespace prof::cli

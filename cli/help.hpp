@@ -70,6 +70,15 @@ constexpr Page kExport{"Save a trace, or a time range of it, in another format",
   prof export run.profdb -o run.sqlite                  # plain tables
   prof export run.profdb -o cut.profdb --range 60s:61s  # a small trace)"};
 
+constexpr Page kImport{
+    "Keep another tool's trace as a .profdb",
+    R"(FILE is Chrome trace-event JSON (PyTorch, Paddle, TensorFlow, JAX, ONNX Runtime and
+others), an Nsight Systems SQLite export, a PyTorch memory snapshot, or an export of
+prof's, gzipped or not. The other commands take these too.
+
+Examples:
+  prof import rank0.pt.trace.json.gz -o rank0.profdb)"};
+
 constexpr Page kMem{
     "Say where memory went, and why it ran out",
     R"(These read the allocators that call prof::Allocator's hooks, and a device's own.

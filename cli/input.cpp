@@ -1,13 +1,17 @@
 #include <fmt/format.h>
 
 #include "cli/commands.hpp"
+#include "cli/terminal.hpp"
 #include "collector/base/units.hpp"
 
 namespace prof::cli {
 
 Trace Input::open() const {
   const TimeRange window = range ? parse_range(*range) : TimeRange{};
-  const Trace trace = Trace::open(file);
+  const Trace trace = [this] {
+    const CatchInterrupts interrupts;
+    return Trace::open(file, ProgressLine("Importing").callback());
+  }();
   const TimeRange extent = trace.extent();
   if (window.start_ns > extent.end_ns || window.end_ns <= extent.start_ns) {
     throw Error(fmt::format("the range is outside the trace, which runs from {} to {}",

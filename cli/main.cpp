@@ -81,6 +81,7 @@ class CommandLine {
     add_tree();
     add_query();
     add_export();
+    add_import();
     add_mem();
     add_devices();
   }
@@ -218,6 +219,13 @@ class CommandLine {
         ->type_name("OUT");
     command.add_flag("-f,--force", force_, "Replace OUT if it exists");
     command.callback([this] { export_to(input_, output_, force_); });
+  }
+
+  void add_import() {
+    CLI::App& command = add_reader("import", help::kImport);
+    command.add_option("-o,--output", output_, "Ends in .profdb")->required()->type_name("OUT");
+    command.add_flag("-f,--force", force_, "Replace OUT if it exists");
+    command.callback([this] { import_to(input_, output_, force_); });
   }
 
   void add_mem() {

@@ -44,7 +44,16 @@ prof_collector_part(run
   SOURCES child.cpp injection.cpp listener.cpp run.cpp run_recorder.cpp signal_witness.cpp
   USES prof_devices prof_process)
 
-prof_collector_part(import SOURCES oom_snapshot.cpp USES prof_tree)
+prof_collector_part(import
+  SOURCES
+    cache.cpp
+    chrome/importer.cpp
+    formats.cpp
+    oom_snapshot.cpp
+    open.cpp
+    sorter.cpp
+    timeline.cpp
+  USES prof_drain ${CMAKE_DL_LIBS})
 
 prof_collector_part(trace
   SOURCES event_scan.cpp lane_cursor.cpp memory_scan.cpp sweep.cpp trace.cpp zoom_query.cpp

@@ -20,6 +20,7 @@ class OutputFile {
   [[nodiscard]] const std::filesystem::path& temporary_path() const { return temporary_; }
 
   void write(std::string_view bytes) const;
+  void flush_to_disk() const { fdatasync(file_.get()); }
   void publish();
 
  private:

@@ -3,6 +3,7 @@
 #include <prof/export.hpp>
 
 #include "collector/export/exporters.hpp"
+#include "collector/import/open.hpp"
 
 namespace prof {
 
@@ -36,6 +37,16 @@ void export_trace(const Trace& trace, const std::filesystem::path& path,
         trace, [&](std::string_view bytes) { gzip.write(bytes); }, options.progress);
     gzip.finish();
   }
+  file.publish();
+}
+
+void import_trace(const std::filesystem::path& source, const std::filesystem::path& path,
+                  const ExportOptions& options) {
+  if (!absl::EndsWithIgnoreCase(path.native(), ".profdb"))
+    throw Error(path.string() + " must end in .profdb; prof export makes the other formats");
+  OutputFile file(path, options.replace);
+  if (!import::import_into(source, file, options.progress))
+    exporters::write_profdb(Trace::open(source), file, options.progress);
   file.publish();
 }
 

@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <fstream>
+#include <istream>
 
+#include "collector/base/gzip.hpp"
 #include "collector/base/json_report.hpp"
-#include "collector/store/new_trace.hpp"
-#include "collector/tree/trace_builder.hpp"
 #include "memstats/model/report_json.hpp"
 
 namespace prof::import {
@@ -22,6 +21,20 @@ std::uint64_t whole_number(const Json& json) {
     throw Error(fmt::format("{:.40} is not a size or an address", dump(json)));
   return json.get<std::uint64_t>();
 }
+
+class FileBuffer : public std::streambuf {
+ public:
+  explicit FileBuffer(const std::filesystem::path& path) : reader_(path) {}
+
+ private:
+  int_type underflow() override {
+    setg(bytes_.data(), bytes_.data(), bytes_.data() + reader_.read(bytes_));
+    return gptr() != egptr() ? traits_type::to_int_type(*gptr()) : traits_type::eof();
+  }
+
+  FileReader reader_;
+  std::string bytes_ = std::string(64 << 10, 0);
+};
 
 class SnapshotReader {
  public:
@@ -88,29 +101,20 @@ class SnapshotReader {
   std::vector<MemoryRow> rows_;
 };
 
-bool recognises(std::string_view start) {
-  return start.find(fmt::format("\"{}\"", memstats::kSnapshotKey)) != std::string_view::npos;
-}
+}  // namespace
 
-void convert(const std::string& name, const std::filesystem::path& source,
-             const OutputFile& trace) {
-  store::create_empty_trace(trace);
-  tree::TraceBuilder builder(trace.temporary_path(), trace.path(), store::WriteMode::Batch);
-  std::ifstream stream(source);
+std::int64_t import_oom_snapshot(const Source& source, tree::TraceBuilder& builder) {
+  FileBuffer buffer(source.path);
+  std::istream stream(&buffer);
   try {
     SnapshotReader(builder).read(stream);
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
-    throw Error(
-        fmt::format("{} is a damaged snapshot: {}", name, what.substr(what.find("] ") + 2)));
-  } catch (const std::exception& error) {
-    throw Error(fmt::format("cannot read the snapshot {}: {}", name, error.what()));
+    throw Error(fmt::format("the snapshot is damaged: {}", what.substr(what.find("] ") + 2)));
+  } catch (const std::invalid_argument& error) {
+    throw Error(error.what());
   }
-  builder.close(0);
+  return 0;
 }
-
-}  // namespace
-
-const store::Importer kOomSnapshot{.recognises = recognises, .convert = convert};
 
 }  // namespace prof::import

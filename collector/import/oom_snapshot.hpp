@@ -1,10 +1,10 @@
 #pragma once
 
-#include "collector/store/trace_file.hpp"
+#include "collector/import/source.hpp"
 
 namespace prof::import {
 
 // The JSON that prof::Allocator saves at a failure that no recording has.
-extern const store::Importer kOomSnapshot;
+std::int64_t import_oom_snapshot(const Source& source, tree::TraceBuilder& builder);
 
 }  // namespace prof::import

@@ -33,9 +33,9 @@ ChunkRef ref_to(const Chunk& chunk) {
 
 }  // namespace
 
-StoreReader::StoreReader(const std::filesystem::path& path, const Importer* importer)
-    : path_(path),
-      database_(open_trace_file(path, importer)),
+StoreReader::StoreReader(std::filesystem::path path, sqlite::Database database)
+    : path_(std::move(path)),
+      database_(std::move(database)),
       chunks_(kChunkCacheBytes),
       name_pages_(kNameCacheBytes) {
   const sqlite::ReadTransaction transaction(database_);

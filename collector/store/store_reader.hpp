@@ -16,7 +16,6 @@
 #include "collector/store/name_page.hpp"
 #include "collector/store/paths.hpp"
 #include "collector/store/totals.hpp"
-#include "collector/store/trace_file.hpp"
 #include "collector/store/zoom.hpp"
 
 namespace prof::store {
@@ -57,7 +56,8 @@ struct ChunkRef {
 // each lane's last chunks.
 class StoreReader {
  public:
-  explicit StoreReader(const std::filesystem::path& path, const Importer* importer = nullptr);
+  // `path` is its name in messages.
+  StoreReader(std::filesystem::path path, sqlite::Database database);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const State& state() const { return state_; }

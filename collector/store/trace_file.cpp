@@ -4,8 +4,6 @@
 
 #include <cstdlib>
 
-#include "collector/base/gzip.hpp"
-#include "collector/base/output_file.hpp"
 #include "collector/base/system.hpp"
 #include "collector/store/format.hpp"
 
@@ -42,25 +40,6 @@ class Header {
   std::string_view bytes_;
 };
 
-void check_header(const std::string& name, std::string_view bytes) {
-  if (bytes.empty()) throw Error(name + " is empty");
-  if (!Header::kMagic.starts_with(bytes.substr(0, Header::kMagic.size()))) {
-    throw Error(name + " is not a prof trace: it does not start as a .profdb does");
-  }
-  if (bytes.size() < Header::kBytes) throw Error(name + " is truncated: its header is cut off");
-  const Header header(bytes);
-  if (header.application_id() != kApplicationId) {
-    throw Error(name + " is not a prof trace: it is a SQLite database, but not a .profdb");
-  }
-  if (header.user_version() > kFormatVersion) {
-    throw Error(
-        fmt::format("{} has format version {}, newer than the version {} that this prof "
-                    "reads; upgrade prof to open it",
-                    name, header.user_version(), kFormatVersion));
-  }
-  if (header.user_version() == 0) throw Error(name + " is corrupt: it has no format version");
-}
-
 sqlite::Database connect(const std::string& name, const fs::path& path, std::string_view query) {
   sqlite::Database database(sqlite::uri_of(path, query), SQLITE_OPEN_READONLY,
                             "cannot read " + name);
@@ -74,8 +53,12 @@ sqlite::Database connect(const std::string& name, const fs::path& path, std::str
   return database;
 }
 
+}  // namespace
+
 std::string read_header(const std::string& name, const fs::path& path) {
+  if (access(path.c_str(), R_OK) != 0) throw_system_error("cannot open " + name);
   std::error_code ignored;
+  if (fs::is_directory(path, ignored)) throw Error(name + " is a folder, not a trace");
   if (fs::is_other(path, ignored)) throw Error(name + " is not a regular file");
   // Closing a descriptor would drop the locks that SQLite holds on the file in this process, as
   // it does under a Profiler. SQLite's own file layer puts that off until it is safe.
@@ -89,8 +72,18 @@ std::string read_header(const std::string& name, const fs::path& path) {
   return bytes;
 }
 
-sqlite::Database open_plain(const std::string& name, const fs::path& path, std::string_view bytes) {
-  check_header(name, bytes);
+bool starts_as_database(std::string_view start) {
+  return !start.empty() && Header::kMagic.starts_with(start.substr(0, Header::kMagic.size()));
+}
+
+bool starts_as_profdb(std::string_view start) {
+  return starts_as_database(start) &&
+         (start.size() < Header::kBytes || Header(start).application_id() == kApplicationId);
+}
+
+sqlite::Database open_database(const std::string& name, const fs::path& path) {
+  const std::string bytes = read_header(name, path);
+  if (bytes.size() < Header::kBytes) throw Error(name + " is truncated: its header is cut off");
   const Header header(bytes);
   if (const std::uintmax_t size = fs::file_size(path); size < header.file_bytes()) {
     throw Error(
@@ -108,52 +101,19 @@ sqlite::Database open_plain(const std::string& name, const fs::path& path, std::
   return connect(name, path, "immutable=1");
 }
 
-// It has no name once it is open.
-OutputFile scratch_file(std::string_view purpose) {
-  return {fs::temp_directory_path() / fmt::format("prof-{}-{}", purpose, getpid()), true};
-}
-
-bool is_foreign(const Importer* importer, std::string_view header) {
-  return importer != nullptr && importer->recognises(header);
-}
-
-sqlite::Database open_any(const std::string& name, const fs::path& path, std::string_view header,
-                          const Importer* importer) {
-  if (!is_foreign(importer, header)) return open_plain(name, path, header);
-  const OutputFile converted = scratch_file("imported");
-  importer->convert(name, path, converted);
-  return connect(name, converted.temporary_path(), "immutable=1");
-}
-
-// SQLite needs to seek, so this unpacks to a private file.
-sqlite::Database open_gzipped(const std::string& name, const fs::path& path,
-                              const Importer* importer) {
-  const OutputFile unpacked = scratch_file("unpacked");
-  std::string header;
-  gunzip(path, [&](std::string_view bytes) {
-    if (header.size() < Header::kBytes) {
-      header += bytes.substr(0, Header::kBytes - header.size());
-      if (header.size() == Header::kBytes && !is_foreign(importer, header))
-        check_header(name, header);
-    }
-    unpacked.write(bytes);
-  });
-  return open_any(name, unpacked.temporary_path(), header, importer);
-}
-
-}  // namespace
-
-sqlite::Database open_trace_file(const fs::path& path, const Importer* importer) {
-  const std::string name = path.string();
-  if (access(path.c_str(), R_OK) != 0) throw_system_error("cannot open " + name);
-  try {
-    if (fs::is_directory(path)) throw Error(name + " is a folder, not a trace");
-    const std::string header = read_header(name, path);
-    return starts_as_gzip(header) ? open_gzipped(name, path, importer)
-                                  : open_any(name, path, header, importer);
-  } catch (const fs::filesystem_error& error) {
-    throw_system_error("cannot open " + name, error.code().value());
+sqlite::Database open_trace_file(const std::string& name, const fs::path& path) {
+  const std::string bytes = read_header(name, path);
+  if (!starts_as_profdb(bytes)) throw Error(name + " is not a .profdb");
+  if (bytes.size() < Header::kBytes) return open_database(name, path);
+  const std::uint64_t version = Header(bytes).user_version();
+  if (version > kFormatVersion) {
+    throw Error(
+        fmt::format("{} has format version {}, newer than the version {} that this prof "
+                    "reads; upgrade prof to open it",
+                    name, version, kFormatVersion));
   }
+  if (version == 0) throw Error(name + " is corrupt: it has no format version");
+  return open_database(name, path);
 }
 
 }  // namespace prof::store

@@ -4,22 +4,22 @@
 #include <string>
 #include <string_view>
 
-#include "collector/base/output_file.hpp"
 #include "collector/base/sqlite.hpp"
 
 namespace prof::store {
 
-// Makes a trace from a file of another kind.
-struct Importer {
-  // By the file's first 100 bytes.
-  bool (*recognises)(std::string_view start);
-  // `name` is the source's name in messages.
-  void (*convert)(const std::string& name, const std::filesystem::path& source,
-                  const OutputFile& trace);
-};
+// In all of these, `name` is the file's name in messages.
 
-// Opens a .profdb, or what `importer` takes, gzipped or not, for reading only. Throws an Error that
-// names the cause if the file is missing, truncated, foreign or of a newer version.
-sqlite::Database open_trace_file(const std::filesystem::path& path, const Importer* importer);
+// The first 100 bytes at most. Throws if it is missing, or not a file that can be read.
+std::string read_header(const std::string& name, const std::filesystem::path& path);
+// Both hold for a file that is cut off too early to tell.
+bool starts_as_database(std::string_view start);
+bool starts_as_profdb(std::string_view start);
+
+// Any SQLite file, for reading only, and so that nothing in it gets to run. Throws if it is cut
+// off.
+sqlite::Database open_database(const std::string& name, const std::filesystem::path& path);
+// The same for a .profdb. Throws if it is of a newer version.
+sqlite::Database open_trace_file(const std::string& name, const std::filesystem::path& path);
 
 }  // namespace prof::store

@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "collector/base/units.hpp"
-#include "collector/import/oom_snapshot.hpp"
+#include "collector/import/open.hpp"
 #include "collector/store/catalog.hpp"
 #include "collector/trace/event_scan.hpp"
 #include "collector/trace/memory_scan.hpp"
@@ -39,9 +39,9 @@ void for_each(const trace::View& view, LaneKind kind, const Filter& filter,
 
 }  // namespace
 
-Trace Trace::open(const std::filesystem::path& path) {
+Trace Trace::open(const std::filesystem::path& path, const Progress& progress) {
   return Trace(std::make_shared<trace::View>(
-      std::make_shared<store::StoreReader>(path, &import::kOomSnapshot), TimeRange{}));
+      std::make_shared<store::StoreReader>(path, import::open_any(path, progress)), TimeRange{}));
 }
 
 Trace Trace::window(TimeRange range) const {

@@ -110,6 +110,16 @@ bool TrackBuilder::end_out_of_order(std::uint64_t token, std::int64_t time) {
   return true;
 }
 
+void TrackBuilder::end_innermost_later(std::int64_t now, std::int64_t end) {
+  Frame& frame = *top_--;
+  unlink(frame);
+  top_->in_children += advance(now) - frame.credited_until;
+  top_->is_referred_to = true;
+  // The time from now on is the self time of the span that outlasts it, and is counted only there.
+  store(frame, end, frame.in_children + end - now);
+  return_lane(*std::exchange(nested_lanes_[frame.child_depth - 1], nullptr));
+}
+
 // Each moment stays the self time of the innermost span that is open at it.
 void TrackBuilder::end_nested(Frame* frame, std::int64_t time) {
   for (const Frame* above = top_; above >= frame; --above) unlink(*above);

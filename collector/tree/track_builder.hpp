@@ -72,6 +72,10 @@ class TrackBuilder {
     store(frame, time, frame.in_children);
   }
 
+  // For a span whose end is known in advance, once one begins that will outlast it. That one and
+  // all after it are not its children.
+  void end_innermost_later(std::int64_t now, std::int64_t end);
+
   // For an end from another thread, which may be earlier than what this track has seen.
   bool end_out_of_order(std::uint64_t token, std::int64_t time);
 

@@ -166,8 +166,8 @@ def rewritten(change):
         (Path.mkdir, "a folder"),
         (os.mkfifo, "not a regular file"),
         (Path.touch, "is empty"),
-        (lambda path: path.write_text("name,time\n" * 50), "not a prof trace"),
-        (foreign_database, "not a prof trace"),
+        (lambda path: path.write_text("name,time\n" * 50), "not a trace that prof reads"),
+        (foreign_database, "not a trace that prof reads"),
         (newer, "format version 2, newer"),
         (rewritten(lambda data: data[:50]), "truncated"),
         (rewritten(lambda data: data[:-1]), "truncated"),
@@ -211,7 +211,7 @@ def test_the_public_traces_are_refused_as_foreign():
     paths = [path for path in Path(folder).iterdir() if path.suffix in (".gz", ".pickle")]
     assert paths
     for path in paths:
-        assert "not a prof trace" in prof("info", path, status=2).stderr
+        assert "not a trace that prof reads" in prof("info", path, status=2).stderr
 
 
 def test_a_gzipped_or_oddly_named_trace_reads_the_same(executor):

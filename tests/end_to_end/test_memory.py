@@ -127,7 +127,7 @@ def test_a_failure_with_no_recording_leaves_a_private_snapshot():
     Path("saved.gz").write_bytes(gzip.compress(saved))
     assert mem("oom", trace="saved.gz")["failures"] == [failure]
     Path("cut").write_bytes(path.read_bytes()[:-20])
-    assert "cut is a damaged snapshot" in prof("mem", "oom", "cut", status=2).stderr
+    assert "cut: the snapshot is damaged" in prof("mem", "oom", "cut", status=2).stderr
 
 
 def test_snapshots_are_limited_and_never_hide_the_failure(monkeypatch):

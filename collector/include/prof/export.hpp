@@ -22,4 +22,8 @@ struct ExportOptions {
 void export_trace(const Trace& trace, const std::filesystem::path& path,
                   const ExportOptions& options = {});
 
+// Keeps anything that Trace::open() reads as a .profdb, in the same way.
+void import_trace(const std::filesystem::path& source, const std::filesystem::path& path,
+                  const ExportOptions& options = {});
+
 }  // namespace prof

@@ -32,9 +32,9 @@ struct Filter {
 // A Trace and its copies share one connection, so they belong to one thread at a time.
 class Trace {
  public:
-  // Opens a .profdb or an out-of-memory snapshot, gzipped or not. One that is being recorded is
-  // read as of its last commit.
-  static Trace open(const std::filesystem::path& path);
+  // Opens a .profdb, or imports anything else that prof reads, gzipped or not. One that is being
+  // recorded is read as of its last commit.
+  static Trace open(const std::filesystem::path& path, const Progress& progress = {});
 
   // The same trace with only what overlaps `range`, and spans clipped to it.
   [[nodiscard]] Trace window(TimeRange range) const;

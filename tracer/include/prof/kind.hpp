@@ -27,6 +27,9 @@ enum class Kind : std::uint8_t {
   Memcpy = PROF_KIND_MEMCPY,
   Memset = PROF_KIND_MEMSET,
   Overhead = PROF_KIND_OVERHEAD,
+  DeviceScope = PROF_KIND_DEVICE_SCOPE,
+  DeviceWait = PROF_KIND_DEVICE_WAIT,
+  Summary = PROF_KIND_SUMMARY,
 };
 
 // A recording holds the spans of its own level and of the lower ones.

@@ -24,7 +24,11 @@ typedef enum prof_kind {
   PROF_KIND_KERNEL = 14,
   PROF_KIND_MEMCPY = 15,
   PROF_KIND_MEMSET = 16,
-  PROF_KIND_OVERHEAD = 17
+  PROF_KIND_OVERHEAD = 17,
+  /* These three come from imported traces. */
+  PROF_KIND_DEVICE_SCOPE = 18, /* a scope as a device ran it */
+  PROF_KIND_DEVICE_WAIT = 19,
+  PROF_KIND_SUMMARY = 20 /* it stands for a total, or for the whole recording */
 } prof_kind;
 
 /* A recording holds the spans of its own level and of the lower ones. */
@@ -60,11 +64,12 @@ typedef struct prof_arg {
 
 /* Indexed by prof_kind; NULL past the last one. */
 static inline const char* prof_kind_name(unsigned kind) {
-  static const char* const names[] = {"scope",          "step",    "operator",     "operator_phase",
-                                      "data_load",      "forward", "backward",     "optimize",
-                                      "communication",  "python",  "python_scope", "eager_launch",
-                                      "planned_launch", "runtime", "kernel",       "memcpy",
-                                      "memset",         "overhead"};
+  static const char* const names[] = {
+      "scope",        "step",         "operator",       "operator_phase", "data_load",
+      "forward",      "backward",     "optimize",       "communication",  "python",
+      "python_scope", "eager_launch", "planned_launch", "runtime",        "kernel",
+      "memcpy",       "memset",       "overhead",       "device_scope",   "device_wait",
+      "summary"};
   return kind < sizeof names / sizeof names[0] ? names[kind] : NULL;
 }
 
