@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <link.h>
 #include <sys/stat.h>
+#include <prof/error.hpp>
 
 #include <algorithm>
 #include <chrono>
