@@ -5,6 +5,7 @@ find_package(SQLite3 3.32 REQUIRED)
 find_package(absl REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(simdjson REQUIRED)
 find_path(PROF_CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
 
 find_package(PkgConfig REQUIRED)

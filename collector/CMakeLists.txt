@@ -47,13 +47,23 @@ prof_collector_part(run
 prof_collector_part(import
   SOURCES
     cache.cpp
+    chrome/batch_parser.cpp
+    chrome/catalog.cpp
+    chrome/clang.cpp
+    chrome/document.cpp
+    chrome/event.cpp
     chrome/importer.cpp
+    chrome/json_text.cpp
+    chrome/kineto.cpp
+    chrome/memory_notes.cpp
+    chrome/own_export.cpp
+    chrome/pairs.cpp
     formats.cpp
     oom_snapshot.cpp
     open.cpp
     sorter.cpp
     timeline.cpp
-  USES prof_drain ${CMAKE_DL_LIBS})
+  USES prof_drain simdjson::simdjson ${CMAKE_DL_LIBS})
 
 prof_collector_part(trace
   SOURCES event_scan.cpp lane_cursor.cpp memory_scan.cpp sweep.cpp trace.cpp zoom_query.cpp

@@ -35,6 +35,7 @@ DeviceRow add_up(const Trace& trace, Device device, const std::vector<store::Lan
   std::optional<std::int64_t> start;
   for (trace::Sweep sweep(trace.view(), lanes); sweep.next(); meter.add()) {
     const store::Row& span = sweep.event().row();
+    if (!span.has(store::Row::kOnDevice)) continue;
     if (!start) start = span.start;
     const bool is_kernel = presenter.name(span.name).kind == Kind::Kernel;
     busy.add(span);

@@ -36,6 +36,17 @@ Json to_json(const Device& device) {
       {"name", device.name}, {"properties", properties.is_object() ? properties : Json::object()}};
 }
 
+Json to_json(const AllocatorInfo& allocator) {
+  return {{"id", allocator.id},
+          {"process", allocator.process},
+          {"name", allocator.name},
+          {"place", allocator.place},
+          {"is_driver", allocator.is_driver},
+          {"capacity_bytes", allocator.capacity_bytes},
+          {"warm_up_end_ns", allocator.warm_up_end_ns},
+          {"destroyed_ns", or_null(allocator.destroyed_ns)}};
+}
+
 Json to_json(const prof_device_info& info) {
   Json json = Json::object();
   const auto text = [&](const char* key, const auto& field) {

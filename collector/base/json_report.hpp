@@ -3,7 +3,7 @@
 
 #include <prof/plugin.h>
 #include <nlohmann/json.hpp>
-#include <prof/model.hpp>
+#include <prof/memory_model.hpp>
 
 #include <string>
 #include <vector>
@@ -14,6 +14,7 @@ using Json = nlohmann::ordered_json;
 
 Json to_json(const Process& process);
 Json to_json(const Device& device);
+Json to_json(const AllocatorInfo& allocator);
 // Without what the plug-in left unknown.
 Json to_json(const prof_device_info& info);
 Json describe(const TraceInfo& info, const std::vector<Process>& processes,

@@ -23,7 +23,8 @@ bool MemoryDecoder::add(std::int64_t time, const wire::MemoryRecord& record, sto
     return add_to_listing(call);
   if ((details.flags & wire::kFromLister) != 0) [[unlikely]] {
     call.row.flags |= MemoryRow::kListed;
-    call.row.origin = origin_named("(listed by the allocator)");
+    call.row.origin = {
+        .site = builder_.sites().child({}, builder_.intern("(listed by the allocator)"))};
   } else {
     call.row.origin = builder_.origin_on(track_);
   }
@@ -47,10 +48,6 @@ bool MemoryDecoder::add(std::int64_t time, const wire::MemoryRecord& record, sto
   return call.op < MemoryOp::Name;
 }
 
-store::Origin MemoryDecoder::origin_named(std::string_view name) {
-  return {.site = builder_.sites().child({}, builder_.intern(name))};
-}
-
 bool MemoryDecoder::add_to_listing(const MemoryCall& call) {
   const auto label = [&] {
     return call.row.label != store::LabelId{} ? builder_.text_of(store::name_of(call.row.label))
@@ -59,7 +56,7 @@ bool MemoryDecoder::add_to_listing(const MemoryCall& call) {
   if (call.op == MemoryOp::Name) {
     listing_ = std::make_unique<MemoryListing>(
         MemoryListing{.info = {.name = label(), .capacity_bytes = call.row.bytes}});
-    unseen_ = origin_named("(before the recording)");
+    unseen_ = builder_.unseen_origin();
   }
   // It began before this reader attached, and another will follow.
   if (!listing_) return true;

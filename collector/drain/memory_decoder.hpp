@@ -44,7 +44,6 @@ class MemoryDecoder {
 
  private:
   bool add_to_listing(const MemoryCall& call);
-  store::Origin origin_named(std::string_view name);
 
   MemoryEvents& events_;
   tree::TraceBuilder& builder_;

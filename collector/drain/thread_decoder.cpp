@@ -14,7 +14,6 @@ using wire::Tag;
 using wire::Type;
 
 constexpr std::int64_t kBeforeStart = -1;
-constexpr std::string_view kStallName = "prof: waiting for the collector";
 
 std::uint64_t read_once(const std::uint64_t& word) {
   return __atomic_load_n(&word, __ATOMIC_RELAXED);
@@ -313,7 +312,7 @@ bool ThreadDecoder::format_value(std::uint16_t type, std::uint64_t bits) {
 // As a span of its own, so that the wait is not the self time of the scope around it.
 void ThreadDecoder::add_stall(std::int64_t end, std::uint64_t ticks) {
   const std::int64_t start = context_.clock.to_ns(base_ticks_ - std::min(ticks, base_ticks_));
-  const store::NameId name = context_.events.builder().intern(kStallName, Kind::Overhead);
+  const store::NameId name = context_.events.builder().intern(tree::kStallName, Kind::Overhead);
   if (track_.begin(name, std::min(start, end), last_token_, store::Row::kStall))
     track_.end_innermost(end);
 }

@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "collector/base/json_report.hpp"
+#include "collector/base/kineto_names.hpp"
 #include "collector/base/text.hpp"
 #include "collector/export/exporters.hpp"
 #include "collector/export/kineto.hpp"
@@ -49,6 +50,9 @@ class ChromeWriter {
     const std::vector<Device> devices = trace_.devices();
     Json header = kineto_header(processes, devices);
     header["otherData"]["prof"] = describe(info, processes, devices, losses);
+    Json& allocators = header["otherData"]["prof"]["allocators"] = Json::array();
+    for (const AllocatorInfo& allocator : trace_.allocators())
+      allocators.push_back(to_json(allocator));
     out_ = dump(header);
     out_.back() = ',';
     out_ += R"("traceEvents":[)";
@@ -92,7 +96,7 @@ class ChromeWriter {
       const store::Name name = presenter_.name(id);
       label.id = id;
       label.members = R"(,"cat":")";
-      label.members += category_of(name);
+      label.members += kineto::category_of(name.kind, name.text);
       label.members += R"(","name":)";
       append_json_string(label.members, name.text);
     }
@@ -120,7 +124,8 @@ class ChromeWriter {
   void write_process(const Process& process) {
     const std::int64_t pid = pids_[process.id] = process_ids_.take(process.pid);
     begin_event(fmt::format(R"("ph":"M","pid":{},"name":"process_name")", pid));
-    end_event(R"("name":)" + json_string(process.command));
+    end_event(fmt::format(R"("name":{},"prof.process":{})", json_string(process.command),
+                          store::number(process.id)));
   }
 
   void write_device(const Device& device) {
@@ -162,8 +167,20 @@ class ChromeWriter {
     begin_event(fmt::format(R"("ph":"M",{},"name":"thread_name")", members));
     const std::string name = lane == 0 ? track.name : fmt::format("{} ({})", track.name, lane + 1);
     end_event(fmt::format(R"("name":{},"prof.track":{},"prof.kind":"{}")", json_string(name),
-                          store::number(track.id), to_string(track.kind)));
+                          store::number(track.id), to_string(track.kind)),
+              lane == 0 ? track_members(track) : "");
     return members;
+  }
+
+  // What an import needs besides the track's name and kind.
+  [[nodiscard]] std::string track_members(const Track& track) const {
+    std::string members = fmt::format(R"("prof.device":{})", store::number(track.device));
+    if (track.tid) members += fmt::format(R"(,"prof.tid":{})", *track.tid);
+    const std::vector<Lane> lanes = trace_.lanes(track.id);
+    const bool is_flat =
+        track.kind == TrackKind::Stream ||
+        (track.kind == TrackKind::Async && std::ranges::none_of(lanes, &Lane::depth));
+    return is_flat ? members + R"(,"prof.flat":true)" : members;
   }
 
   void write_track(const Track& track) {
@@ -176,7 +193,7 @@ class ChromeWriter {
       const std::uint32_t lane = lanes.place(row.start, row.end, sweep.parent_tag());
       sweep.set_tag(lane);
       if (lane == lane_members.size()) lane_members.push_back(add_thread(track, lane));
-      write_span(span, lane_members[lane]);
+      write_span(span, lane_members[lane], track.kind == TrackKind::Stream, lane != 0);
       if (row.has(store::Row::kOnDevice)) write_arrow(span, lane_members[lane]);
     }
 
@@ -206,7 +223,8 @@ class ChromeWriter {
   }
 
   // A launch and its work have the launch's id as their correlation.
-  void write_span(const trace::Event& span, std::string_view thread) {
+  void write_span(const trace::Event& span, std::string_view thread, bool is_on_stream,
+                  bool overlaps) {
     const store::Row& row = span.row();
     begin_event(R"("ph":"X",)");
     out_ += thread;
@@ -214,13 +232,19 @@ class ChromeWriter {
     append_time(R"(,"dur":)", row.duration());
     append_name(row.name);
     more_args_.clear();
-    if (row.has(store::Row::kLaunch | store::Row::kOnDevice)) {
-      const SpanId launch =
-          row.has(store::Row::kOnDevice) && row.parent != SpanId{} ? row.parent : span.id();
-      append_json_number(more_args_ = R"("correlation":)", store::number(launch));
+    const auto add = [this](std::string_view member) -> std::string& {
+      return more_args_.append(more_args_.empty() ? "" : ",").append(member);
+    };
+    if (is_on_stream || row.has(store::Row::kLaunch)) {
+      const SpanId launch = is_on_stream && row.parent != SpanId{} ? row.parent : span.id();
+      append_json_number(add(R"("correlation":)"), store::number(launch));
+    } else if (span.arg_members().find(R"("correlation":)") != std::string_view::npos) {
+      add(R"("prof.unlinked":true)");
     }
-    if (row.has(store::Row::kUnfinished))
-      more_args_ += more_args_.empty() ? R"("prof.unfinished":true)" : R"(,"prof.unfinished":true)";
+    if (row.has(store::Row::kUnfinished)) add(R"("prof.unfinished":true)");
+    // Times alone cannot say what these are inside.
+    if (!is_on_stream && (row.duration() == 0 || overlaps))
+      append_json_number(add(R"("prof.depth":)"), std::uint64_t{span.lane->depth});
     end_event(span.arg_members(), more_args_);
   }
 
@@ -284,7 +308,7 @@ class ChromeWriter {
       append_time(R"(,"ts":)", event.time_ns);
       append_json_string(out_ += R"(,"name":)", memory_event_name(event.type));
       more_args_.clear();
-      append_memory_members(more_args_, event);
+      append_memory_members(more_args_, event, scan.row());
       end_event(common_args, more_args_);
 
       begin_event(counter);

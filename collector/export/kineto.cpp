@@ -5,27 +5,9 @@
 #include <algorithm>
 #include <set>
 
-namespace prof::exporters {
+#include "collector/base/kineto_names.hpp"
 
-std::string_view category_of(store::Name name) {
-  switch (name.kind) {
-    case Kind::Scope:
-      return "user_annotation";
-    case Kind::Operator:
-      return "cpu_op";
-    case Kind::Python:
-      return "python_function";
-    case Kind::Runtime:
-      return name.text.starts_with("cu") && !name.text.starts_with("cuda") ? "cuda_driver"
-                                                                           : "cuda_runtime";
-    case Kind::Memcpy:
-      return "gpu_memcpy";
-    case Kind::Memset:
-      return "gpu_memset";
-    default:
-      return to_string(name.kind);
-  }
-}
+namespace prof::exporters {
 
 Json kineto_header(const std::vector<Process>& processes, const std::vector<Device>& devices) {
   Json header{{"schemaVersion", 1}, {"displayTimeUnit", "ns"}, {"deviceProperties", Json::array()}};
@@ -34,19 +16,7 @@ Json kineto_header(const std::vector<Process>& processes, const std::vector<Devi
     if (!ordinals.insert(device.ordinal).second) continue;  // Each process has its own row.
     const Json ours = to_json(device)["properties"];
     Json theirs{{"id", device.ordinal}, {"name", device.name}};
-    for (const auto& [key, pointer] :
-         {std::pair("totalGlobalMem", "/memory_bytes"),
-          {"computeMajor", "/compute_capability/0"},
-          {"computeMinor", "/compute_capability/1"},
-          {"maxThreadsPerBlock", "/max_threads_per_block"},
-          {"maxThreadsPerMultiprocessor", "/max_threads_per_sm"},
-          {"regsPerBlock", "/max_registers_per_block"},
-          {"regsPerMultiprocessor", "/max_registers_per_sm"},
-          {"warpSize", "/warp_size"},
-          {"sharedMemPerBlock", "/max_shared_bytes_per_block"},
-          {"sharedMemPerMultiprocessor", "/max_shared_bytes_per_sm"},
-          {"numSms", "/sm_count"},
-          {"sharedMemPerBlockOptin", "/max_shared_bytes_per_block_opt_in"}}) {
+    for (const auto& [key, pointer] : kineto::kDeviceProperties) {
       if (ours.contains(Json::json_pointer(pointer)))
         theirs[key] = ours[Json::json_pointer(pointer)];
     }
@@ -66,12 +36,13 @@ std::string_view memory_event_name(MemoryEventType type) {
 
 // PyTorch's device types: 0 is the CPU, and 1 is CUDA, which stands for any device here.
 std::string memory_members(const AllocatorInfo& allocator) {
-  return fmt::format(R"("allocator":{},"place":{},"Device Type":{},"Device Id":{})",
-                     json_string(allocator.name), json_string(allocator.place),
+  return fmt::format(R"("prof.allocator":{},"allocator":{},"Device Type":{},"Device Id":{})",
+                     store::number(allocator.id), json_string(allocator.name),
                      allocator.place != "host" ? 1 : 0, allocator.device().value_or(-1));
 }
 
-void append_memory_members(std::string& out, const MemoryEvent& event) {
+void append_memory_members(std::string& out, const MemoryEvent& event,
+                           const store::MemoryRow& row) {
   if (event.type == MemoryEventType::Failure) {
     append_json_number(out += R"("Bytes":)", event.bytes);
   } else {
@@ -81,6 +52,14 @@ void append_memory_members(std::string& out, const MemoryEvent& event) {
   append_json_number(out += R"(,"Total Allocated":)", event.allocated_bytes);
   append_json_number(out += R"(,"Total Reserved":)", event.reserved_bytes);
   if (!event.label.empty()) append_json_string(out += R"(,"label":)", event.label);
+  if (row.padding != 0) append_json_number(out += R"(,"requested":)", row.requested_bytes());
+  if (row.stream != 0) append_json_number(out += R"(,"stream":)", row.stream);
+  if (row.flags != 0) append_json_number(out += R"(,"prof.flags":)", std::uint64_t{row.flags});
+  if (event.type == MemoryEventType::Free && event.bytes == 0) out += R"(,"prof.free":true)";
+  if (event.track != TrackId{}) return;
+  out += R"(,"prof.no_thread":true)";
+  if (event.span != SpanId{})
+    append_json_number(out += R"(,"correlation":)", store::number(event.span));
 }
 
 }  // namespace prof::exporters

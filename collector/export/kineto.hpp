@@ -1,4 +1,4 @@
-// The names that PyTorch's Kineto gives things, which tools written for its traces look for.
+// What tools written for the traces of PyTorch's Kineto look for.
 #pragma once
 
 #include <prof/memory_model.hpp>
@@ -7,12 +7,9 @@
 #include <vector>
 
 #include "collector/base/json_report.hpp"
-#include "collector/store/row.hpp"
+#include "collector/store/memory_row.hpp"
 
 namespace prof::exporters {
-
-// Kinds that Kineto lacks keep their own names.
-std::string_view category_of(store::Name name);
 
 // The keys beside "traceEvents".
 Json kineto_header(const std::vector<Process>& processes, const std::vector<Device>& devices);
@@ -21,6 +18,6 @@ Json kineto_header(const std::vector<Process>& processes, const std::vector<Devi
 std::string_view memory_event_name(MemoryEventType type);
 // The JSON members that all of an allocator's events have, and those of one event.
 std::string memory_members(const AllocatorInfo& allocator);
-void append_memory_members(std::string& out, const MemoryEvent& event);
+void append_memory_members(std::string& out, const MemoryEvent& event, const store::MemoryRow& row);
 
 }  // namespace prof::exporters

@@ -53,11 +53,8 @@ class MemoryCut {
       memory.tag(row);
       return memory.mark(row);
     }
-    if (row.op != MemoryOp::Reserve && row.op != MemoryOp::Release) return;
-    const MemoryRow* known = memory.segments().at(row.address);
-    const std::uint64_t before = known != nullptr ? known->bytes : 0;
-    row.bytes = row.op == MemoryOp::Reserve ? before + row.bytes : before - row.bytes;
-    memory.reserve(row);
+    if (row.op == MemoryOp::Reserve || row.op == MemoryOp::Release)
+      memory.resize_by(row, row.op == MemoryOp::Reserve);
   }
 
   MemoryRow translated(MemoryRow row) {

@@ -3,6 +3,7 @@
 #include <absl/strings/match.h>
 #include <fmt/format.h>
 
+#include "collector/import/chrome/document.hpp"
 #include "collector/import/chrome/importer.hpp"
 #include "collector/import/oom_snapshot.hpp"
 #include "memstats/model/report_json.hpp"
@@ -36,10 +37,13 @@ Importer importer_for(const std::string& name, std::string_view start) {
   if (first == std::string_view::npos) throw Error(name + " is empty");
   if (start[first] != '{' && start[first] != '[')
     throw_unknown(name, fmt::format("byte {} starts none", first));
-  const std::size_t key = start.find_first_not_of(" \t\r\n", first + 1);
-  const bool is_snapshot =
-      key != std::string_view::npos &&
-      start.substr(key).starts_with(fmt::format("\"{}\"", memstats::kSnapshotKey));
+  // A tool that sorts its keys puts the blocks before the one that says what it is.
+  const auto has_key = [&](std::string_view key) {
+    return start.find(fmt::format("\"{}\"", key)) != std::string_view::npos;
+  };
+  const bool is_snapshot = start[first] == '{' && !has_key("traceEvents") &&
+                           ((has_key("actions") && has_key("allocator") && has_key("blocks")) ||
+                            has_key(memstats::kSnapshotKey));
   return is_snapshot ? import_oom_snapshot : chrome::import_trace_events;
 }
 

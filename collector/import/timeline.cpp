@@ -35,9 +35,9 @@ void Timeline::add(std::int64_t time, const Event& event, std::string_view rest)
   const std::int64_t last = event.end != kNever ? event.end : time;
   if (time < -kMaxTime || last > kMaxTime || last < time)
     throw Error("an event has an impossible time");
-  TrackState& state = tracks_[store::number(event.track)];
-  state.first = std::min(state.first, time);
-  state.last = std::max(state.last, last);
+  reach(event.track, time);
+  reach(event.track, last);
+  const TrackState& state = tracks_[store::number(event.track)];
   const std::int64_t rank = event.type != Type::Span ? INT64_MAX : trusts_order_ ? 0 : -event.end;
   (state.layout == Layout::Nested ? host_events_ : device_events_)
       .add({time, rank}, {reinterpret_cast<const char*>(&event), sizeof event}, rest);
@@ -65,6 +65,16 @@ void Timeline::add_note(TrackRef track, std::int64_t time, std::string_view note
                         std::optional<std::uint64_t> correlation) {
   add(time, {time, correlation.value_or(0), track, {}, -1, Type::Note, correlation.has_value()},
       note);
+}
+
+void Timeline::add_loose_note(TrackRef track, std::int64_t time, std::string_view note) {
+  add(time, {time, 0, track, {}, -1, Type::LooseNote}, note);
+}
+
+void Timeline::reach(TrackRef track, std::int64_t time) {
+  TrackState& state = tracks_[store::number(track)];
+  state.first = std::min(state.first, time);
+  state.last = std::max(state.last, time);
 }
 
 // Returns the last time of all.
@@ -97,7 +107,10 @@ std::int64_t Timeline::build(std::optional<std::int64_t> origin, const NoteReade
   read_note_ = &read_note;
   const std::int64_t end = time_processes();
 
-  trace::ProgressMeter meter(source_.progress, host_events_.count() + device_events_.count());
+  // Reading the file was the first half.
+  const std::int64_t count = host_events_.count() + device_events_.count();
+  trace::ProgressMeter meter(source_.progress, 2 * count);
+  meter.add(static_cast<std::size_t>(count));
   const auto build_one = [&](const Sorter::Key& key, std::string_view record) {
     Event event{};
     std::memcpy(&event, record.data(), sizeof event);
@@ -108,6 +121,8 @@ std::int64_t Timeline::build(std::optional<std::int64_t> origin, const NoteReade
                                     : event.end - origin_;
     if (event.type == Type::Counter) {
       builder_.sample(state.track.process, event.name, time, std::bit_cast<double>(event.value));
+    } else if (event.type == Type::LooseNote) {
+      read_note(time, state.track.process, {}, record);
     } else if (state.layout == Layout::Nested) {
       build_nested(state, time, event, record);
     } else {

@@ -70,13 +70,18 @@ class Timeline {
   void add_note(TrackRef track, std::int64_t time, std::string_view note,
                 std::optional<std::uint64_t> correlation = {});
 
+  // One with no span and no thread.
+  void add_loose_note(TrackRef track, std::int64_t time, std::string_view note);
+  // The track's process was running at this time.
+  void reach(TrackRef track, std::int64_t time);
+
   // `origin` becomes time 0. By default it is the first event. Returns the trace's last time.
   std::int64_t build(std::optional<std::int64_t> origin = {}, const NoteReader& read_note = {});
   // Once it is built.
   [[nodiscard]] std::int64_t origin() const { return origin_; }
 
  private:
-  enum class Type : std::uint8_t { Span, Instant, Counter, Note };
+  enum class Type : std::uint8_t { Span, Instant, Counter, Note, LooseNote };
   struct Event {
     std::int64_t end;
     std::uint64_t value;  // a correlation, or a counter's bits

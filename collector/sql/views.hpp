@@ -11,13 +11,23 @@ struct View {
   std::string_view select;
 };
 
+// In traces from ROCm, the grid and the block are arguments of the launch.
 constexpr std::array<View, 2> kViews{{
     {"kernel", R"sql(
 SELECT s.id AS span, s.name, s.start_ns, s.duration_ns,
   json_extract(s.args, '$.device') AS device, json_extract(s.args, '$.stream') AS stream,
-  json_extract(s.args, '$.grid[0]') AS grid_x, json_extract(s.args, '$.grid[1]') AS grid_y,
-  json_extract(s.args, '$.grid[2]') AS grid_z, json_extract(s.args, '$.block[0]') AS block_x,
-  json_extract(s.args, '$.block[1]') AS block_y, json_extract(s.args, '$.block[2]') AS block_z,
+  ifnull(json_extract(s.args, '$.grid[0]'),
+    (SELECT json_extract(args, '$.grid[0]') FROM span WHERE id = s.parent)) AS grid_x,
+  ifnull(json_extract(s.args, '$.grid[1]'),
+    (SELECT json_extract(args, '$.grid[1]') FROM span WHERE id = s.parent)) AS grid_y,
+  ifnull(json_extract(s.args, '$.grid[2]'),
+    (SELECT json_extract(args, '$.grid[2]') FROM span WHERE id = s.parent)) AS grid_z,
+  ifnull(json_extract(s.args, '$.block[0]'),
+    (SELECT json_extract(args, '$.block[0]') FROM span WHERE id = s.parent)) AS block_x,
+  ifnull(json_extract(s.args, '$.block[1]'),
+    (SELECT json_extract(args, '$.block[1]') FROM span WHERE id = s.parent)) AS block_y,
+  ifnull(json_extract(s.args, '$.block[2]'),
+    (SELECT json_extract(args, '$.block[2]') FROM span WHERE id = s.parent)) AS block_z,
   json_extract(s.args, '$."static shared memory"') AS static_shared_bytes,
   json_extract(s.args, '$."dynamic shared memory"') AS dynamic_shared_bytes,
   json_extract(s.args, '$."registers per thread"') AS registers_per_thread,

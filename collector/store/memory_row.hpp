@@ -27,6 +27,9 @@ constexpr NameId name_of(LabelId label) { return NameId{number(label) - 1}; }
 // A MemoryEventType, or one half of a change to a block's tag or mobility.
 enum class MemoryOp : std::uint8_t { Allocate, Free, Reserve, Release, Failure, Disown, Own };
 
+// Of a block or a segment that stands for memory of which a trace knows only the total.
+constexpr std::uint64_t kNoAddress = UINT64_MAX;
+
 // Where the program was.
 struct Origin {
   SpanId span{};

@@ -36,6 +36,12 @@ class BlockTable {
     return found != slots_.end() ? &places_[found->second] : nullptr;
   }
 
+  [[nodiscard]] const Place* find(std::uint64_t address) const {
+    const auto found = slots_.find(address);
+    return found != slots_.end() ? &places_[found->second] : nullptr;
+  }
+  void stop_checking() { checks_overlaps_ = false; }
+
   // A large table is far from the cache. Ask for the first some calls before the second.
   void prefetch_slot(std::uint64_t address) const { slots_.prefetch(address); }
   void prefetch_place(std::uint64_t address) const {

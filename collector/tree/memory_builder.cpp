@@ -90,6 +90,13 @@ void MemoryBuilder::reserve(Row segment) {
   append(segment);
 }
 
+void MemoryBuilder::resize_by(Row change, bool is_gain) {
+  const Row* known = segments_.at(change.address);
+  const std::uint64_t before = known != nullptr ? known->bytes : 0;
+  change.bytes = is_gain ? before + change.bytes : before - std::min(before, change.bytes);
+  reserve(change);
+}
+
 void MemoryBuilder::release(const Row& segment) {
   const Row* known = segments_.at(segment.address);
   if (known == nullptr) return report(incident::kUnknownRelease, segment, nullptr);
@@ -174,8 +181,7 @@ void MemoryBuilder::replace_all(std::int64_t time, std::vector<Row> rows) {
 
 [[gnu::noinline]] void MemoryBuilder::report(std::string_view kind, const Row& call,
                                              const Row* other) {
-  // A device's records can come in any order, or be lost.
-  if (writer_.info().is_driver) return;
+  if (!is_checking_) return;
   if (++writer_.change_info().anomalies > kMaxListedAnomalies) return;
   Json args = Json::object();
   if (other != nullptr) {

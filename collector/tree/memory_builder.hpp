@@ -20,9 +20,18 @@ class MemoryBuilder {
   static constexpr std::int64_t kMaxListedAnomalies = 1000;
 
   MemoryBuilder(store::StoreWriter& store, AllocatorInfo info)
-      : store_(store), blocks_(!info.is_driver), writer_(store, std::move(info)) {}
+      : store_(store),
+        is_checking_(!info.is_driver),
+        blocks_(is_checking_),
+        writer_(store, std::move(info)) {}
   MemoryBuilder(const MemoryBuilder&) = delete;
   MemoryBuilder& operator=(const MemoryBuilder&) = delete;
+
+  // For calls that are known to have gaps: none is then an anomaly.
+  void stop_checking() {
+    blocks_.stop_checking();
+    is_checking_ = false;
+  }
 
   store::MemoryWriter& writer() { return writer_; }
   [[nodiscard]] const BlockTable& blocks() const { return blocks_; }
@@ -53,6 +62,8 @@ class MemoryBuilder {
   // For a segment that is there already, `bytes` is its new size.
   void reserve(Row segment);
   void release(const Row& segment);
+  // The row's `bytes` are what the segment gains or loses.
+  void resize_by(Row change, bool is_gain);
   void fail(Row request);
   void act(const Row& where, const prof_action_record& action);
 
@@ -77,6 +88,7 @@ class MemoryBuilder {
   void report(std::string_view kind, const Row& call, const Row* other);
 
   store::StoreWriter& store_;
+  bool is_checking_;  // A device's records can come in any order, or be lost.
   BlockTable blocks_;
   store::LiveSegments segments_;
   store::MemoryWriter writer_;

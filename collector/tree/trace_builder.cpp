@@ -97,7 +97,7 @@ store::SiteId TraceBuilder::add_site(PathId path) {
 
 void TraceBuilder::lose(ProcessId process, std::string_view cause, std::int64_t count,
                         std::int64_t time) {
-  const auto [entry, is_new] = losses_.try_emplace({process, cause});
+  const auto [entry, is_new] = losses_.try_emplace({process, std::string(cause)});
   if (is_new) entry->second = {.process = process, .cause = std::string(cause), .time_ns = time};
   entry->second.count += count;
 }

@@ -16,6 +16,8 @@
 
 namespace prof::tree {
 
+constexpr std::string_view kStallName = "prof: waiting for the collector";
+
 // The one way into a trace: processes, their tracks, and what was lost on the way.
 class TraceBuilder {
  public:
@@ -54,6 +56,10 @@ class TraceBuilder {
     if (index < sites_.size() && sites_[index] != store::SiteId{}) return sites_[index];
     return index < store::PathTotals::kFirstNode ? store::SiteId{} : add_site(path);
   }
+  // Of blocks that were made where the trace cannot see.
+  store::Origin unseen_origin() {
+    return {.site = sites().child({}, intern("(before the recording)"))};
+  }
   store::Origin origin_on(TrackBuilder& track) {
     const TrackBuilder::Anchor anchor = track.anchor();
     return {.span = anchor.id,
@@ -62,7 +68,6 @@ class TraceBuilder {
             .track = track.track().id};
   }
 
-  // `cause` must outlive the builder.
   void lose(ProcessId process, std::string_view cause, std::int64_t count, std::int64_t time);
   void warn(std::string_view text);
   void set_property(std::string_view key, std::string_view value) {
@@ -94,7 +99,7 @@ class TraceBuilder {
   std::map<TrackId, StreamBuilder> streams_;
   std::map<AllocatorId, MemoryBuilder> allocators_;
   std::vector<store::SiteId> sites_;  // by path
-  std::map<std::pair<ProcessId, std::string_view>, Loss> losses_;
+  std::map<std::pair<ProcessId, std::string>, Loss> losses_;
   std::uint32_t process_count_ = 0;
   std::uint32_t device_count_ = 0;
   std::uint32_t track_count_ = 0;

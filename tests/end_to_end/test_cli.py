@@ -204,16 +204,6 @@ def test_damage_among_the_events_is_found_when_they_are_read():
     assert files() == [TRACE]
 
 
-def test_the_public_traces_are_refused_as_foreign():
-    folder = os.environ.get("PROF_TEST_TRACES")
-    if not folder:
-        pytest.skip("PROF_TEST_TRACES does not name the folder of public traces")
-    paths = [path for path in Path(folder).iterdir() if path.suffix in (".gz", ".pickle")]
-    assert paths
-    for path in paths:
-        assert "not a trace that prof reads" in prof("info", path, status=2).stderr
-
-
 def test_a_gzipped_or_oddly_named_trace_reads_the_same(executor):
     data = Path(TRACE).read_bytes()
     Path("one.gz").write_bytes(gzip.compress(data))

@@ -1,12 +1,8 @@
 #pragma once
 
-#include <string_view>
-
 #include "collector/import/source.hpp"
 
 namespace prof::import::chrome {
-
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 // Trace-event JSON, from any producer.
 std::int64_t import_trace_events(const Source& source, tree::TraceBuilder& builder);
