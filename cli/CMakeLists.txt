@@ -8,6 +8,7 @@ add_library(prof_cli STATIC
   mem/common.cpp
   mem/oom.cpp
   mem/plots.cpp
+  mem/selection.cpp
   mem/sites.cpp
   mem/stats.cpp
   mem/what_if.cpp

@@ -20,6 +20,7 @@ prof_test(collector-tests
     collector/device_join_test.cpp
     collector/export_test.cpp
     collector/overlap_test.cpp
+    collector/sorter_test.cpp
     collector/sql_test.cpp
     collector/text_test.cpp
     collector/trace_test.cpp

@@ -81,7 +81,8 @@ void write_json(Output& out, const AllocatorInfo& allocator, const MemoryBlocks&
       rows.add_id("span", block.span)
           .add("scope", report.sites[block.site].scope())
           .add("site", block.site);
-      rows.add("tag", block.tag).add("mobility", kMobilityNames.at(block.mobility));
+      (block.tag.empty() ? rows.add("tag", nullptr) : rows.add("tag", block.tag))
+          .add("mobility", kMobilityNames.at(block.mobility));
     }
     rows.end_row();
   }
@@ -161,7 +162,7 @@ void blocks(const Context& context) {
   Sections sections(context.out);
   std::size_t count = 0;
   constexpr std::string_view kOpening = R"({"allocators":[)";
-  for (const AllocatorInfo& allocator : context.allocators) {
+  for (const AllocatorInfo& allocator : to_report(context)) {
     const std::optional<MemoryBlocks> report = blocks_at(context, allocator.id);
     if (!report) continue;
     if (context.json) {

@@ -37,6 +37,9 @@ using Report = void (*)(const Context&);
 
 void run(Report report, const Input& input, const Arguments& arguments);
 
+// For JSON all of the context's allocators. For text, the few that reserved most, with a message.
+std::vector<AllocatorInfo> to_report(const Context& context);
+
 void stats(const Context& context);
 void peak(const Context& context);
 void leaks(const Context& context);

@@ -80,7 +80,7 @@ void print_remedies(Output& out, const MemoryFailure& failure) {
     out << std::exchange(title, "");
     print_paragraph(out, remedy.advice, "  - ", "    ");
   }
-  if (!title.empty()) {
+  if (!title.empty() && failure.largest_usable_bytes < failure.requested_bytes) {
     print_paragraph(out,
                     "The allocator had room for a new segment, so the memory below it ran out "
                     "first: look at what else uses that.");

@@ -92,7 +92,8 @@ void plot_segments(Output& out, const MemoryBlocks& report, std::size_t most_seg
   out << "\n";
   print_paragraph(out, fmt::format("Segments, {} to a character: # used, . free, + some of each",
                                    format_size(report.cell_bytes)));
-  const std::size_t address_width = hex(segments.back().address).size();
+  const std::size_t address_width =
+      hex(std::ranges::max(segments, {}, &TracedSegment::address).address).size();
   for (const TracedSegment& segment : segments) {
     std::string head = fmt::format("{:>{}} {:>9} {:{}} ", hex(segment.address), address_width,
                                    format_size(segment.bytes),

@@ -73,7 +73,7 @@ void peak(const Context& context) {
   Sections sections(context.out);
   std::vector<Json> sites;
   Json peaks = Json::array();
-  for (const AllocatorInfo& allocator : context.allocators) {
+  for (const AllocatorInfo& allocator : to_report(context)) {
     const MemoryPeak report = memory_peak(context.trace, allocator.id);
     if (context.json) {
       Json& json = peaks.emplace_back(identify(allocator));
@@ -109,7 +109,7 @@ void leaks(const Context& context) {
   if (context.json) return write_leaks_json(context);
   const Titles titles(context.trace);
   Sections sections(context.out);
-  for (const AllocatorInfo& allocator : context.allocators) {
+  for (const AllocatorInfo& allocator : to_report(context)) {
     const MemoryLeaks report = memory_leaks(context.trace, allocator.id);
     const auto growing = std::ranges::count(report.sites, Holding::Growing, &Leak::holding);
     const std::string finding = report.sites.empty()
@@ -120,7 +120,7 @@ void leaks(const Context& context) {
                                report.steps > 0 ? " over " + count_of(report.steps, "step") : ""));
     print_holding(context, report.sites, Holding::Growing, "Growing");
     print_holding(context, report.sites, Holding::Unfreed, "Never freed");
-    print_holding(context, report.sites, Holding::Steady, "Steady, held from the first steps on");
+    print_holding(context, report.sites, Holding::Steady, "Steady, held from the early steps on");
     print_holding(context, report.sites, Holding::InUse, "In use by the step that was cut short");
     if (!report.tells_steady_state && !report.sites.empty()) {
       context.out << "\n";

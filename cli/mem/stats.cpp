@@ -152,7 +152,7 @@ void print_details(const Context& context, const Figures& figures) {
                    format_duration(usage.peak_ns), format_size(usage.peak_reserved_bytes)));
   line("At the end", fmt::format("{} allocated, {} reserved", format_size(usage.allocated_bytes),
                                  format_size(usage.reserved_bytes)));
-  if (usage.free_bytes > 0) {
+  if (usage.largest_free_bytes > 0) {
     line("Free",
          fmt::format("{}, the largest block {}: {} fragmented", format_size(usage.free_bytes),
                      format_size(usage.largest_free_bytes), format_percent(usage.fragmentation)));

@@ -37,6 +37,7 @@ Json to_json(const AllocatorInfo& allocator, const WhatIf& report) {
   json.update({{"capacity_bytes", id_json(report.capacity_bytes)},
                {"lower_bound_bytes", report.lower_bound_bytes},
                {"alignment_bytes", report.alignment_bytes},
+               {"repacks_blocks", report.repacks_blocks},
                {"pools", Json::array()},
                {"recorded", to_json(report.recorded)},
                {"policies", Json::array()}});
@@ -53,7 +54,9 @@ void print_report(Output& out, const WhatIf& report) {
   const auto add = [&](std::string_view name, const Outcome& outcome) {
     table.add({std::string(name), format_size(outcome.peak_reserved_bytes),
                !outcome.first_failure_ns
-                   ? (report.recorded.failures > 0 ? "fits what was recorded" : "fits")
+                   ? (&outcome == &report.recorded   ? "ran without a failure"
+                      : report.recorded.failures > 0 ? "fits what was recorded"
+                                                     : "fits")
                    : fmt::format("fails at {}, on {}{}", format_duration(*outcome.first_failure_ns),
                                  format_size(outcome.first_failure_bytes),
                                  outcome.failures > 1
@@ -67,6 +70,14 @@ void print_report(Output& out, const WhatIf& report) {
   table.add({"(lower bound)", format_size(report.lower_bound_bytes),
              is_hopeless ? "the peak of live bytes: no policy can fit" : "the peak of live bytes"});
   table.finish();
+
+  if (report.repacks_blocks) {
+    print_paragraph(
+        out << "\n",
+        "Blocks from before the recording are packed afresh, without the gaps that their history "
+        "left, so "
+        "these figures are too hopeful. Record the run from its start to compare policies.");
+  }
 
   std::string units;
   for (const WhatIf::Pool& pool : report.pools) {
@@ -89,7 +100,7 @@ void what_if(const Context& context) {
   const Titles titles(context.trace);
   Sections sections(context.out);
   Json allocators = Json::array();
-  for (const AllocatorInfo& allocator : context.allocators) {
+  for (const AllocatorInfo& allocator : to_report(context)) {
     const WhatIf report = [&] {
       ProgressLine line("Replaying");
       options.progress = line.callback();

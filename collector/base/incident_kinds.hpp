@@ -18,7 +18,7 @@ constexpr std::string_view explain_anomaly(std::string_view kind) {
   if (kind == kDoubleFree) return "freed twice";
   if (kind == kUnknownFree) return "freed, but not allocated";
   if (kind == kDoubleAllocation) return "allocated while live";
-  if (kind == kOverlap) return "overlaps a live block";
+  if (kind == kOverlap) return "overlaps another";
   if (kind == kUnknownRelease) return "released, but not reserved";
   if (kind == kReleaseInUse) return "released with a live block";
   return {};

@@ -63,13 +63,14 @@ void MemoryEvents::put_in_order(Queue& queue, const MemoryCall& call) {
     if (index > queue.waiting.size()) queue.waiting.resize(index + 1);
     queue.waiting[index] = call;
   }
-  apply_waiting(queue, queue.lag());
+  if (!queue.is_careful) apply_waiting(queue, queue.lag());
 }
 
-void MemoryEvents::apply_waiting(Queue& queue, std::size_t kept) {
+void MemoryEvents::apply_waiting(Queue& queue, std::size_t kept, std::int64_t until) {
   std::deque<MemoryCall>& waiting = queue.waiting;
   const std::size_t lag = queue.lag();
-  for (; waiting.size() > kept && waiting.front().key != 0; waiting.pop_front()) {
+  for (; waiting.size() > kept && waiting.front().key != 0 && waiting.front().row.time < until;
+       waiting.pop_front()) {
     if (lag != 0 && waiting.size() > lag) {
       queue.memory->blocks().prefetch_slot(waiting[lag].row.address);
       queue.memory->blocks().prefetch_place(waiting[lag / 2].row.address);
@@ -78,13 +79,16 @@ void MemoryEvents::apply_waiting(Queue& queue, std::size_t kept) {
   }
 }
 
-void MemoryEvents::skip_gaps(Queue& queue, std::int64_t time) {
+void MemoryEvents::catch_up(Queue& queue, std::int64_t horizon, std::int64_t overdue) {
+  if (horizon - queue.last_gap_ns > kPatienceNs) queue.is_careful = false;
   for (;;) {
-    apply_waiting(queue, 0);
+    apply_waiting(queue, 0, queue.is_careful ? horizon : INT64_MAX);
     const auto first = std::ranges::find_if(queue.waiting, &MemoryCall::key);
-    if (first == queue.waiting.end() || first->row.time >= time) return;
+    if (first == queue.waiting.end() || first->row.time >= overdue) return;
     queue.next += first - queue.waiting.begin();
     queue.waiting.erase(queue.waiting.begin(), first);
+    queue.is_careful = true;
+    queue.last_gap_ns = horizon;
   }
 }
 
@@ -141,7 +145,7 @@ void MemoryEvents::apply_status(Queue& queue, const MemoryCall& status) {
     info.warm_up_end_ns = is_warming_up ? store::kMaxTimeNs : time;
 }
 
-void MemoryEvents::apply_before(std::int64_t horizon) {
+void MemoryEvents::apply_before(std::int64_t horizon, bool is_urgent) {
   absl::erase_if(queues_, [&](auto& entry) {
     Queue& queue = entry.second;
     if (queue.memory == nullptr) {
@@ -150,7 +154,8 @@ void MemoryEvents::apply_before(std::int64_t horizon) {
       for (const MemoryCall& call : queue.unlisted) attachments_.erase(call.key);
       return true;
     }
-    skip_gaps(queue, queue.waiting.size() > kPatienceCalls ? horizon : horizon - kPatienceNs);
+    catch_up(queue, horizon,
+             is_urgent || queue.waiting.size() > kPatienceCalls ? horizon : horizon - kPatienceNs);
     if (!queue.memory->writer().info().destroyed_ns) return false;
     builder_.close_allocator(*queue.memory);
     last_ = nullptr;
@@ -158,10 +163,10 @@ void MemoryEvents::apply_before(std::int64_t horizon) {
   });
 }
 
-void MemoryEvents::close() {
+void MemoryEvents::close(std::int64_t horizon) {
   for (auto& [id, queue] : queues_) {
     if (queue.memory == nullptr) continue;
-    skip_gaps(queue, INT64_MAX);
+    catch_up(queue, horizon, horizon);
     builder_.close_allocator(*queue.memory);
   }
   queues_.clear();

@@ -44,7 +44,7 @@ class MemoryEvents {
   // caller then applies the call itself.
   [[gnu::always_inline]] tree::MemoryBuilder* take_turn(std::uint64_t key) {
     if (last_ == nullptr || key != last_->next_key() || !last_->waiting.empty() ||
-        last_->lag() != 0)
+        last_->is_careful || last_->lag() != 0)
       return nullptr;
     ++last_->next;
     return last_->memory;
@@ -54,8 +54,9 @@ class MemoryEvents {
   void add(const MemoryCall& call, Attachment attachment);
 
   // Every call before `horizon` has been read, unless its thread was held up in the middle of it.
-  void apply_before(std::int64_t horizon);
-  void close();
+  void apply_before(std::int64_t horizon, bool is_urgent = false);
+  // Threads that still run were read up to different points, so what waits after `horizon` is left.
+  void close(std::int64_t horizon);
 
  private:
   struct Queue {
@@ -64,6 +65,10 @@ class MemoryEvents {
     std::int64_t next = 0;                  // the number of the call that is due
     std::int64_t listed_at = 0;
     bool is_warming_up = false;
+    // After a gap was passed over, its call may yet come, and others may depend on it. So for a
+    // while they all wait until every thread has been read up to their time.
+    bool is_careful = false;
+    std::int64_t last_gap_ns = 0;
     std::deque<MemoryCall> waiting;  // from `next` on. A gap has no key
     std::vector<MemoryCall> unlisted;
 
@@ -78,10 +83,10 @@ class MemoryEvents {
 
   void begin(Queue& queue, const MemoryCall& listing);
   void put_in_order(Queue& queue, const MemoryCall& call);
-  // Up to a gap, or until only `kept` are left.
-  void apply_waiting(Queue& queue, std::size_t kept);
-  // Goes past the gaps before calls that are earlier than `time`.
-  void skip_gaps(Queue& queue, std::int64_t time);
+  // Up to a gap or to `until`, or until only `kept` are left.
+  void apply_waiting(Queue& queue, std::size_t kept, std::int64_t until = INT64_MAX);
+  // Also goes past the gaps before calls that are earlier than `overdue`.
+  void catch_up(Queue& queue, std::int64_t horizon, std::int64_t overdue);
   void apply(Queue& queue, std::int64_t number, const MemoryCall& call);
   void apply_status(Queue& queue, const MemoryCall& status);
   template <class Wanted>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <thread>
 
 namespace prof::drain {
 namespace {
@@ -32,6 +33,10 @@ PoolReader::~PoolReader() {
 }
 
 void PoolReader::beat() const { source_.pool.state_of(source_.reader).heartbeat.fetch_add(1); }
+
+void PoolReader::note_commit() {
+  source_.pool.state_of(source_.reader).commits_done = commits_done_ = commits_wanted_;
+}
 
 template <class Visit>
 void PoolReader::for_each_held_chunk(Visit visit) const {
@@ -70,6 +75,9 @@ void PoolReader::find_unread() {
 }
 
 std::size_t PoolReader::drain(const std::function<void()>& pause) {
+  const std::uint64_t commits_wanted = source_.pool.state_of(source_.reader).commits_wanted;
+  if (commits_wanted != commits_done_)
+    std::this_thread::sleep_for(std::chrono::nanoseconds(2 * kHorizonMarginNs));
   horizon_ = context_.clock.now() - kHorizonMarginNs;
   find_unread();
   const auto wake_writers = [this] {
@@ -88,7 +96,8 @@ std::size_t PoolReader::drain(const std::function<void()>& pause) {
   count_dropped();
   context_.events.apply_before(horizon_);
   context_.devices.apply_before(horizon_);
-  context_.memory.apply_before(horizon_);
+  commits_wanted_ = commits_wanted;
+  context_.memory.apply_before(horizon_, wants_commit());
   return bytes;
 }
 

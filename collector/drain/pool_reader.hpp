@@ -37,10 +37,13 @@ class PoolReader {
   // every few chunks.
   std::size_t drain(const std::function<void()>& pause);
   void beat() const;
+  // Whether a writer waits for what the last drain read to be committed.
+  [[nodiscard]] bool wants_commit() const { return commits_wanted_ != commits_done_; }
+  void note_commit();
   // After the last drain: what is still open is unfinished at `time`.
   void close(std::int64_t time) {
     context_.devices.close();
-    context_.memory.close();
+    context_.memory.close(horizon_);
     context_.events.close(horizon_, time);
   }
 
@@ -66,6 +69,8 @@ class PoolReader {
   std::vector<std::uint16_t> progress_;
   std::vector<Unread> unread_;
   std::int64_t horizon_ = 0;
+  std::uint64_t commits_wanted_ = 0;
+  std::uint64_t commits_done_ = 0;
   int released_ = 0;
 };
 

@@ -53,6 +53,10 @@ microseconds Recording::drain() {
   clock_.calibrate();
   std::size_t bytes = 0;
   for (auto& [process, pool] : pools_) bytes += pool.drain([this] { keep_alive(); });
+  if (std::ranges::any_of(pools_, [](const auto& pool) { return pool.second.wants_commit(); })) {
+    commit();
+    for (auto& [process, pool] : pools_) pool.note_commit();
+  }
   keep_alive();
   if (bytes >= kBusyBytes) return rest_ = {};
   return rest_ =

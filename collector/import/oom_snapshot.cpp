@@ -76,7 +76,10 @@ class SnapshotReader {
   void store(const Json& header) {
     const std::string program = header.at("program");
     const ProcessId process =
-        builder_.add_process({.pid = header.at("pid"), .name = program, .command = program}).id;
+        builder_
+            .add_process(
+                {.pid = header.at("pid"), .name = program, .command = program, .running = false})
+            .id;
     tree::MemoryBuilder& memory =
         builder_.add_allocator({.process = process,
                                 .name = header.at("allocator"),
@@ -87,8 +90,10 @@ class SnapshotReader {
     const Json& request = header.at("request");
     const std::uint64_t bytes = whole_number(request.at("bytes"));
     // The others were for earlier requests, and a snapshot has no earlier time to put them at.
-    for (const Json& action : header.at("actions")) {
-      if (action.at("requested_bytes") == bytes) memory.act({}, memstats::action_from_json(action));
+    for (const Json& action : header.value("actions", Json::array())) {
+      if (action.at("requested_bytes") == bytes ||
+          action.at("allocations") == header.at("allocations"))
+        memory.act({}, memstats::action_from_json(action));
     }
     memory.fail({.bytes = bytes,
                  .stream = whole_number(request.at("stream")),

@@ -14,6 +14,13 @@ const MemoryRow* LiveSegments::holding(std::uint64_t address) const {
   return address - segment.address < segment.bytes ? &segment : nullptr;
 }
 
+const MemoryRow* LiveSegments::overlapping(std::uint64_t address, std::uint64_t end) const {
+  if (const MemoryRow* before = holding(address); before != nullptr && before->address != address)
+    return before;
+  const auto after = by_address_.upper_bound(address);
+  return after != by_address_.end() && after->first < end ? &after->second : nullptr;
+}
+
 std::optional<MemoryRow> LiveSegments::apply(const MemoryRow& row) {
   const auto found = by_address_.find(row.address);
   if (found == by_address_.end()) {

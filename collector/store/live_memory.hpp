@@ -18,6 +18,8 @@ class LiveSegments {
   [[nodiscard]] const Map& by_address() const { return by_address_; }
   [[nodiscard]] const MemoryRow* at(std::uint64_t address) const;
   [[nodiscard]] const MemoryRow* holding(std::uint64_t address) const;
+  // One that starts elsewhere, or null.
+  [[nodiscard]] const MemoryRow* overlapping(std::uint64_t address, std::uint64_t end) const;
   // Returns the segment as it was before, if there was one.
   std::optional<MemoryRow> apply(const MemoryRow& row);
 

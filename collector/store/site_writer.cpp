@@ -7,7 +7,8 @@ namespace {
 
 constexpr std::size_t kMaxSites = 250'000;
 
-// A leak often has a new number in each tag. Digits within a word, as in "fp16", stay.
+}  // namespace
+
 std::string without_numbers(std::string_view tag) {
   const auto is_word_part = [](char letter) {
     return absl::ascii_isalnum(static_cast<unsigned char>(letter));
@@ -21,8 +22,6 @@ std::string without_numbers(std::string_view tag) {
   }
   return pattern;
 }
-
-}  // namespace
 
 SiteId SiteWriter::find_or_add(const SiteNode& node) {
   const std::tuple key(node.parent, node.name, node.is_tag);

@@ -30,6 +30,10 @@ Site describe_site(SiteId id, NodeOf node_of, TextOf text_of) {
   return site;
 }
 
+// With # for each number: a leak often has a new one in each name. Those in a word, as in "fp16",
+// stay.
+std::string without_numbers(std::string_view tag);
+
 // Gives each site one id. Past 250,000 of them, a new one counts as its parent.
 class SiteWriter {
  public:

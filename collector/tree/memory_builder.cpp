@@ -82,10 +82,15 @@ void MemoryBuilder::change_block(Row& block, const Row& where, store::LabelId la
 void MemoryBuilder::reserve(Row segment) {
   const Row* known = segments_.at(segment.address);
   if (known != nullptr && segment.bytes <= known->bytes) return shrink(*known, segment);
+  const std::uint64_t whole_bytes = segment.bytes;
   segment.op = MemoryOp::Reserve;
   segment.time = writer_.advance(segment.time);
   segment.bytes -= known != nullptr ? known->bytes : 0;
   if (segment.bytes == 0) return;
+  const Row* other =
+      segments_.overlapping(segment.address, memstats::end_of(segment.address, whole_bytes));
+  if (other != nullptr && (segment.flags & Row::kListed) == 0)
+    report(incident::kOverlap, segment, other);
   segments_.apply(segment);
   append(segment);
 }

@@ -75,6 +75,8 @@ MemoryBlocks memory_blocks(const Trace& trace, AllocatorId allocator, const Bloc
   }
   report.matches = matches.size();
   draw_map(map, matches, options.cells, report);
+  if (options.largest_first)
+    std::ranges::stable_sort(report.segments, std::greater(), &TracedSegment::bytes);
 
   const auto shown =
       matches.begin() + static_cast<std::ptrdiff_t>(std::min(options.top, matches.size()));

@@ -50,7 +50,8 @@ class Diagnosis {
                .stream = event_.stream,
                .allocated_bytes = totals.allocated,
                .reserved_bytes = totals.reserved(),
-               .free_bytes = moment_.map.free_bytes(),
+               .free_bytes =
+                   has_layout() ? moment_.map.free_bytes() : totals.reserved() - totals.allocated,
                .largest_free_bytes = moment_.map.largest_free_bytes(),
                .largest_usable_bytes = moment_.map.largest_free_bytes(request_.pool)};
     for (const MemoryIncident& action : one.actions) {
@@ -62,7 +63,7 @@ class Diagnosis {
     history_ = memstats::history_until(trace_, window_, position_, result_.time_ns);
     without_growth_ =
         memstats::predict_without(moment_.map, request_, [this](const memstats::Piece& piece) {
-          return history_.growing.contains(moment_.blocks[piece.block].origin.site);
+          return history_.is_grown(moment_.blocks[piece.block]);
         });
     if (result_.free_bytes >= request_.bytes) {
       blame_fragmentation();
@@ -75,6 +76,16 @@ class Diagnosis {
   }
 
  private:
+  // Some imported traces have only the total of their segments.
+  [[nodiscard]] bool has_layout() const { return !moment_.map.segments().empty(); }
+
+  bool releases_segments() {
+    return request_.capacity_bytes != 0 ||
+           window_.log.peak(0, position_).reserved > result_.reserved_bytes ||
+           std::ranges::count(result_.attempts, prof_action_name(PROF_ACTION_RELEASE_CACHE),
+                              &MemoryIncident::kind) > 0;
+  }
+
   // Nothing was allocated in between, or it names the request and was only just done.
   bool is_for_this_request(const MemoryIncident& action) {
     constexpr std::int64_t kJustBeforeNs = 1'000'000'000;
@@ -89,16 +100,14 @@ class Diagnosis {
 
   void blame_fragmentation() {
     result_.verdict = Verdict::Fragmentation;
-    const Blame blame = memstats::cheapest_blame(moment_.map, request_);
+    const Blame blame = memstats::cheapest_blame(moment_.map, request_, releases_segments());
     std::map<store::SiteId, Blamed> by_site;
-    std::uint64_t bytes = 0;
     for (const std::uint32_t index : blame.blocks) {
       const MemoryRow& block = moment_.blocks[index];
       Blamed& blamed = by_site[block.origin.site];
       blamed.bytes += block.bytes;
       ++blamed.count;
       blamed.addresses.push_back(block.address);
-      bytes += block.bytes;
     }
     for (auto& [site, blamed] : by_site) {
       blamed.site = names_.site(site);
@@ -107,7 +116,9 @@ class Diagnosis {
 
     std::string& text = result_.explanation;
     text = fmt::format("{} was free, enough for the request, ", format_size(result_.free_bytes));
-    if (result_.largest_usable_bytes >= request_.bytes) {
+    if (!has_layout()) {
+      text += "but the trace does not say how that was split up.";
+    } else if (result_.largest_usable_bytes >= request_.bytes) {
       text += fmt::format(
           "and a free block of {} would have held it. The allocator passed that over for a reason "
           "that it did not report, such as alignment or a limit on splitting.",
@@ -120,10 +131,11 @@ class Diagnosis {
                           format_size(result_.largest_free_bytes));
     }
     if (blame.way != Blame::Way::None) {
-      text += fmt::format(
-          " Without {} ({}), {}.", count_of(std::ssize(blame.blocks), "block"), format_size(bytes),
-          blame.way == Blame::Way::Join ? "one free run would have been long enough"
-                                        : "enough segments could have been released to make room");
+      text += fmt::format(" Without {} ({}), {}.", count_of(std::ssize(blame.blocks), "block"),
+                          format_size(blame.bytes),
+                          blame.way == Blame::Way::Join
+                              ? "one free run would have been long enough"
+                              : "enough segments could have been released to make room");
     }
     // A leak ends like this when the request that happens to fail is a small one.
     if (without_growth_.gained_bytes > result_.free_bytes) {
@@ -136,17 +148,22 @@ class Diagnosis {
     const std::uint64_t growing_bytes = without_growth_.gained_bytes;
     const bool is_leak = growing_bytes >= request_.bytes - result_.free_bytes;
     result_.verdict = is_leak ? Verdict::Leak : Verdict::Capacity;
-    for (const auto& [site, total] : memstats::holders(window_.log.sites_at(position_))) {
-      const auto growth = history_.growing.find(site);
-      if (growth != history_.growing.end()) {
-        result_.blamed.push_back({names_.use(site, total), growth->second.bytes_per_step});
-      } else if (!is_leak) {
+    const store::SiteTotals totals = window_.log.sites_at(position_);
+    for (const memstats::Growth& growth : history_.growing) {
+      const store::SiteTotal held = growth.held_in(totals);
+      const SiteUse use =
+          is_leak ? growth.grown(held) : SiteUse{growth.site, held.live_bytes, held.live_blocks};
+      if (use.bytes > 0) result_.blamed.push_back({use, growth.bytes_per_step});
+    }
+    for (const auto& [site, total] : memstats::holders(totals)) {
+      if (!is_leak && !history_.growth_of.contains(site))
         result_.blamed.push_back({names_.use(site, total)});
-      }
     }
 
     std::string& text = result_.explanation;
-    text = fmt::format("Only {} was free", format_size(result_.free_bytes));
+    text = result_.free_bytes == 0
+               ? "Nothing was free"
+               : fmt::format("Only {} was free", format_size(result_.free_bytes));
     if (is_leak) {
       text += fmt::format(
           ", but {} was held by {} that kept growing. Without that, the request "
@@ -154,8 +171,12 @@ class Diagnosis {
           format_size(growing_bytes), count_of(std::ssize(result_.blamed), "site"));
       return;
     }
-    text += fmt::format(". The live blocks and the request need {} together.",
-                        format_size(memstats::end_of(result_.allocated_bytes, request_.bytes)));
+    const std::uint64_t needed = memstats::end_of(result_.allocated_bytes, request_.bytes);
+    text += fmt::format(
+        ". The live blocks and the request need {} together{}.", format_size(needed),
+        needed <= request_.capacity_bytes ? ", which the capacity would hold if the free bytes and "
+                                            "the unreserved ones were in one piece"
+                                          : "");
     if (growing_bytes > 0) {
       text += fmt::format(" Sites that kept growing held {}, too little to be the cause.",
                           format_size(growing_bytes));

@@ -1,5 +1,6 @@
 #include "memstats/diagnosis/growth.hpp"
 
+#include <map>
 #include <random>
 
 #include "collector/trace/event_scan.hpp"
@@ -42,19 +43,17 @@ std::uint64_t noise_of(std::span<const std::uint64_t> levels) {
   return falls[falls.size() * 3 / 4];
 }
 
-// The sites' bytes at each of a row of instants.
+// What each site holds at each of a row of instants.
 class Samples {
  public:
-  explicit Samples(store::MemoryReader& log) : log_(log) {}
+  explicit Samples(store::MemoryReader& log) : log_(log), names_(log.store()) {}
 
   // `tick` is a step's number or a position.
   void add(std::int64_t tick, std::int64_t position, std::int64_t time) {
     latest_ = log_.sites_at(position);
     for (const auto& [site, total] : latest_.by_site()) {
-      if (total.live_bytes == 0) continue;
-      std::vector<std::uint64_t>& levels = levels_[site];
-      levels.resize(ticks_.size());
-      levels.push_back(total.live_bytes);
+      if (total.live_blocks != 0)
+        series_[site].push_back({ticks_.size(), total.live_bytes, total.live_blocks});
     }
     ticks_.push_back(tick);
     times_.push_back(time);
@@ -62,26 +61,76 @@ class Samples {
 
   [[nodiscard]] const store::SiteTotals& latest() const { return latest_; }
 
-  // Calls visit(site, growth, the time from which it grew) for each growing site.
+  // Calls visit(growth, the time from which it grew).
   template <class Visit>
-  void for_each_growing(std::size_t min_rises, Visit visit) const {
-    for (const auto& [site, levels] : levels_) {
-      if (levels.size() < ticks_.size()) continue;
-      const std::optional<std::size_t> start = start_of_growth(levels, ticks_, min_rises);
-      if (!start) continue;
-      const auto rate = [&](const std::vector<std::int64_t>& clock) {
-        return static_cast<double>(levels.back() - levels[*start]) /
-               static_cast<double>(std::max<std::int64_t>(clock.back() - clock[*start], 1));
-      };
-      visit(site, Growth{latest_.of(site), rate(ticks_), rate(times_) * 1e9}, times_[*start + 1]);
+  void for_each_growth(std::size_t min_rises, Visit visit) {
+    // A scope with a new number in each step is a new site in each, and only together do they grow.
+    std::map<std::string, std::vector<SiteId>> families;
+    for (const auto& [site, total] : holders(latest_)) {
+      if (look_at({site}, min_rises, visit) || series_[site].front().sample == 0) continue;
+      families[without_numbers(names_.site(site)).label()].push_back(site);
+    }
+    for (const auto& [label, sites] : families) {
+      if (sites.size() > 1) look_at(sites, min_rises, visit);
     }
   }
 
  private:
+  struct Held {
+    std::size_t sample;
+    std::uint64_t bytes;
+    std::uint64_t blocks;
+  };
+
+  static Site without_numbers(Site site) {
+    for (std::string& scope : site.path) scope = store::without_numbers(scope);
+    return site;
+  }
+
+  // The count of blocks shows a leak that one large block of changing size hides.
+  template <class Visit>
+  bool look_at(const std::vector<SiteId>& sites, std::size_t min_rises, Visit visit) {
+    std::vector<std::uint64_t> bytes(ticks_.size());
+    std::vector<std::uint64_t> blocks(ticks_.size());
+    for (const SiteId site : sites) {
+      for (const Held& held : series_[site]) {
+        bytes[held.sample] += held.bytes;
+        blocks[held.sample] += held.blocks;
+      }
+    }
+    std::optional<std::size_t> start = start_of_growth(bytes, ticks_, min_rises);
+    if (!start) start = start_of_growth(blocks, ticks_, min_rises);
+    if (!start || bytes.back() <= bytes[*start]) return false;
+
+    const std::uint64_t gain = bytes.back() - bytes[*start];
+    const auto rate = [&](const std::vector<std::int64_t>& clock) {
+      return static_cast<double>(gain) /
+             static_cast<double>(std::max<std::int64_t>(clock.back() - clock[*start], 1));
+    };
+    const Site site = names_.site(sites.front());
+    Growth growth{.site = sites.size() > 1 ? without_numbers(site) : site,
+                  .sites = sites,
+                  .latest = {bytes.back(), blocks.back()},
+                  .bytes_per_step = rate(ticks_),
+                  .bytes_per_second = rate(times_) * 1e9};
+    // Its start is no part of the growth if that is far more than the growth could have made by
+    // then.
+    constexpr double kFarMore = 8;
+    const auto ticks_before = static_cast<double>(ticks_[*start] + 1);
+    if (bytes[*start] > gain / 4 &&
+        static_cast<double>(bytes[*start]) > kFarMore * rate(ticks_) * ticks_before) {
+      growth.steady = {bytes[*start], blocks[*start]};
+      growth.steady_until_ns = times_[*start];
+    }
+    visit(std::move(growth), times_[*start + 1]);
+    return true;
+  }
+
   store::MemoryReader& log_;
+  SiteNames names_;
   std::vector<std::int64_t> ticks_;
   std::vector<std::int64_t> times_;
-  absl::flat_hash_map<SiteId, std::vector<std::uint64_t>> levels_;
+  absl::flat_hash_map<SiteId, std::vector<Held>> series_;
   store::SiteTotals latest_;
 };
 
@@ -95,11 +144,10 @@ void look_at_steps(store::MemoryReader& log, const StepEnds& steps, std::int64_t
   while (chosen.back() + 1 < steps.count()) chosen.push_back(chosen.back() + 1);
   Samples samples(log);
   for (const std::int64_t step : chosen)
-    samples.add(step, position_after(step), steps.time_of(step));
-  samples.for_each_growing(
-      std::min(kMinRisesInSteps, chosen.size() - 1),
-      [&](SiteId site, const Growth& growth, std::int64_t) { history.growing[site] = growth; });
-  history.early = log.sites_at(position_after(1));
+    samples.add(steps.earlier() + step, position_after(step), steps.time_of(step));
+  samples.for_each_growth(std::min(kMinRisesInSteps, chosen.size() - 1),
+                          [&](Growth growth, std::int64_t) { history.add(std::move(growth)); });
+  history.early = log.sites_at(position_after(std::max<std::int64_t>(steps.count() / 4, 1)));
   history.late = samples.latest();
 }
 
@@ -147,10 +195,10 @@ void look_at_events(const Trace& trace, store::MemoryReader& log, std::int64_t f
   if (stretches_with_frees < kMinRisesInEvents) return;
   SiteNames names(log.store());
   const std::int64_t end = event_before(log, last).time;
-  samples.for_each_growing(kMinRisesInEvents, [&](SiteId site, Growth growth, std::int64_t since) {
+  samples.for_each_growth(kMinRisesInEvents, [&](Growth growth, std::int64_t since) {
     growth.bytes_per_step.reset();
-    if (!is_within_one_pass(trace, log.info().process, names, site, {since, end}))
-      history.growing.try_emplace(site, growth);
+    if (!is_within_one_pass(trace, log.info().process, names, growth.sites.front(), {since, end}))
+      history.add(std::move(growth));
   });
 }
 
@@ -177,8 +225,14 @@ std::optional<std::size_t> start_of_growth(std::span<const std::uint64_t> levels
   std::vector<std::int64_t> gaps;
   for (std::size_t rise = 1; rise < rises.size(); ++rise)
     gaps.push_back(times[rises[rise]] - times[rises[rise - 1]]);
+  // A buffer that doubles waits twice as long each time, and the samples blur that.
+  const auto size_of = [&](std::size_t rise) { return floors[rise] - floors[rise - 1]; };
+  const std::int64_t until_doubling =
+      size_of(rises.back()) > size_of(rises[rises.size() - 2]) ? 3 * gaps.back() : 0;
   std::ranges::sort(gaps);
-  if (times.back() - times[rises.back()] > 2 * gaps[(gaps.size() - 1) * 3 / 4]) return std::nullopt;
+  if (times.back() - times[rises.back()] >
+      std::max(2 * gaps[(gaps.size() - 1) * 3 / 4], until_doubling))
+    return std::nullopt;
 
   // A buffer that fills and is flushed ends on a rise too, but has been as high before. The first
   // level is left out, since a first step often takes more than the rest.
@@ -193,6 +247,22 @@ std::optional<std::size_t> start_of_growth(std::span<const std::uint64_t> levels
   return levels[start] < levels.back() ? start : start + 1;
 }
 
+store::SiteTotal Growth::held_in(const store::SiteTotals& totals) const {
+  store::SiteTotal sum;
+  for (const SiteId one : sites) {
+    sum.live_bytes += totals.of(one).live_bytes;
+    sum.live_blocks += totals.of(one).live_blocks;
+  }
+  return sum;
+}
+
+void History::add(Growth growth) {
+  if (std::ranges::any_of(growth.sites, [this](SiteId site) { return growth_of.contains(site); }))
+    return;
+  for (const SiteId site : growth.sites) growth_of[site] = growing.size();
+  growing.push_back(std::move(growth));
+}
+
 History history_until(const Trace& trace, trace::MemoryWindow& window, std::int64_t position,
                       std::int64_t time) {
   store::MemoryReader& log = window.log;
@@ -204,7 +274,7 @@ History history_until(const Trace& trace, trace::MemoryWindow& window, std::int6
   if (steps.count() >= kMinSteps) look_at_steps(log, steps, position, history);
 
   std::int64_t first = std::clamp(log.position_at(start), window.first, position);
-  if (steps.count() > 0) {
+  if (steps.count() >= kMinSteps) {
     const std::int64_t stepped =
         std::clamp(log.position_at(steps.time_of(steps.count() - 1) + 1), first, position);
     if (position - stepped < kStepsInLongTail * ((stepped - first) / steps.count())) return history;

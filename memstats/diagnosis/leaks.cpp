@@ -19,7 +19,8 @@ bool was_cut_short(const Trace& trace, const trace::MemoryWindow& window) {
 
 Holding holding_of(store::SiteId site, const memstats::History& history, bool is_cut_short) {
   if (!history.early || !history.late) return Holding::Unfreed;
-  if (history.early->of(site).live_blocks != 0) return Holding::Steady;
+  const std::uint64_t early = history.early->of(site).live_blocks;
+  if (early != 0 && history.late->of(site).live_blocks <= 2 * early) return Holding::Steady;
   return is_cut_short && history.late->of(site).live_blocks == 0 ? Holding::InUse
                                                                  : Holding::Unfreed;
 }
@@ -41,16 +42,22 @@ MemoryLeaks memory_leaks(const Trace& trace, AllocatorId allocator) {
   memstats::SiteNames names(window.log.store());
   MemoryLeaks leaks{.steps = history.steps, .tells_steady_state = history.late.has_value()};
   for (const auto& [site, total] : memstats::holders(at_end)) {
-    if (!history.growing.contains(site))
+    if (!history.growth_of.contains(site))
       leaks.sites.push_back({names.use(site, total), holding_of(site, history, is_cut_short)});
   }
-  for (const auto& [site, growth] : history.growing) {
-    const bool is_freed = at_end.of(site).live_blocks == 0;
+  for (const memstats::Growth& growth : history.growing) {
+    const store::SiteTotal held = growth.held_in(at_end);
+    if (growth.steady.live_blocks != 0 && held.live_blocks != 0) {
+      const SiteUse grown = growth.grown(held);
+      leaks.sites.push_back(
+          {{growth.site, held.live_bytes - grown.bytes, held.live_blocks - grown.count},
+           Holding::Steady});
+    }
+    const bool is_freed = growth.grown(held).bytes == 0;
     // With no steps, what is built up and then freed is just the program's work.
     if (is_freed && !growth.bytes_per_step) continue;
-    leaks.sites.push_back({names.use(site, is_freed ? growth.latest : at_end.of(site)),
-                           Holding::Growing, is_freed, growth.bytes_per_step,
-                           growth.bytes_per_second});
+    leaks.sites.push_back({growth.grown(is_freed ? growth.latest : held), Holding::Growing,
+                           is_freed, growth.bytes_per_step, growth.bytes_per_second});
   }
   std::ranges::sort(leaks.sites, [](const Leak& a, const Leak& b) {
     return std::tie(b.bytes, a.site.path, a.site.tag) < std::tie(a.bytes, b.site.path, b.site.tag);

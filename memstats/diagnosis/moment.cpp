@@ -7,6 +7,7 @@ Moment moment_at(store::MemoryReader& log, std::int64_t position) {
   std::vector<Segment> segments;
   for (const auto& [address, row] : live.segments().by_address())
     segments.push_back({address, row.bytes, store::read_label(log.store(), row.label), row.stream});
+  if (!segments.empty() && segments.back().address == store::kNoAddress) segments.pop_back();
   std::vector<store::MemoryRow> blocks = live.take_blocks();
   std::vector<UsedBlock> used;
   used.reserve(blocks.size());

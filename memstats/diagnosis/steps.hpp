@@ -14,6 +14,8 @@ class StepEnds {
   StepEnds(const Trace& trace, ProcessId process, TimeRange range);
 
   [[nodiscard]] std::int64_t count() const { return last_ - first_; }
+  // How many came before the first of them.
+  [[nodiscard]] std::int64_t earlier() const { return first_; }
   [[nodiscard]] std::int64_t time_of(std::int64_t step) const { return end_of(first_ + step); }
 
  private:

@@ -51,6 +51,8 @@ MemoryUsage memory_usage(const Trace& trace, AllocatorId allocator) {
     usage.largest_free_bytes = std::max(usage.largest_free_bytes, pool.free.largest_bytes);
   }
   usage.fragmentation = memstats::fragmentation(usage.largest_free_bytes, usage.free_bytes);
+  // Some imported traces have only the total of their segments.
+  if (moment.map.segments().empty()) usage.free_bytes = end.reserved() - end.allocated;
   return usage;
 }
 
@@ -87,7 +89,10 @@ MemoryPeak memory_peak(const Trace& trace, AllocatorId allocator) {
                   .reached_in = names.site(event.origin.site),
                   .allocated_bytes = totals.allocated,
                   .reserved_bytes = totals.reserved()};
-  for (const auto& [site, total] : memstats::holders(log.sites_at(position)))
+  // A block is often tagged just after it is made.
+  std::int64_t named = position;
+  while (named < last && log.rows(named, last).front().op >= store::MemoryOp::Disown) ++named;
+  for (const auto& [site, total] : memstats::holders(log.sites_at(named)))
     peak.sites.push_back(names.use(site, total));
   return peak;
 }

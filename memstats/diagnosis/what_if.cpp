@@ -45,11 +45,16 @@ void count_failure(Outcome& outcome, const MemoryRow& request) {
 struct Geometry {
   std::uint64_t size_bits = kLargestAlignment;
   std::map<LabelId, std::uint64_t> units;
+  std::int64_t reservations = 0;
+  bool has_listed_blocks = false;
   Outcome recorded;
 
   void note(const MemoryRow& row) {
     if (row.op == MemoryOp::Allocate) size_bits |= row.bytes;
+    if (row.address == store::kNoAddress && row.op == MemoryOp::Reserve) return;
     if (row.op == MemoryOp::Reserve) units[row.label] = std::gcd(units[row.label], row.bytes);
+    has_listed_blocks |= row.op == MemoryOp::Allocate && !row.is_new_allocation();
+    reservations += row.op == MemoryOp::Reserve ? 1 : 0;
     if (row.op == MemoryOp::Failure) count_failure(recorded, row);
   }
   [[nodiscard]] std::uint64_t alignment() const { return size_bits & -size_bits; }
@@ -174,6 +179,12 @@ WhatIf memory_what_if(const Trace& trace, AllocatorId allocator, const WhatIfOpt
   result.capacity_bytes = options.capacity_bytes.value_or(
       declared != 0 || result.recorded.failures == 0 ? declared
                                                      : result.recorded.peak_reserved_bytes);
+
+  // Another capacity for one arena is an arena of that size.
+  if (geometry.reservations == 1 && options.capacity_bytes.value_or(0) != 0)
+    geometry.units.begin()->second = result.capacity_bytes;
+  const store::MemoryTotals before = window.log.totals_at(window.first);
+  result.repacks_blocks = before.allocated != 0 || geometry.has_listed_blocks;
 
   Replay replay(geometry, options, result);
   for (const auto& [pool, unit] : geometry.units)

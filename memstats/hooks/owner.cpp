@@ -60,7 +60,8 @@ std::uint64_t Owner::act(Tracker& tracker, Lister& lister, prof_action action,
                                   .blocks_before = before.allocations - before.frees,
                                   .blocks_after = after.allocations - after.frees,
                                   .reserved_bytes_before = before.reserved_bytes,
-                                  .reserved_bytes_after = after.reserved_bytes};
+                                  .reserved_bytes_after = after.reserved_bytes,
+                                  .allocations = after.allocations};
   tracker.report(record);
   prof_end(scope);
 

@@ -6,6 +6,8 @@
 #include <mutex>
 #include <optional>
 
+#include "tracer/wire/clock.hpp"
+
 namespace prof::memstats {
 namespace {
 
@@ -13,6 +15,8 @@ using wire::MemoryOp;
 using wire::MemoryRecord;
 
 constexpr std::uint32_t kBeingListed = UINT32_MAX;
+constexpr std::uint64_t kFailuresAlwaysAwaited = 64;
+constexpr std::int64_t kLullNs = 100'000'000;
 
 bool write(const MemoryRecord& record, std::string_view label = {}) {
   return prof_detail_memory(&record, label.data(), label.size());
@@ -96,12 +100,7 @@ prof_memory_stats Tracker::stats() const {
 }
 
 bool Tracker::copy_to(Inventory& inventory) {
-  SoleUser::Turn* const turn = sole_user_.enter();
-  for (Shard& shard : shards_) shard.lock.lock();
-  const bool is_whole = inventory.fill(shards_);
-  for (Shard& shard : shards_) shard.lock.unlock();
-  if (turn != nullptr) SoleUser::leave(*turn);
-  return is_whole;
+  return with_all_shards([&](std::span<Shard> shards) { return inventory.fill(shards); });
 }
 
 void Tracker::unlock_in_child() {
@@ -312,9 +311,15 @@ void Tracker::set_warming_up(bool is_warming_up) {
 }
 
 bool Tracker::fail(std::uint64_t bytes, const prof_pool& pool) {
-  ++failures_;
-  return send_alone({.bytes = bytes, .details = {.op = MemoryOp::Failure}, .stream = pool.stream},
-                    Label(pool.name).view());
+  const bool is_one_of_the_first = ++failures_ <= kFailuresAlwaysAwaited;
+  if (!send_alone({.bytes = bytes, .details = {.op = MemoryOp::Failure}, .stream = pool.stream},
+                  Label(pool.name).view()))
+    return false;
+  // The program may be about to die of it. One that fails all the time does not, and must not
+  // crawl.
+  const std::int64_t now = wire::monotonic_ns();
+  const bool is_after_a_lull = now - last_failure_ns_.exchange(now) > kLullNs;
+  return !(is_one_of_the_first || is_after_a_lull) || prof_detail_await_commit();
 }
 
 void Tracker::report(const prof_action_record& action) {

@@ -44,6 +44,16 @@ class Tracker {
   [[nodiscard]] prof_memory_stats stats() const;
   void reset_peaks() { totals_.reset_peaks(); }
   bool copy_to(Inventory& inventory);
+  // Returns look(shards), which must neither throw nor allocate. The first shard has the segments.
+  template <class Look>
+  bool with_all_shards(Look look) {
+    SoleUser::Turn* const turn = sole_user_.enter();
+    for (Shard& shard : shards_) shard.lock.lock();
+    const bool result = look(std::span<Shard>(shards_));
+    for (Shard& shard : shards_) shard.lock.unlock();
+    if (turn != nullptr) SoleUser::leave(*turn);
+    return result;
+  }
 
   // `flags` may be wire::kFromLister.
   void allocate(std::uint64_t address, std::uint64_t bytes);
@@ -114,6 +124,7 @@ class Tracker {
 
   SpinLock listing_;
   std::atomic<std::uint64_t> failures_ = 0;
+  std::atomic<std::int64_t> last_failure_ns_ = 0;
   std::atomic<std::uint64_t> bad_calls_ = 0;
   std::atomic<std::uint64_t> offloaded_bytes_ = 0;
   std::atomic<bool> is_warming_up_ = false;

@@ -77,7 +77,7 @@ std::optional<Blame> cheapest_run(const BlockMap& map, const Request& request) {
     }
   }
   if (!best) return std::nullopt;
-  Blame blame;
+  Blame blame{.bytes = best_cost};
   for (const Piece& piece : *best) {
     if (!piece.is_free()) blame.blocks.push_back(piece.block);
   }
@@ -85,7 +85,7 @@ std::optional<Blame> cheapest_run(const BlockMap& map, const Request& request) {
   return blame;
 }
 
-Blame cheapest_release(const BlockMap& map, const Request& request) {
+std::optional<Blame> cheapest_release(const BlockMap& map, const Request& request) {
   std::vector<CoverItem> items;
   for (std::size_t index = 0; index < map.segments().size(); ++index) {
     CoverItem& item = items.emplace_back(CoverItem{.size = map.segments()[index].bytes});
@@ -93,7 +93,10 @@ Blame cheapest_release(const BlockMap& map, const Request& request) {
   }
   Blame blame;
   const std::uint64_t needed = request.bytes - std::min(request.bytes, headroom(map, request));
-  for (const std::size_t segment : cheapest_cover(items, needed)) {
+  const std::vector<std::size_t> cover = cheapest_cover(items, needed);
+  if (cover.empty() && needed > 0) return std::nullopt;
+  for (const std::size_t segment : cover) {
+    blame.bytes += items[segment].cost;
     for (const Piece& piece : map.pieces_of(segment)) {
       if (!piece.is_free()) blame.blocks.push_back(piece.block);
     }
@@ -133,10 +136,13 @@ prof_prediction predict_without(const BlockMap& map, const Request& request,
   return {.gained_bytes = room.gone_bytes, .fits = room.fits};
 }
 
-Blame cheapest_blame(const BlockMap& map, const Request& request) {
-  // A run in one segment needs nothing of the allocator, so it comes first.
-  std::optional<Blame> run = cheapest_run(map, request);
-  return run ? std::move(*run) : cheapest_release(map, request);
+Blame cheapest_blame(const BlockMap& map, const Request& request, bool releases_segments) {
+  constexpr std::uint64_t kFarMore = 256;
+  const std::optional<Blame> run = cheapest_run(map, request);
+  const std::optional<Blame> release = cheapest_release(map, request);
+  if (!run || !release) return run ? *run : release.value_or(Blame{});
+  const bool is_far_cheaper = release->bytes > 0 && release->bytes < run->bytes / kFarMore;
+  return is_far_cheaper || (releases_segments && release->bytes < run->bytes) ? *release : *run;
 }
 
 }  // namespace prof::memstats

@@ -36,10 +36,13 @@ struct Blame {
     Release,  // no segment is large enough; without them, enough of the segments could be released
   };
   Way way = Way::None;
+  std::uint64_t bytes = 0;
   std::vector<std::uint32_t> blocks{};  // the indexes of UsedBlocks
 };
 
-// The used blocks with the fewest bytes whose absence would let the request fit.
-Blame cheapest_blame(const BlockMap& map, const Request& request);
+// The used blocks with the fewest bytes whose absence would let the request fit. A run in one
+// segment needs nothing of the allocator, so unless it is known to release segments, that way is
+// taken only where there is no such run, or the run costs far more.
+Blame cheapest_blame(const BlockMap& map, const Request& request, bool releases_segments = false);
 
 }  // namespace prof::memstats

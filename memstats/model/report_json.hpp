@@ -50,7 +50,8 @@ inline nlohmann::ordered_json to_json(const prof_action_record& record) {
           {"blocks_before", record.blocks_before},
           {"blocks_after", record.blocks_after},
           {"reserved_bytes_before", record.reserved_bytes_before},
-          {"reserved_bytes_after", record.reserved_bytes_after}};
+          {"reserved_bytes_after", record.reserved_bytes_after},
+          {"allocations", record.allocations}};
 }
 
 inline prof_action_record action_from_json(const nlohmann::ordered_json& json) {
@@ -66,7 +67,8 @@ inline prof_action_record action_from_json(const nlohmann::ordered_json& json) {
           .blocks_before = json.at("blocks_before"),
           .blocks_after = json.at("blocks_after"),
           .reserved_bytes_before = json.at("reserved_bytes_before"),
-          .reserved_bytes_after = json.at("reserved_bytes_after")};
+          .reserved_bytes_after = json.at("reserved_bytes_after"),
+          .allocations = json.at("allocations")};
 }
 
 }  // namespace prof::memstats

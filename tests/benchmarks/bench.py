@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import memory
+from importing import importing
 from lttng_peer import record_with_lttng
 from measure import (
     MILLION,
@@ -201,6 +202,7 @@ GROUPS: dict[str, Callable[[int], None]] = {
     "flat": flat_out,
     "read": reading,
     "export": exporting,
+    "import": importing,
     "hooks": memory.hooks,
     "mem": memory.reports,
     "cuda": cuda,

@@ -92,7 +92,7 @@ struct Decoders {
 
   Trace close() {
     context.devices.close();
-    context.memory.close();
+    context.memory.close(INT32_MAX);
     context.events.close(kEndNs, kEndNs);
     const Trace trace = test.close(kEndNs);
     trace.check();

@@ -145,6 +145,12 @@ def test_snapshots_are_limited_and_never_hide_the_failure(monkeypatch):
 
 
 @unsanitized
+def test_a_snapshot_needs_no_memory():
+    path = run(SCENARIOS, "fail_with_no_memory_left").stderr.split()[-1]
+    assert mem("oom", trace=path)["failures"][0]["blamed"][0]["count"] == 5000
+
+
+@unsanitized
 def test_forked_children_begin_from_what_they_inherit():
     record(SCENARIOS, "fork_while_allocating", 20)
     found = [(one["allocated_bytes"], one["anomaly_count"]) for one in mem("stats")["allocators"]]

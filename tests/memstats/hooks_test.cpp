@@ -158,10 +158,11 @@ TEST(Allocator, RetriesWhileTheCallbackFreesSomethingAndKeepsAHistory) {
     return pool.act(Action::Offload, bytes);
   });
   EXPECT_TRUE(pool.with_retries(900, [&] { return pool.would_fit({900}, {.name = "small"}); }));
-  EXPECT_THAT(pool.history(),
-              ElementsAre(FieldsAre(PROF_ACTION_OFFLOAD, 0, 900, testing::_, 100, 3, 2, 4000, 4000),
-                          FieldsAre(PROF_ACTION_OOM_CALLBACK, 1, 900, testing::Gt(0), 100, 3, 2,
-                                    4000, 4000)));
+  EXPECT_THAT(
+      pool.history(),
+      ElementsAre(
+          FieldsAre(PROF_ACTION_OFFLOAD, 0, 900, testing::_, 100, 3, 2, 4000, 4000, 3),
+          FieldsAre(PROF_ACTION_OOM_CALLBACK, 1, 900, testing::Gt(0), 100, 3, 2, 4000, 4000, 3)));
   EXPECT_EQ(pool.stats().offloaded_bytes, 100U);
   EXPECT_EQ(prof_allocator_make_room(pool.handle(), 900, 3), 0U);
   EXPECT_EQ(pool.history().size(), 2U);

@@ -108,6 +108,9 @@ TEST(Blame, KeepsToTheRequestsPoolAndStream) {
   EXPECT_THAT(cheapest_blame(map, {80}).blocks, ElementsAre(0));
   EXPECT_THAT(cheapest_blame(map, {80, {"large"}}).blocks, ElementsAre(1));
   EXPECT_THAT(cheapest_blame(map, {80, {"large", 2}}).blocks, ElementsAre(2));
+  const BlockMap pinned({{0, 10'000}, {20'000, 5000}, {30'000, 5000}},
+                        {{0, 9500, 0}, {20'000, 1, 1}, {30'000, 1, 2}});
+  EXPECT_THAT(cheapest_blame(pinned, {8000}).blocks, ElementsAre(1, 2));
   // With room for 60 more, releasing one segment is enough.
   EXPECT_THAT(cheapest_blame(map, {150, {}, 360}).blocks, ElementsAre(0));
   EXPECT_THAT(cheapest_blame(map, {150}).blocks, ElementsAre(0, 1));

@@ -102,7 +102,10 @@ TEST_F(Recorded, BlocksPeaksAndBlameAgreeWithAPlainModelAcrossThreads) {
       for (const std::uint64_t address : blamed.addresses)
         ASSERT_EQ(plain.blocks.extract(address).mapped().scope, blamed.site.scope());
     }
-    ASSERT_GE(plain.largest_free(), failure.requested_bytes);
+    std::uint64_t releasable = 0;
+    for (const auto& [base, bytes] : plain.segments)
+      releasable += plain.is_free(base, bytes) ? bytes : 0;
+    ASSERT_GE(std::max(plain.largest_free(), releasable), failure.requested_bytes);
   }
 
   EXPECT_THAT(rows_of(trace,
@@ -365,6 +368,92 @@ TEST_F(Recorded, AListedAllocatorIsDiagnosedToo) {
   const MemoryFailure failure = memory_failures(profiler.stop(), kFirst).failures.at(0);
   EXPECT_EQ(failure.site.scope(), "asks");
   EXPECT_THAT(by_scope(failure.blamed), ElementsAre(FieldsAre("(listed by the allocator)", 10)));
+}
+
+TEST_F(Recorded, LeaksOfOtherShapesAreFound) {
+  const auto run = [&](int steps, const auto& step_body) {
+    profiler.start();
+    Job job;
+    for (int step = 0; step < steps; ++step) {
+      step_body(job, step);
+      prof::step();
+    }
+    std::vector<std::string> found;
+    for (const Leak& leak : memory_leaks(profiler.stop(), kFirst).sites)
+      found.push_back(leak.site.label() + ' ' + std::string(to_string(leak.holding)) + ' ' +
+                      std::to_string(leak.bytes));
+    return found;
+  };
+  EXPECT_THAT(
+      run(40, [](Job& job, int step) { job.keep(("batch " + std::to_string(step)).c_str(), 10); }),
+      ElementsAre("batch # growing 390", "batch 0 steady 10"));
+  EXPECT_THAT(run(20, [](Job& job, int step) { job.keep("all", step == 0 ? 50'000 : 10); }),
+              ElementsAre("all steady 50000", "all growing 190"));
+  EXPECT_THAT(run(40,
+                  [](Job& job, int step) {
+                    if (step < 30) job.keep("stops", 10);
+                  }),
+              ElementsAre("stops unfreed 300"));
+  std::uint64_t buffer = 0;
+  EXPECT_THAT(run(1023,
+                  [&](Job& job, int step) {
+                    if (!std::has_single_bit(static_cast<unsigned>(step))) return;
+                    job.pool.freed(std::exchange(
+                        buffer, job.keep("doubles", static_cast<std::uint64_t>(step))));
+                  }),
+              ElementsAre("doubles growing 512"));
+  EXPECT_THAT(run(2,
+                  [](Job& job, int) {
+                    for (int batch = 0; batch < 100; ++batch) {
+                      job.keep("epochs", 10);
+                      job.churn();
+                    }
+                  }),
+              ElementsAre("epochs growing 2000"));
+}
+
+TEST_F(Recorded, StoppingWhileThreadsFreeEachOthersBlocksMakesNoAnomaly) {
+  const Allocator pool("pool");
+  std::array<std::atomic<std::uint64_t>, 64> slots{};
+  std::atomic<std::uint64_t> next = 0;
+  std::vector<std::jthread> threads(3);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+        const std::uint64_t address = next += 8;
+        pool.allocated(address, 1);
+        pool.freed(slots[address / 8 % slots.size()].exchange(address));
+      }
+    });
+  }
+  for (int round = 0; round < 10; ++round) {
+    profiler.start();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    const Trace trace = profiler.stop();
+    ASSERT_EQ(trace.allocators().at(0).anomalies, 0);
+    ASSERT_LE(memory_usage(trace, kFirst).peak_allocated_bytes, slots.size() + 2 * threads.size());
+  }
+}
+
+TEST_F(Recorded, AFailureIsInTheFileBeforeTheProgramCanDieOfIt) {
+  profiler.start();
+  const Allocator pool("pool");
+  pool.out_of_memory(1);
+  EXPECT_EQ(memory_failures(Trace::open(folder / "run.profdb"), kFirst).count, 1);
+}
+
+TEST_F(Recorded, AnotherCapacityForOneArenaIsAnotherArena) {
+  profiler.start();
+  Job job;
+  job.keep("weights", 900'000);
+  job.pool.out_of_memory(200'000);
+  const Trace trace = profiler.stop();
+  const auto failures = [&](std::uint64_t capacity) {
+    return memory_what_if(trace, kFirst, {.capacity_bytes = capacity})
+        .policies.at(0)
+        .second.failures;
+  };
+  EXPECT_THAT(std::tuple(failures(1'100'000), failures(1'099'999)), FieldsAre(0, 1));
 }
 
 }  // namespace

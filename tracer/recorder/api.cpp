@@ -230,3 +230,8 @@ PROF_DETAIL_API bool prof_detail_memory(const prof::wire::MemoryRecord* memory, 
     return writer.memory(*memory, {label, label_size});
   });
 }
+
+PROF_DETAIL_API bool prof_detail_await_commit() {
+  const prof::recorder::Guest guest;
+  return prof::recorder::await_commit(prof::wire::Reader::Profiler);
+}

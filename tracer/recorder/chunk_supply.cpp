@@ -132,6 +132,18 @@ bool readers_are_stalled() {
   });
 }
 
+bool await_commit(wire::Reader reader) {
+  if (!is_attached(reader)) return true;
+  wire::ReaderState& state = process.pool().state_of(reader);
+  const std::uint64_t wanted = ++state.commits_wanted;
+  constexpr timespec kPoll{.tv_sec = 0, .tv_nsec = 200'000};
+  for (const std::int64_t end = wire::monotonic_ns() + kPatienceNs; wire::monotonic_ns() < end;
+       nanosleep(&kPoll, nullptr)) {
+    if (state.commits_done >= wanted || !is_attached(reader)) return true;
+  }
+  return false;
+}
+
 void reset_chunk_supply() {
   for (std::atomic<std::uint64_t>& mark : given_up_at) mark = 0;
   large_chunks_populated = 0;

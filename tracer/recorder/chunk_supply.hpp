@@ -23,6 +23,9 @@ std::optional<std::uint32_t> claim_chunk_now(wire::SizeClass wanted);
 // Whether claim_chunk() gave up on a reader that has not moved since. Makes no system call.
 bool readers_are_stalled();
 
+// Returns false if the reader is attached, and did not commit in time.
+bool await_commit(wire::Reader reader);
+
 // Called in a new child.
 void reset_chunk_supply();
 

@@ -57,6 +57,9 @@ extern "C" {
 PROF_DETAIL_API void prof_detail_on_start(void (*listener)());
 // 0 where the calling thread records nothing. Changes when a reader may have missed events.
 PROF_DETAIL_API std::uint32_t prof_detail_epoch();
+// A Profiler dies with its process, so this waits until one has committed what the thread has
+// written. Returns false if it did not in time.
+PROF_DETAIL_API bool prof_detail_await_commit();
 // These return false if the record was dropped.
 PROF_DETAIL_API bool prof_detail_allocate(std::uint64_t key, std::uint64_t address,
                                           std::uint64_t bytes, std::uint64_t details);

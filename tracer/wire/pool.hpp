@@ -41,6 +41,9 @@ constexpr std::uint64_t kDetached = 0x6465'7461'6368'6564;
 struct alignas(64) ReaderState {
   std::atomic<std::uint64_t> heartbeat;
   std::atomic<std::uint64_t> detached;
+  // A writer raises the first. The second follows once what it had written is in the file.
+  std::atomic<std::uint64_t> commits_wanted;
+  std::atomic<std::uint64_t> commits_done;
 };
 
 struct alignas(4096) PoolHeader {

@@ -17,6 +17,7 @@ struct Context {
   Catalog& catalog;
   MemoryNotes& memory;
   std::optional<std::int64_t> origin{};  // of the trace's time, if it is not the first event
+  std::int64_t end = 0;                  // of the trace, if it is after the last event
 };
 
 // How a span or an instant is to be stored. It starts as a scope with the event's name.

@@ -82,7 +82,7 @@ class TraceEvents {
       builder_.lose(timeline_.track(track).process, cause::kUnmatchedEnd, ends.count,
                     ends.first_time - timeline_.origin());
     if (!context_.origin) builder_.set_property("origin_ns", std::to_string(timeline_.origin()));
-    return end;
+    return std::max(end, context_.end);
   }
 
   void read_member(std::string_view key, std::string_view text) {

@@ -55,6 +55,10 @@ class OwnExport : public Dialect {
     for (const auto& [name, text] : header.at("properties").items())
       context_.builder.set_property(name, text.get<std::string>());
     context_.origin = 0;
+    const auto time = [&](const char* name) {
+      return std::clamp<std::int64_t>(header.at(name), 0, store::kMaxTimeNs / 4);
+    };
+    context_.end = time("start_ns") + time("duration_ns");
     context_.timeline.trust_order();
     is_ours_ = true;
   }
@@ -70,8 +74,8 @@ class OwnExport : public Dialect {
   bool read(const Event& event, Reading& reading) override {
     if (!is_ours_) return false;
     // The header has these, or they follow from the events.
-    reading.is_left_out =
-        event.category == "process" || event.category == "loss" || event.category == "memory";
+    reading.is_left_out = event.category == "ac2g" || event.category == "process" ||
+                          event.category == "loss" || event.category == "memory";
     if (reading.is_left_out || event.phase == 'C') return reading.is_left_out;
     if (const auto allocator = allocators_.find(event.integer("prof.allocator").value_or(0));
         allocator != allocators_.end()) {

@@ -220,6 +220,8 @@ struct WhatIf {
   std::uint64_t alignment_bytes = 0;
   std::vector<Pool> pools;
   std::uint64_t lower_bound_bytes = 0;  // the peak of the live bytes, with any request that failed
+  // Some blocks have no recorded request, so they are packed afresh, with none of their gaps.
+  bool repacks_blocks = false;
   Outcome recorded;
   std::vector<std::pair<Policy, Outcome>> policies;
 };

@@ -87,7 +87,7 @@ class Place {
 
 struct AllocatorOptions {
   std::uint64_t capacity_bytes = 0;  // the most that it may reserve, if that is known
-  unsigned max_retries = 3;          // calls of the OOM callback for one request
+  unsigned max_retries = 3;          // calls of the OOM callback for one request; at least 1
 };
 
 // Which segments these are, or which of them a request may use. Stream 0 is every stream.

@@ -14,7 +14,7 @@
 namespace prof {
 
 enum class ReportAs : std::uint8_t {
-  Blocks,    // above a pool, or alone. It reports failures too
+  Blocks,    // above a pool, or alone. It retries with the OOM callback, and reports failures
   Segments,  // below a pool, so that its free blocks show
 };
 
@@ -28,13 +28,15 @@ class ReportingResource final : public std::pmr::memory_resource {
 
  private:
   void* do_allocate(std::size_t bytes, std::size_t alignment) override {
-    void* memory = nullptr;
-    try {
-      memory = upstream_->allocate(bytes, alignment);
-    } catch (const std::bad_alloc&) {
-      if (role_ == ReportAs::Blocks) allocator_.out_of_memory(bytes);
-      throw;
-    }
+    const auto attempt = [&]() -> void* {
+      try {
+        return upstream_->allocate(bytes, alignment);
+      } catch (const std::bad_alloc&) {
+        return nullptr;
+      }
+    };
+    void* memory = role_ == ReportAs::Blocks ? allocator_.with_retries(bytes, attempt) : attempt();
+    if (memory == nullptr) throw std::bad_alloc();
     // A request for nothing may get an address that is in use.
     if (bytes == 0) return memory;
     role_ == ReportAs::Blocks ? allocator_.allocated(memory, bytes)

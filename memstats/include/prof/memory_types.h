@@ -94,6 +94,7 @@ typedef struct prof_action_record {
   uint64_t blocks_after;
   uint64_t reserved_bytes_before;
   uint64_t reserved_bytes_after;
+  uint64_t allocations; /* the allocator's count when it ended */
 } prof_action_record;
 
 #endif

@@ -1,9 +1,11 @@
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <prof/memory.hpp>
 
 #include <atomic>
 #include <csignal>
+#include <cstdlib>
 #include <thread>
 
 #include "tests/end_to_end/programs/scenario.hpp"
@@ -36,6 +38,16 @@ SCENARIO(fail_fragmented) {
   errno = EDOM;
   for (std::int64_t failure = 0; failure < count; ++failure) pool.out_of_memory(600);
   scenario::say(errno == EDOM ? "went on" : "errno changed");
+}
+
+SCENARIO(fail_with_no_memory_left) {
+  const prof::Allocator pool("pool");
+  for (std::uint64_t block = 0; block < 5000; ++block) pool.allocated(kBase + block, 1);
+  constexpr rlimit kLimit{.rlim_cur = 200 << 20, .rlim_max = 200 << 20};
+  setrlimit(RLIMIT_AS, &kLimit);
+  for (void* volatile last = &count; last != nullptr;)
+    last = std::malloc(64);  // NOLINT(clang-analyzer-unix.Malloc)
+  pool.out_of_memory(64);
 }
 
 // Each child inherits one block, and leaves one more.
