@@ -17,7 +17,7 @@ NUMBERED = rb'("(?:ts|correlation|id|External id|Ev Idx|Python id)": )(\d+)'
 def repeat(seed: bytes, size: int, path: Path, shuffled: bool) -> None:
     """Each copy has later times and ids, and durations of its own, so none compresses away."""
     start = seed.index(b"[", seed.index(b'"traceEvents"')) + 1
-    end = seed.rindex(b"]")
+    end = seed.index(b"\n  ]", start)
     body = seed[start:end].strip().replace(b"%", b"%%")
     numbers = [int(number) for _, number in re.findall(NUMBERED, body)]
     template = re.sub(NUMBERED, rb"\1%d", body)
