@@ -63,6 +63,13 @@ prof_collector_part(import
     open.cpp
     sorter.cpp
     timeline.cpp
+    torch/history.cpp
+    torch/importer.cpp
+    torch/pickle.cpp
+    torch/segment_map.cpp
+    torch/snapshot.cpp
+    torch/spans.cpp
+    torch/unpickler.cpp
   USES prof_drain simdjson::simdjson ${CMAKE_DL_LIBS})
 
 prof_collector_part(trace
@@ -70,7 +77,7 @@ prof_collector_part(trace
   USES prof_import)
 
 prof_collector_part(sql
-  SOURCES memory_tables.cpp planner.cpp query.cpp table.cpp virtual_tables.cpp
+  SOURCES frame_table.cpp memory_tables.cpp planner.cpp query.cpp table.cpp virtual_tables.cpp
   USES prof_trace)
 
 prof_collector_part(analysis

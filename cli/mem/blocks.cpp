@@ -120,7 +120,8 @@ void print_blocks(const Context& context, const MemoryBlocks& report) {
     if (!block.is_free) {
       cells[2] = block.mobility != PROF_UNMARKED ? kMobilityNames.at(block.mobility) : "used";
       cells[5] = format_duration(block.alloc_ns);
-      cells[6] = Site{report.sites[block.site].path, block.tag}.label();
+      cells[6] =
+          Site{report.sites[block.site].path, block.tag, report.sites[block.site].stack}.label();
     }
     table.add(std::move(cells));
   }

@@ -89,10 +89,15 @@ Json identify(const AllocatorInfo& allocator, const char* key) {
 }
 
 Json to_json(const Site& site) {
+  Json stack = Json::array();
+  for (const Frame& frame : site.stack) {
+    stack.push_back({{"function", frame.function}, {"file", frame.file}, {"line", frame.line}});
+    if (!frame.module.empty()) stack.back()["module"] = frame.module;
+  }
   return {{"scope", site.scope()},
           {"path", site.path},
           {"tag", site.tag.empty() ? Json() : Json(site.tag)},
-          {"stack", Json::array()}};
+          {"stack", std::move(stack)}};
 }
 
 Json to_json(const SiteUse& use) {

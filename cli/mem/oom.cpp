@@ -91,7 +91,7 @@ void print_failure(Output& out, Sections& sections, const std::string& title,
                    const AllocatorInfo& allocator, const MemoryFailure& failure) {
   sections.begin(fmt::format("{} ran out of memory{}{}", title,
                              failure.time_ns > 0 ? " at " + format_duration(failure.time_ns) : "",
-                             failure.site.path.empty() ? "" : ", in " + failure.site.label()));
+                             failure.site.is_located() ? ", in " + failure.site.label() : ""));
   const auto line = [&](std::string_view label, const std::string& text) {
     print_paragraph(out, text, fmt::format("  {:<11}", label), std::string(13, ' '));
   };

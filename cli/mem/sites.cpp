@@ -88,7 +88,7 @@ void peak(const Context& context) {
     sections.begin(
         fmt::format("{}: the peak was {}, at {}{}", titles.of(allocator),
                     format_size(report.allocated_bytes), format_duration(report.time_ns),
-                    report.reached_in.path.empty() ? "" : ", in " + report.reached_in.label()));
+                    report.reached_in.is_located() ? ", in " + report.reached_in.label() : ""));
     if (report.sites.empty()) continue;
     const std::size_t top = rows_to_show(context.arguments.top, false, kSitesShown);
     context.out << "\n";

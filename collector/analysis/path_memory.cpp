@@ -14,11 +14,11 @@ std::vector<Allocated> allocated_by_path(const Trace& trace, const PathTotals& p
   absl::flat_hash_map<std::pair<std::size_t, store::NameId>, std::size_t> children;
   for (std::size_t path = PathTotals::kFirstNode; path < nodes.size(); ++path)
     children[{store::number(nodes[path].parent), nodes[path].name}] = path;
-  // A tag, or a scope that the tree does not have, counts as its parent.
+  // A tag, a stack, or a scope that the tree does not have, counts as its parent.
   store::SiteTranslator<std::size_t> path_of(
       trace.view().reader(), [&](std::size_t parent, const store::SiteNode& node) {
         const auto child = children.find(std::pair(parent, node.name));
-        return !node.is_tag && child != children.end() ? child->second : parent;
+        return node.is_scope() && child != children.end() ? child->second : parent;
       });
 
   const bool only_drivers = std::ranges::all_of(trace.allocators(), &AllocatorInfo::is_driver);

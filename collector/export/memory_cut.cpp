@@ -57,9 +57,12 @@ class MemoryCut {
       memory.resize_by(row, row.op == MemoryOp::Reserve);
   }
 
+  store::LabelId translated(store::LabelId label) {
+    return label != store::LabelId{} ? store::label_of(renamed_(store::name_of(label))) : label;
+  }
+
   MemoryRow translated(MemoryRow row) {
-    if (row.label != store::LabelId{})
-      row.label = store::label_of(renamed_(store::name_of(row.label)));
+    row.label = translated(row.label);
     row.origin.site = scope_of_(row.origin.site);
     return row;
   }
@@ -68,10 +71,16 @@ class MemoryCut {
   store::StoreWriter& store_;
   const std::function<store::NameId(store::NameId)>& renamed_;
   trace::ProgressMeter& meter_;
+  store::FrameTranslator<store::FrameId> stack_of_{
+      view_.reader(), [this](store::FrameId parent, const store::FrameNode& node) {
+        return store_.sites().frame({parent, translated(node.function), translated(node.file),
+                                     node.line, translated(node.module)});
+      }};
   // Without its tag, which the builder adds again.
   store::SiteTranslator<SiteId> scope_of_{
       view_.reader(), [this](SiteId parent, const store::SiteNode& node) {
-        return node.is_tag ? parent : store_.sites().child(parent, renamed_(node.name));
+        if (node.is_scope()) return store_.sites().child(parent, renamed_(node.name));
+        return store_.sites().with_stack(parent, stack_of_(node.stack));
       }};
 };
 

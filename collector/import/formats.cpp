@@ -6,6 +6,8 @@
 #include "collector/import/chrome/document.hpp"
 #include "collector/import/chrome/importer.hpp"
 #include "collector/import/oom_snapshot.hpp"
+#include "collector/import/torch/importer.hpp"
+#include "collector/import/torch/unpickler.hpp"
 #include "memstats/model/report_json.hpp"
 
 namespace prof::import {
@@ -30,6 +32,7 @@ Importer importer_for(const std::string& name, std::string_view start) {
                     "file that this makes: nsys export --type sqlite {0}",
                     name));
   }
+  if (torch::starts_as_pickle(start)) return torch::import_snapshot;
   if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff"))
     throw Error(name + " is UTF-16 text; save it as UTF-8");
   if (start.starts_with(chrome::kByteOrderMark)) start.remove_prefix(chrome::kByteOrderMark.size());

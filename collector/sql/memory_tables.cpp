@@ -1,5 +1,6 @@
 #include "collector/sql/memory_tables.hpp"
 
+#include "collector/sql/frame_table.hpp"
 #include "collector/sql/list_table.hpp"
 #include "collector/trace/memory_scan.hpp"
 
@@ -71,7 +72,8 @@ std::vector<ScanColumn<LifetimeScan>> lifetime_columns(
        [](auto& scan, auto&) { return scan.end() != nullptr ? Value(scan.end()->time) : Value(); }},
       {{"span", kInteger, Index::Span},
        [](auto& scan, auto&) { return id_value(scan.start().origin.span); }},
-      {{"stack", kInteger}, [](auto&, auto&) { return Value(); }},
+      {{"stack", kInteger},
+       [](auto& scan, auto& text) { return id_value(text.stack(scan.start().origin.site)); }},
       {{"scope", kText},
        [](auto& scan, auto& text) { return text_or_null(text.scope(scan.start().origin.site)); }},
       {{"free_span", kInteger},
@@ -178,7 +180,8 @@ std::vector<Table> memory_tables_of(const Trace& trace) {
                                          lifetime_columns({{{"pool", kText}, label_of}})),
           scan_table<MemoryEventScan>("memory_event", trace, events, event_columns()),
           list_table<IncidentRow>("memory_incident", trace, read_incidents, incident_columns()),
-          list_table<AllocatorInfo>("allocator", trace, &Trace::allocators, allocator_columns())};
+          list_table<AllocatorInfo>("allocator", trace, &Trace::allocators, allocator_columns()),
+          frame_table(trace)};
 }
 
 }  // namespace prof::sql

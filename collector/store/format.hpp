@@ -43,7 +43,8 @@ CREATE TABLE total_page(page INTEGER PRIMARY KEY, data BLOB);
 CREATE TABLE allocator(
   id INTEGER PRIMARY KEY, process, name TEXT, place TEXT, is_driver, capacity_bytes,
   offloaded_bytes, warm_up_end_ns, destroyed_ns, events, failures, anomalies);
-CREATE TABLE site(id INTEGER PRIMARY KEY, parent, name, is_tag);
+CREATE TABLE site(id INTEGER PRIMARY KEY, parent, name, is_tag, stack);
+CREATE TABLE frame(id INTEGER PRIMARY KEY, parent, function, file, line, module);
 CREATE TABLE memory_chunk(
   allocator, position, end_ns, peak_allocated, peak_reserved, data BLOB,
   UNIQUE(allocator, position));

@@ -193,16 +193,32 @@ void MemoryReader::check() {
 
 SiteNode read_site_node(StoreReader& reader, SiteId site) {
   sqlite::Rows row =
-      reader.database().query("SELECT parent, name, is_tag FROM site WHERE id = ?", site);
+      reader.database().query("SELECT parent, name, is_tag, stack FROM site WHERE id = ?", site);
   if (!row.next() || row.as<SiteId>(0) >= site)
     reader.throw_corrupt("the list of sites is damaged");
-  return {.parent = row.as<SiteId>(0), .name = row.as<NameId>(1), .is_tag = row.as<bool>(2)};
+  return {.parent = row.as<SiteId>(0),
+          .name = row.as<NameId>(1),
+          .is_tag = row.as<bool>(2),
+          .stack = row.as<FrameId>(3)};
+}
+
+FrameNode read_frame_node(StoreReader& reader, FrameId frame) {
+  sqlite::Rows row = reader.database().query(
+      "SELECT parent, function, file, line, module FROM frame WHERE id = ?", frame);
+  if (!row.next() || row.as<FrameId>(0) >= frame)
+    reader.throw_corrupt("the list of frames is damaged");
+  return {.parent = row.as<FrameId>(0),
+          .function = row.as<LabelId>(1),
+          .file = row.as<LabelId>(2),
+          .line = row.as<std::uint32_t>(3),
+          .module = row.as<LabelId>(4)};
 }
 
 Site read_site(StoreReader& reader, SiteId site) {
   return describe_site(
       site, [&](SiteId id) { return read_site_node(reader, id); },
-      [&](NameId name) { return read_label(reader, label_of(name)); });
+      [&](FrameId id) { return read_frame_node(reader, id); },
+      [&](LabelId label) { return read_label(reader, label); });
 }
 
 std::string read_label(StoreReader& reader, LabelId label) {

@@ -65,23 +65,24 @@ class MemoryReader {
 };
 
 SiteNode read_site_node(StoreReader& reader, SiteId site);
+FrameNode read_frame_node(StoreReader& reader, FrameId frame);
 Site read_site(StoreReader& reader, SiteId site);
 // Empty for none.
 std::string read_label(StoreReader& reader, LabelId label);
 
-// Maps sites to the nodes of another tree, whose root is Node{}. Each site is read once.
-template <class Node>
-class SiteTranslator {
+// Maps the nodes of a stored tree to those of another, whose root is Node{}. Each is read once.
+template <class Node, class Id, class Stored, Stored (*kRead)(StoreReader&, Id)>
+class TreeTranslator {
  public:
-  using Child = std::function<Node(Node parent, const SiteNode&)>;
+  using Child = std::function<Node(Node parent, const Stored&)>;
 
-  SiteTranslator(StoreReader& reader, Child child) : reader_(reader), child_(std::move(child)) {}
+  TreeTranslator(StoreReader& reader, Child child) : reader_(reader), child_(std::move(child)) {}
 
-  Node operator()(SiteId site) {
-    std::vector<std::pair<SiteId, SiteNode>> missing;
-    for (; !known_.contains(site); site = missing.back().second.parent)
-      missing.emplace_back(site, read_site_node(reader_, site));
-    Node node = known_[site];
+  Node operator()(Id id) {
+    std::vector<std::pair<Id, Stored>> missing;
+    for (; !known_.contains(id); id = missing.back().second.parent)
+      missing.emplace_back(id, kRead(reader_, id));
+    Node node = known_[id];
     for (; !missing.empty(); missing.pop_back())
       known_[missing.back().first] = node = child_(node, missing.back().second);
     return node;
@@ -90,7 +91,12 @@ class SiteTranslator {
  private:
   StoreReader& reader_;
   Child child_;
-  absl::flat_hash_map<SiteId, Node> known_{{SiteId{}, Node{}}};
+  absl::flat_hash_map<Id, Node> known_{{Id{}, Node{}}};
 };
+
+template <class Node>
+using SiteTranslator = TreeTranslator<Node, SiteId, SiteNode, read_site_node>;
+template <class Node>
+using FrameTranslator = TreeTranslator<Node, FrameId, FrameNode, read_frame_node>;
 
 }  // namespace prof::store

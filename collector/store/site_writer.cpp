@@ -6,6 +6,7 @@ namespace prof::store {
 namespace {
 
 constexpr std::size_t kMaxSites = 250'000;
+constexpr std::size_t kMaxFrames = 2'000'000;
 
 }  // namespace
 
@@ -24,13 +25,29 @@ std::string without_numbers(std::string_view tag) {
 }
 
 SiteId SiteWriter::find_or_add(const SiteNode& node) {
-  const std::tuple key(node.parent, node.name, node.is_tag);
+  const std::tuple key(node.parent, node.name, node.is_tag, node.stack);
   if (const auto found = ids_.find(key); found != ids_.end()) return found->second;
   if (nodes_.size() > kMaxSites) return node.parent;
   const auto id = static_cast<SiteId>(nodes_.size());
   nodes_.push_back(node);
-  database_.run("INSERT INTO site VALUES(?, ?, ?, ?)", id, node.parent, node.name, node.is_tag);
+  database_.run("INSERT INTO site VALUES(?, ?, ?, ?, ?)", id, node.parent, node.name, node.is_tag,
+                node.stack);
   return ids_[key] = id;
+}
+
+FrameId SiteWriter::frame(const FrameNode& node) {
+  if (const auto found = frame_ids_.find(node); found != frame_ids_.end()) return found->second;
+  if (frames_.size() > kMaxFrames) return node.parent;
+  const auto id = static_cast<FrameId>(frames_.size());
+  frames_.push_back(node);
+  database_.run("INSERT INTO frame VALUES(?, ?, ?, ?, ?, ?)", id, node.parent, node.function,
+                node.file, node.line, node.module);
+  return frame_ids_[node] = id;
+}
+
+SiteId SiteWriter::with_stack(SiteId scopes, FrameId stack) {
+  if (stack == FrameId{}) return scopes;
+  return find_or_add({.parent = scopes, .name = names_.intern({.text = ""}), .stack = stack});
 }
 
 SiteId SiteWriter::tagged(SiteId site, LabelId tag) {
@@ -44,7 +61,10 @@ SiteId SiteWriter::tagged(SiteId site, LabelId tag) {
 Site SiteWriter::describe(SiteId site) {
   return describe_site(
       site, [this](SiteId id) { return nodes_[number(id)]; },
-      [this](NameId name) { return names_.text_of(name); });
+      [this](FrameId id) { return frames_[number(id)]; },
+      [this](LabelId label) {
+        return label != LabelId{} ? names_.text_of(name_of(label)) : std::string();
+      });
 }
 
 }  // namespace prof::store

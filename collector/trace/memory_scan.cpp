@@ -63,11 +63,22 @@ std::string_view MemoryText::scope(store::SiteId site) {
   return scope_ = store::read_label(reader_, scopes_.get(site, [&] {
            while (site != store::SiteId{}) {
              const store::SiteNode node = store::read_site_node(reader_, site);
-             if (!node.is_tag) return store::label_of(node.name);
+             if (node.is_scope()) return store::label_of(node.name);
              site = node.parent;
            }
            return store::LabelId{};
          }));
+}
+
+store::FrameId MemoryText::stack(store::SiteId site) {
+  return stacks_.get(site, [&] {
+    while (site != store::SiteId{}) {
+      const store::SiteNode node = store::read_site_node(reader_, site);
+      if (!node.is_tag) return node.stack;
+      site = node.parent;
+    }
+    return store::FrameId{};
+  });
 }
 
 bool MemoryEventScan::next_batch() {

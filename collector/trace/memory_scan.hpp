@@ -45,19 +45,22 @@ class AllocatorScan {
   std::int64_t last_ = 0;
 };
 
-// Remembers the text of labels and of sites' scopes. Each is valid until the next of its sort.
+// Remembers the text of labels, and sites' scopes and stacks. Text is valid until the next of its
+// sort.
 class MemoryText {
  public:
   explicit MemoryText(store::StoreReader& reader) : reader_(reader) {}
 
   std::string_view label(store::LabelId label);
   std::string_view scope(store::SiteId site);
+  store::FrameId stack(store::SiteId site);
 
  private:
   store::StoreReader& reader_;
   std::string label_;
   std::string scope_;
   store::Memo<store::SiteId, store::LabelId> scopes_;
+  store::Memo<store::SiteId, store::FrameId> stacks_;
 };
 
 inline std::int64_t row_id_of(AllocatorId allocator, std::int64_t within) {

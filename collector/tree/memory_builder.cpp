@@ -115,7 +115,8 @@ void MemoryBuilder::shrink(const Row& segment, const Row& to) {
                     .stream = segment.stream,
                     .origin = to.origin,
                     .label = segment.label,
-                    .op = MemoryOp::Release};
+                    .op = MemoryOp::Release,
+                    .flags = static_cast<std::uint8_t>(to.flags & Row::kListed)};
   if (release.bytes == 0) return;
   // In a listing the blocks may simply have gone to another segment.
   const Row* block = blocks_.first_in(memstats::end_of(segment.address, to.bytes),

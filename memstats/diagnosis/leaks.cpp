@@ -60,7 +60,8 @@ MemoryLeaks memory_leaks(const Trace& trace, AllocatorId allocator) {
                            is_freed, growth.bytes_per_step, growth.bytes_per_second});
   }
   std::ranges::sort(leaks.sites, [](const Leak& a, const Leak& b) {
-    return std::tie(b.bytes, a.site.path, a.site.tag) < std::tie(a.bytes, b.site.path, b.site.tag);
+    return std::tie(b.bytes, a.site.path, a.site.tag, a.site.stack) <
+           std::tie(a.bytes, b.site.path, b.site.tag, b.site.stack);
   });
   return leaks;
 }

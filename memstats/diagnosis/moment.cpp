@@ -35,7 +35,10 @@ std::vector<std::pair<store::SiteId, store::SiteTotal>> holders(const store::Sit
 Site SiteNames::site(store::SiteId site) {
   return store::describe_site(
       site, [this](store::SiteId id) { return node(id); },
-      [this](store::NameId name) { return store::read_label(reader_, store::label_of(name)); });
+      [this](store::FrameId id) {
+        return frames_.get(id, [&] { return store::read_frame_node(reader_, id); });
+      },
+      [this](store::LabelId label) { return store::read_label(reader_, label); });
 }
 
 }  // namespace prof::memstats

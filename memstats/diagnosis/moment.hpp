@@ -39,6 +39,7 @@ class SiteNames {
  private:
   store::StoreReader& reader_;
   store::Memo<store::SiteId, store::SiteNode> nodes_;
+  store::Memo<store::FrameId, store::FrameNode> frames_;
 };
 
 }  // namespace prof::memstats

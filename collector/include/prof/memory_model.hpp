@@ -3,6 +3,7 @@
 
 #include <prof/model.hpp>
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -36,13 +37,29 @@ struct AllocatorInfo {
   }
 };
 
+// One call in a stack. What is not known is empty, or 0.
+struct Frame {
+  std::string function;
+  std::string file;
+  std::int64_t line = 0;
+  std::string module{};  // the library or the program that holds native code
+
+  // As in "model.py:41 (forward)".
+  [[nodiscard]] std::string label() const;
+  std::strong_ordering operator<=>(const Frame&) const = default;
+};
+
 // Who made a block.
 struct Site {
   std::vector<std::string> path;  // the scopes that were open, outermost first
   std::string tag;                // with # for each number, so that "layer.7" is "layer.#"
+  std::vector<Frame> stack{};     // innermost first
 
   [[nodiscard]] std::string scope() const { return path.empty() ? "" : path.back(); }
-  // As in "forward > matmul [weights]". Of a long path, only the ends.
+  [[nodiscard]] bool is_located() const { return !path.empty() || !stack.empty(); }
+  // The innermost line of the user's own Python, or the nearest thing to it. Null with no stack.
+  [[nodiscard]] const Frame* own_frame() const;
+  // As in "forward > matmul > model.py:41 (attend) [weights]". Of a long path, only the ends.
   [[nodiscard]] std::string label() const;
   bool operator==(const Site&) const = default;
 };
