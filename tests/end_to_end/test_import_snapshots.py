@@ -224,10 +224,11 @@ def test_the_allocators_settings_decide_a_freed_blocks_size(settings, size):
     assert query("select bytes from allocation", FILE) == [(size,)]
 
 
+@pytest.mark.parametrize("stride", [2, 3, 7])
 @pytest.mark.parametrize("expandable", [False, True])
-def test_missing_entries_give_a_warning_and_the_right_end(expandable):
+def test_missing_entries_give_a_warning_and_the_right_end(expandable, stride):
     snapshot = churn(expandable, 5).snapshot()
-    del snapshot["device_traces"][0][::3]
+    del snapshot["device_traces"][0][::stride]
     save(snapshot)
     assert_ends_as(snapshot)
     assert "the history of cuda:0 lacks" in warnings()[0]
@@ -360,16 +361,23 @@ def test_outputs_that_are_kept_are_a_leak(has_steps):
     assert [site["bytes"] for site in leaks["steady"]] == ([100 * MIB] if has_steps else [])
 
 
-def test_the_activations_of_one_pass_are_no_leak():
+@pytest.mark.parametrize("scope", ["forward", "backward", "Optimizer.step#SGD.step"])
+def test_what_one_pass_or_a_first_step_piles_up_is_no_leak(scope):
+    stack = {"forward": in_forward, "backward": lambda line: []}.get(scope, at_line)
     allocator = Allocator()
     allocator.alloc(12 * MIB, in_forward(10))
+    if stack is at_line:
+        allocator.annotate("START", scope)
     for _ in range(40):
-        scratch = allocator.alloc(12 * MIB, in_forward(20))
-        allocator.alloc(12 * MIB, in_forward(21))
+        scratch = allocator.alloc(12 * MIB, stack(20))
+        allocator.alloc(12 * MIB, stack(21))
         allocator.free(scratch)
-    allocator.fail(50 * MIB, in_forward(20))
+    allocator.fail(50 * MIB, stack(20))
+    if stack is at_line:
+        allocator.annotate("END", scope)
     save(allocator.snapshot())
-    assert mem("oom")["failures"][0]["verdict"] == "capacity"
+    (failure,) = mem("oom")["failures"]
+    assert (failure["verdict"], failure["scope"]) == ("capacity", scope)
 
 
 def test_each_device_has_an_allocator():

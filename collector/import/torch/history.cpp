@@ -52,8 +52,12 @@ class Reconstruction {
     rewind();
     for (const auto& [address, segment] : earliest_segments_.by_address()) segments_.add(segment);
     // From the top, so that each block knows where the next begins.
-    for (auto block = earliest_blocks_.rbegin(); block != earliest_blocks_.rend(); ++block)
+    std::uint64_t next = UINT64_MAX;
+    for (auto block = earliest_blocks_.rbegin(); block != earliest_blocks_.rend(); ++block) {
+      if (block->second >= device_.blocks.size()) limits_[block->second] = next;
       allocate(block->second);
+      next = block->first;
+    }
     for (const Entry& entry : device_.history) apply(entry, links_[entry_++]);
     finish();
     if (history_.capacity_bytes < peak_reserved_bytes_) history_.capacity_bytes = 0;
@@ -192,11 +196,14 @@ class Reconstruction {
   void widen_block_before(std::uint64_t address) {
     auto before = live_.lower_bound(address);
     const Segment* segment = segments_.holding(address);
-    if (before == live_.begin() || segment == nullptr) return;
+    if (before == live_.begin()) return;
     const std::uint32_t index = (--before)->second;
     Block& block = history_.blocks[index];
-    if (index >= device_.blocks.size() && block.address >= segment->address &&
-        block.end() < address && keeps(*segment, block.bytes, address - block.end())) {
+    const auto limit = limits_.find(index);
+    if (limit == limits_.end() || address > limit->second) return;
+    limit->second = address;
+    if (segment != nullptr && block.address >= segment->address && block.end() < address &&
+        keeps(*segment, block.bytes, address - block.end())) {
       block.bytes = address - block.address;
     }
   }
@@ -256,6 +263,8 @@ class Reconstruction {
   std::uint32_t entry_ = 0;
   std::uint64_t peak_reserved_bytes_ = 0;
   LiveBlocks live_;
+  // For each block whose size is a guess, the nearest address above it that another has had.
+  absl::flat_hash_map<std::uint32_t, std::uint64_t> limits_;
   SegmentMap segments_{[this](const Segment& segment) {
     note(Change::Type::Resize, history_.segments.size());
     history_.segments.push_back(segment);

@@ -44,12 +44,8 @@ bool put_times_in_order(std::vector<Entry>& entries) {
 class Player {
  public:
   Player(const DeviceSnapshot& device, History history, tree::MemoryBuilder& memory,
-         tree::TraceBuilder& builder, store::NameId forward)
-      : device_(device),
-        history_(std::move(history)),
-        memory_(memory),
-        builder_(builder),
-        forward_(forward) {}
+         tree::TraceBuilder& builder)
+      : device_(device), history_(std::move(history)), memory_(memory), builder_(builder) {}
 
   // The entries that change anything, each once and in order. Those are the ones to play.
   template <class Visit>
@@ -61,6 +57,7 @@ class Player {
     }
   }
 
+  void set_warm_up_end(std::int64_t time) { memory_.writer().change_info().warm_up_end_ns = time; }
   void play_start() { play(0, 0, {}); }
   void play_next(std::int64_t time, const store::Origin& origin) {
     play(history_.changes.front().entry, time, origin);
@@ -129,7 +126,7 @@ class Player {
     store::SiteId scopes = row.origin.site;
     if ((row.flags & MemoryRow::kListed) != 0) {
       // What a ring has forgotten is then at the same site as what it still holds.
-      if (stack.is_in_forward) scopes = sites.child({}, forward_);
+      if (stack.pass != Pass::None) scopes = sites.child({}, name_of(stack.pass, builder_));
       if (stack.id == store::FrameId{})
         scopes = sites.child({}, builder_.intern("(before the recording)"));
     }
@@ -149,7 +146,6 @@ class Player {
   History history_;
   tree::MemoryBuilder& memory_;
   tree::TraceBuilder& builder_;
-  store::NameId forward_;
 };
 
 class SnapshotImport {
@@ -162,6 +158,9 @@ class SnapshotImport {
     for (auto& [ordinal, device] : snapshot_.devices) add_device(ordinal, device);
     // Time 0 is kept for what was there before the first entry.
     const std::int64_t origin = first_time_us_ != INT64_MAX ? to_ns(first_time_us_ - 1) : 0;
+    // That is not growth, and nor is the state that an optimizer makes in its first step.
+    for (Player& player : players_)
+      player.set_warm_up_end(first_step_end_ ? *first_step_end_ - origin : 1);
     return timeline_.build(origin, [this](std::int64_t time, ProcessId, const store::Origin& where,
                                           std::string_view note) {
       std::uint32_t player = 0;
@@ -179,13 +178,12 @@ class SnapshotImport {
           fmt::format("the history of {} lacks {}, so its figures are exact only at the end", place,
                       count_of(history.gaps, "change")));
     }
-    // What was there at the start is not growth.
-    tree::MemoryBuilder& memory = builder_.add_allocator({.process = process_,
-                                                          .name = "torch",
-                                                          .place = place,
-                                                          .capacity_bytes = history.capacity_bytes,
-                                                          .warm_up_end_ns = 1});
-    players_.emplace_back(device, std::move(history), memory, builder_, forward_).play_start();
+    tree::MemoryBuilder& memory =
+        builder_.add_allocator({.process = process_,
+                                .name = "torch",
+                                .place = place,
+                                .capacity_bytes = history.capacity_bytes});
+    players_.emplace_back(device, std::move(history), memory, builder_).play_start();
     if (!device.history.empty()) add_events(place, device);
   }
 
@@ -199,8 +197,8 @@ class SnapshotImport {
     const Timeline::TrackRef track =
         timeline_.add_track({.process = process_, .name = place}, Timeline::Layout::Nested);
     add_annotations(device, track, timeline_);
-    add_forward_passes(device, track, forward_, timeline_);
-    has_steps_ = has_steps_ || add_steps(device, process_, timeline_, builder_);
+    add_passes(device, track, timeline_, builder_);
+    if (!first_step_end_) first_step_end_ = add_steps(device, process_, timeline_, builder_);
     const store::NameId snapshot = builder_.intern("snapshot");
     for (const Entry& entry : device.history) {
       if (entry.action == Entry::Action::Snapshot)
@@ -217,10 +215,9 @@ class SnapshotImport {
   Snapshot snapshot_;
   Timeline timeline_;
   ProcessId process_ = timeline_.add_process({.name = "python", .command = "python"}, true).id;
-  store::NameId forward_ = builder_.intern("forward", Kind::Forward);
   std::deque<Player> players_;
   std::int64_t first_time_us_ = INT64_MAX;
-  bool has_steps_ = false;
+  std::optional<std::int64_t> first_step_end_;
 };
 
 }  // namespace

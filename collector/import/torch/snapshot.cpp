@@ -37,6 +37,13 @@ Action action_named(std::string_view name) {
   return Action::Other;
 }
 
+Pass pass_of(std::string_view function) {
+  if (function == "forward") return Pass::Forward;
+  return function == "backward" || function.starts_with("torch::autograd::Engine::")
+             ? Pass::Backward
+             : Pass::None;
+}
+
 class Reader {
  public:
   Reader(const Pickle& pickle, tree::TraceBuilder& builder) : pickle_(pickle), builder_(builder) {}
@@ -64,7 +71,7 @@ class Reader {
  private:
   struct Call {
     store::FrameNode node;
-    bool is_forward;
+    Pass pass;
   };
 
   [[nodiscard]] bool is_sequence(Ref value) const {
@@ -153,7 +160,7 @@ class Reader {
     const std::uint64_t line = or_zero(find(frame, "line"));
     Call call{.node = {.function = label(frame, "name"),
                        .line = static_cast<std::uint32_t>(line <= INT32_MAX ? line : 0)},
-              .is_forward = text(frame, "name") == "forward"};
+              .pass = pass_of(text(frame, "name"))};
     // Native code without debug information can have its library in place of its file.
     const std::string_view file = text(frame, "filename");
     const bool is_library = file.ends_with(".so") || file.ends_with(".dll");
@@ -170,7 +177,7 @@ class Reader {
         const Ref frame = pickle_.item(*frames, end - 1);
         Call call = calls_.get(frame, [&] { return read_call(frame); });
         call.node.parent = stack.id;
-        stack = {builder_.sites().frame(call.node), stack.is_in_forward || call.is_forward};
+        stack = {builder_.sites().frame(call.node), std::max(stack.pass, call.pass)};
       }
       return stack;
     });

@@ -15,9 +15,12 @@ namespace prof::import::torch {
 // A request up to this is served from the small pool.
 constexpr std::uint64_t kLargestSmallBytes = 1 << 20;
 
+// In a stack that has both, the later one here counts.
+enum class Pass : std::uint8_t { None, Forward, Backward };
+
 struct Stack {
   store::FrameId id{};
-  bool is_in_forward = false;  // of a module
+  Pass pass{};
 };
 
 struct Pool {
