@@ -261,6 +261,18 @@ def test_each_protocol_and_gzip_are_read(protocol):
     assert_ends_as(snapshot, "packed")
 
 
+def test_lists_that_begin_alike_stay_apart():
+    # Python writes a list a thousand items at a time.
+    common = at_line(1) * 1000
+    allocator = Allocator()
+    for stack in (common, common + at_line(2), common + at_line(3) * 1100, common):
+        allocator.alloc(MIB, stack)
+    Path(FILE).write_bytes(pickle.dumps({"segments": allocator.segments}))
+    sites = mem("peak")["sites"]
+    shown = sorted((len(site["stack"]), site["stack"][-1]["line"], site["count"]) for site in sites)
+    assert shown == [(1000, 1, 2), (1001, 2, 1), (2100, 3, 1)]
+
+
 def test_stacks_reach_every_report_and_export():
     allocator = Allocator()
     allocator.annotate("START", "load")

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <ranges>
 
 #include "collector/import/torch/segment_map.hpp"
 
@@ -53,10 +54,10 @@ class Reconstruction {
     for (const auto& [address, segment] : earliest_segments_.by_address()) segments_.add(segment);
     // From the top, so that each block knows where the next begins.
     std::uint64_t next = UINT64_MAX;
-    for (auto block = earliest_blocks_.rbegin(); block != earliest_blocks_.rend(); ++block) {
-      if (block->second >= device_.blocks.size()) limits_[block->second] = next;
-      allocate(block->second);
-      next = block->first;
+    for (const auto& [address, index] : std::views::reverse(earliest_blocks_)) {
+      if (index >= device_.blocks.size()) limits_[index] = next;
+      allocate(index);
+      next = address;
     }
     for (const Entry& entry : device_.history) apply(entry, links_[entry_++]);
     finish();

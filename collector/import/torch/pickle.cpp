@@ -53,12 +53,29 @@ void Pickle::make_room(Node& container, std::size_t size) {
   container.first = static_cast<std::uint32_t>(first);
 }
 
+// Most of a snapshot is the same few stacks over and over. A list that grows later moves out first,
+// since it has no spare room. If this returns false, the items must be the next that are stored.
+bool Pickle::share_items(Node& list, std::span<const Ref> items) {
+  const std::string_view bytes(reinterpret_cast<const char*>(items.data()), items.size_bytes());
+  auto& [first, count] = lists_[std::hash<std::string_view>()(bytes) % lists_.size()];
+  if (count == items.size() && std::equal(items.begin(), items.end(), items_.begin() + first)) {
+    list.first = first;
+    list.second = count;
+    return true;
+  }
+  first = static_cast<std::uint32_t>(items_.size());
+  count = static_cast<std::uint32_t>(items.size());
+  return false;
+}
+
 void Pickle::extend(Ref container, std::span<const Ref> items) {
   Node& target = nodes_[static_cast<std::size_t>(container)];
   unsigned depth = target.depth;
   for (const Ref item : items) depth = std::max(depth, node(item).depth + 1U);
   if (depth > kMaxDepth) throw Error(fmt::format("it is nested more than {} deep", kMaxDepth));
   target.depth = static_cast<std::uint8_t>(depth);
+  total_items_ += items.size();
+  if (target.type == Type::List && target.second == 0 && share_items(target, items)) return;
   make_room(target, target.second + items.size());
   std::ranges::copy(items, items_.begin() + target.first + target.second);
   target.second += static_cast<std::uint32_t>(items.size());

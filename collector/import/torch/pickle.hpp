@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace prof::import::torch {
 
@@ -35,7 +36,8 @@ class Pickle {
   static constexpr unsigned kMaxDepth = 64;
 
   Pickle() = default;
-  Pickle(Pickle&&) = default;
+  Pickle(const Pickle&) = delete;
+  Pickle& operator=(const Pickle&) = delete;
 
   [[nodiscard]] Type type(Ref value) const { return node(value).type; }
   // Of a Bool, a Natural, a Negative or a Float.
@@ -51,7 +53,7 @@ class Pickle {
   }
   [[nodiscard]] std::optional<Ref> find_string(std::string_view text) const;
   // Of all the containers together.
-  [[nodiscard]] std::size_t total_items() const { return items_.size(); }
+  [[nodiscard]] std::size_t total_items() const { return total_items_; }
 
   // These throw an Error past a limit.
   Ref add(Type type, std::uint64_t bits = 0);
@@ -71,12 +73,16 @@ class Pickle {
     return nodes_[static_cast<std::size_t>(value)];
   }
   void make_room(Node& container, std::size_t size);
+  bool share_items(Node& list, std::span<const Ref> items);
 
   // Deques, since a vector that grows holds its content twice.
   std::deque<Node> nodes_;
   std::deque<Ref> items_;
   std::deque<std::string> texts_;
   absl::flat_hash_map<std::string_view, Ref> strings_;
+  // By a hash of its items, the latest list that had them: the index of the first, and the count.
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> lists_{std::size_t{1} << 15};
+  std::size_t total_items_ = 0;
 };
 
 }  // namespace prof::import::torch

@@ -50,9 +50,10 @@ void SegmentMap::mark_as_small(std::uint64_t address) {
 
 void SegmentMap::remove(std::uint64_t address, std::uint64_t end) {
   while (address < end) {
-    auto after = by_address_.lower_bound(end);
-    if (after == by_address_.begin() || (--after)->second.end() <= address) return;
-    Segment segment = after->second;
+    const auto after = by_address_.lower_bound(end);
+    if (after == by_address_.begin()) return;
+    Segment segment = std::prev(after)->second;
+    if (segment.end() <= address) return;
     resize(segment, address - std::min(address, segment.address));
     if (segment.end() <= end) continue;
     segment.bytes = segment.end() - end;
