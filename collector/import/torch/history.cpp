@@ -230,7 +230,8 @@ class Reconstruction {
     }
     const auto is_in = [](const SegmentMap::ByAddress& all, const Segment& segment) {
       const auto same = all.find(segment.address);
-      return same != all.end() && same->second.bytes == segment.bytes;
+      return same != all.end() && same->second.bytes == segment.bytes &&
+             same->second.pool == segment.pool;
     };
     for (const auto& [address, segment] : SegmentMap::ByAddress(segments_.by_address())) {
       if (is_in(last_segments_, segment)) continue;

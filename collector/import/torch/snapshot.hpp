@@ -28,6 +28,8 @@ struct Pool {
   bool is_expandable = false;
   std::uint64_t stream = 0;
   std::array<std::uint64_t, 2> private_id{};  // of a CUDA graph or a MemPool, or else zero
+
+  bool operator==(const Pool&) const = default;
 };
 
 struct Segment {
