@@ -27,11 +27,6 @@ STACK = frames(
 )
 
 
-@pytest.fixture(autouse=True)
-def own_cache(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-
-
 def save(snapshot, protocol=4):
     Path(FILE).write_bytes(pickle.dumps(snapshot, protocol))
 
