@@ -63,6 +63,8 @@ if(TARGET prof_nvtx)
   endforeach()
 endif()
 
+add_subdirectory(fuzz)
+
 add_library(test-plugin MODULE devices/test_plugin.c)
 target_link_libraries(test-plugin PRIVATE prof_wire prof_options)
 
