@@ -1,7 +1,6 @@
 #include "collector/drain/device_events.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "tracer/wire/hash.hpp"
@@ -222,12 +221,7 @@ void DeviceEvents::add_details(const Activity& activity, const store::Row& row) 
   args_ = work.args;
   if (details.handle != 0)
     add_member(args_, work.fields.kind == PROF_WORK_WAIT ? "event" : "address", details.handle);
-  if (details.bytes != 0) add_member(args_, "bytes", details.bytes);
-  if (details.bytes != 0 && row.duration() > 0) {
-    const double gb_per_s =
-        static_cast<double>(details.bytes) / static_cast<double>(row.duration());
-    add_member(args_, "memory bandwidth (GB/s)", std::round(gb_per_s * 1000) / 1000);
-  }
+  add_bytes(args_, details.bytes, row.duration());
   for (const auto& [key, ns] :
        {std::pair("queued_ns", details.queued_ns), std::pair("submitted_ns", details.submitted_ns),
         std::pair("completed_ns", details.completed_ns)}) {

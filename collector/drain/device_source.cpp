@@ -81,13 +81,8 @@ tree::StreamBuilder& DeviceSource::track_for(const prof_work& work) {
   if (tracks_.size() == kMaxOpenTracks) close_tracks();
   Track track{.process = process_, .kind = TrackKind::Async, .name = type_ + " tracing"};
   if (key.second != kOverhead) {
-    track.device = device(work.device).id;
-    track.name = device(work.device).label();
-  }
-  if (key.second >= 0) {
-    track.kind = TrackKind::Stream;
-    track.tid = work.stream;
-    track.name += fmt::format(" stream {}", work.stream);
+    track = track_of(device(work.device),
+                     key.second != kNoStream ? std::optional(key.second) : std::nullopt);
   }
   return *(tracks_[key] = &builder_.add_stream(std::move(track)));
 }

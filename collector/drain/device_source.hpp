@@ -25,6 +25,8 @@ class DeviceSource {
 
   [[nodiscard]] std::uint32_t launch_space() const { return launch_space_; }
   void set_type(std::string_view type);
+  // It enters the trace when it is first asked for.
+  Device& device(std::uint32_t ordinal);
   void describe(std::uint32_t ordinal, const prof_device_info& info);
   void report_usage(std::uint32_t ordinal, std::int64_t time, std::int64_t used_bytes,
                     std::int64_t busy_percent);
@@ -43,7 +45,6 @@ class DeviceSource {
 
  private:
   void close_tracks();
-  Device& device(std::uint32_t ordinal);
 
   tree::TraceBuilder& builder_;
   ProcessId process_;

@@ -101,4 +101,21 @@ std::string args_of(const prof_work& work) {
   return args;
 }
 
+void add_bytes(std::string& args, std::uint64_t bytes, std::int64_t duration_ns) {
+  if (bytes == 0) return;
+  add_member(args, "bytes", bytes);
+  if (duration_ns > 0) {
+    add_member(args, "memory bandwidth (GB/s)",
+               rounded(static_cast<double>(bytes) / static_cast<double>(duration_ns)));
+  }
+}
+
+Track track_of(const Device& device, std::optional<std::int64_t> stream) {
+  return {.process = device.process,
+          .kind = stream ? TrackKind::Stream : TrackKind::Async,
+          .name = stream ? fmt::format("{} stream {}", device.label(), *stream) : device.label(),
+          .tid = stream,
+          .device = device.id};
+}
+
 }  // namespace prof::drain

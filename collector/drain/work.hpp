@@ -6,6 +6,7 @@
 #include <prof/kind.hpp>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -28,6 +29,10 @@ Kind kind_of(const prof_work& work);
 // `given` is the plug-in's name for it.
 std::string name_of(const prof_work& work, const std::string& given);
 std::string args_of(const prof_work& work);
+// With the bandwidth. Nothing for work that moved nothing.
+void add_bytes(std::string& args, std::uint64_t bytes, std::int64_t duration_ns);
+// With no stream, the track for all that is not work.
+Track track_of(const Device& device, std::optional<std::int64_t> stream);
 
 // Adds `"key":value`, after a comma unless it is the first.
 template <class Value>
