@@ -58,10 +58,20 @@ prof_collector_part(import
     chrome/memory_notes.cpp
     chrome/own_export.cpp
     chrome/pairs.cpp
+    exported/memory.cpp
+    exported/values.cpp
+    exported_tables.cpp
     formats.cpp
+    nsys/calls.cpp
+    nsys/devices.cpp
+    nsys/gpus.cpp
+    nsys/importer.cpp
+    nsys/nvtx.cpp
+    nsys/session.cpp
     oom_snapshot.cpp
     open.cpp
     sorter.cpp
+    tables.cpp
     timeline.cpp
     torch/history.cpp
     torch/importer.cpp

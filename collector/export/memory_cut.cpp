@@ -17,46 +17,22 @@ class MemoryCut {
       : view_(view), store_(store), renamed_(renamed), meter_(meter) {}
 
   void copy(const AllocatorInfo& source) {
-    trace::MemoryWindow window(view_, source.id);
     AllocatorInfo info = source;
     info.events = info.failures = info.anomalies = 0;
     tree::MemoryBuilder memory(store_, std::move(info));
-    store::LiveMemory before = window.log.live_at(window.first);
-    std::vector<MemoryRow> rows = before.take_blocks();
-    for (const auto& [address, segment] : before.segments().by_address()) rows.push_back(segment);
-    for (MemoryRow& row : rows) row = translated(row);
-    memory.replace_all(std::max<std::int64_t>(view_.window().start_ns, 0), std::move(rows));
-
-    // Failures and overlaps are found again. The other incidents leave no event.
-    std::int64_t position = window.first;
-    const auto copy_until = [&](std::int64_t last) {
-      window.log.for_each_batch(position, last, [&](std::span<const MemoryRow> batch) {
-        for (const MemoryRow& row : batch) apply(memory, translated(row));
-        meter_.add(batch.size());
-      });
-      position = std::max(position, last);
-    };
-    window.log.for_each_incident(view_.window(), [&](const store::StoredIncident& incident) {
-      copy_until(std::min(incident.sequence, window.last));
-      memory.restate(incident.kind, translated(incident.about), incident.args);
-    });
-    copy_until(window.last);
+    walk_memory_log(
+        view_, source.id,
+        [&](const MemoryRow& row) {
+          memory.restate(translated(row));
+          meter_.add();
+        },
+        [&](const store::StoredIncident& incident) {
+          memory.restate(incident.kind, translated(incident.about), incident.args);
+        });
     memory.writer().flush();
   }
 
  private:
-  static void apply(tree::MemoryBuilder& memory, MemoryRow row) {
-    if (row.op == MemoryOp::Allocate) return memory.allocate(row);
-    if (row.op == MemoryOp::Free) return memory.free(row.time, row.address, row.origin);
-    if (row.op == MemoryOp::Failure) return memory.fail(row);
-    if (row.op == MemoryOp::Own) {
-      memory.tag(row);
-      return memory.mark(row);
-    }
-    if (row.op == MemoryOp::Reserve || row.op == MemoryOp::Release)
-      memory.resize_by(row, row.op == MemoryOp::Reserve);
-  }
-
   store::LabelId translated(store::LabelId label) {
     return label != store::LabelId{} ? store::label_of(renamed_(store::name_of(label))) : label;
   }
@@ -85,6 +61,36 @@ class MemoryCut {
 };
 
 }  // namespace
+
+void walk_memory_log(const trace::View& view, AllocatorId allocator,
+                     const std::function<void(const MemoryRow&)>& visit_row,
+                     const std::function<void(const store::StoredIncident&)>& visit_incident) {
+  trace::MemoryWindow window(view, allocator);
+  store::LiveMemory before = window.log.live_at(window.first);
+  std::vector<MemoryRow> live = before.take_blocks();
+  for (const auto& [address, segment] : before.segments().by_address()) live.push_back(segment);
+  std::ranges::sort(live, {}, [](const MemoryRow& row) {
+    return std::pair(row.op != MemoryOp::Reserve, row.address);
+  });
+  for (MemoryRow& row : live) {
+    row.time = std::max<std::int64_t>(view.window().start_ns, 0);
+    row.flags |= MemoryRow::kListed;
+    visit_row(row);
+  }
+
+  std::int64_t position = window.first;
+  const auto walk_until = [&](std::int64_t last) {
+    window.log.for_each_batch(position, last, [&](std::span<const MemoryRow> batch) {
+      std::ranges::for_each(batch, std::cref(visit_row));
+    });
+    position = std::max(position, last);
+  };
+  window.log.for_each_incident(view.window(), [&](const store::StoredIncident& incident) {
+    walk_until(std::min(incident.sequence, window.last));
+    visit_incident(incident);
+  });
+  walk_until(window.last);
+}
 
 void copy_memory(const trace::View& view, store::StoreWriter& store,
                  const std::function<store::NameId(store::NameId)>& renamed,

@@ -38,8 +38,7 @@ class Cut {
       store_.put_property(key, value);
     for (const std::string& warning : store::read_warnings(reader.database()))
       store_.add_warning(warning);
-    if (!reader.state().complete)
-      store_.add_warning("this is from a recording that had not been closed");
+    if (!reader.state().complete) store_.add_warning(kNotClosedWarning);
   }
 
   NameId renamed(NameId name) {

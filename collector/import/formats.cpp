@@ -5,9 +5,12 @@
 
 #include "collector/import/chrome/document.hpp"
 #include "collector/import/chrome/importer.hpp"
+#include "collector/import/exported_tables.hpp"
+#include "collector/import/nsys/importer.hpp"
 #include "collector/import/oom_snapshot.hpp"
 #include "collector/import/torch/importer.hpp"
 #include "collector/import/torch/unpickler.hpp"
+#include "collector/store/trace_file.hpp"
 #include "memstats/model/report_json.hpp"
 
 namespace prof::import {
@@ -50,7 +53,10 @@ Importer importer_for(const std::string& name, std::string_view start) {
   return is_snapshot ? import_oom_snapshot : chrome::import_trace_events;
 }
 
-Importer importer_for_database(const std::string& name, const std::filesystem::path& /*path*/) {
+Importer importer_for_database(const std::string& name, const std::filesystem::path& path) {
+  const sqlite::Database database = store::open_database(name, path);
+  if (is_exported_trace(database)) return import_exported_tables;
+  if (nsys::is_export(database)) return nsys::import_export;
   throw_unknown(name, "it is a SQLite database with other tables");
 }
 

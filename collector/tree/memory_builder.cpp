@@ -143,6 +143,18 @@ void MemoryBuilder::act(const Row& where, const prof_action_record& action) {
                        dump(args));
 }
 
+void MemoryBuilder::restate(const Row& row) {
+  if (row.op == MemoryOp::Allocate) return allocate(row);
+  if (row.op == MemoryOp::Free) return free(row.time, row.address, row.origin);
+  if (row.op == MemoryOp::Failure) return fail(row);
+  if (row.op == MemoryOp::Own) {
+    tag(row);
+    return mark(row);
+  }
+  if (row.op == MemoryOp::Reserve || row.op == MemoryOp::Release)
+    resize_by(row, row.op == MemoryOp::Reserve);
+}
+
 void MemoryBuilder::restate(std::string_view kind, const Row& about, std::string_view args) {
   using namespace incident;
   if (kind == kOutOfMemory || kind == kOverlap || kind == kReleaseInUse) return;

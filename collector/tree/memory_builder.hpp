@@ -67,7 +67,9 @@ class MemoryBuilder {
   void fail(Row request);
   void act(const Row& where, const prof_action_record& action);
 
-  // For a copy of a log. The incidents that its events lead to by themselves are left out.
+  // For a copy of a log, whose rows have their `op`.
+  void restate(const Row& row);
+  // The same. The incidents that its events lead to by themselves are left out.
   void restate(std::string_view kind, const Row& about, std::string_view args);
 
   // These are all the segments and blocks that there are now. Those that were known stay as they

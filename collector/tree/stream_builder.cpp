@@ -27,7 +27,19 @@ void StreamBuilder::add_instant(store::Row row, const Launch& launch, std::strin
   append(LaneKind::Instant, row, args);
 }
 
-void StreamBuilder::append(LaneKind kind, const store::Row& row, std::string_view args) {
+TrackBuilder::Launch StreamBuilder::restate(store::Row row, std::uint32_t depth,
+                                            const Launch& parent, std::string_view args) {
+  if (std::exchange(depth_, depth) != depth) {
+    for (LaneWriter* lane : std::exchange(lanes_[0], {})) store_.lanes().close(*lane);
+  }
+  if (parent) row.parent = parent->id;
+  if (parent && depth == 0) store_.note_launch_lag(std::abs(row.start - parent->start));
+  const store::PathId path = paths_.child(parent ? parent->path : store::PathId::Root, row.name);
+  paths_.add(path, row);
+  return {.id = append(LaneKind::Span, row, args), .start = row.start, .path = path};
+}
+
+SpanId StreamBuilder::append(LaneKind kind, const store::Row& row, std::string_view args) {
   std::vector<LaneWriter*>& lanes = lanes_[kind == LaneKind::Span ? 0 : 1];
   auto lane = std::ranges::lower_bound(lanes, row.start, std::greater(), &LaneWriter::end_ns);
   if (lane == lanes.end()) {
@@ -36,13 +48,18 @@ void StreamBuilder::append(LaneKind kind, const store::Row& row, std::string_vie
       lanes.erase(lanes.begin());
     }
     lane = lanes.insert(lanes.end(),
-                        &store_.lanes().open({.process = process_, .track = track_, .kind = kind}));
+                        &store_.lanes().open({.process = process_,
+                                              .track = track_,
+                                              .kind = kind,
+                                              .depth = kind == LaneKind::Span ? depth_ : 0}));
   }
+  const SpanId id = (*lane)->next_id();
   (*lane)->append(row, args);
   std::rotate(
       std::ranges::lower_bound(lanes.begin(), lane, row.end, std::greater(), &LaneWriter::end_ns),
       lane, lane + 1);
   last_time_ = std::max(last_time_, row.end);
+  return id;
 }
 
 void StreamBuilder::close() {

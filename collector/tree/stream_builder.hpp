@@ -24,16 +24,20 @@ class StreamBuilder {
 
   void add_span(store::Row row, const Launch& launch, std::string_view args);
   void add_instant(store::Row row, const Launch& launch, std::string_view args);
+  // For a copy of a tree, one depth after another. The row has its flags and its children's time.
+  TrackBuilder::Launch restate(store::Row row, std::uint32_t depth, const Launch& parent,
+                               std::string_view args);
   void close();
 
  private:
-  void append(LaneKind kind, const store::Row& row, std::string_view args);
+  SpanId append(LaneKind kind, const store::Row& row, std::string_view args);
 
   store::StoreWriter& store_;
   store::PathTotals& paths_;
   ProcessId process_;
   TrackId track_;
   std::int64_t last_time_ = 0;
+  std::uint32_t depth_ = 0;
   // Of spans and of instants, the one that ends last first.
   std::array<std::vector<store::LaneWriter*>, 2> lanes_;
 };

@@ -153,7 +153,7 @@ void TraceBuilder::close(std::int64_t time) {
   while (!allocators_.empty()) close_allocator(allocators_.begin()->second);
   while (!processes_.empty()) close_process(processes_.begin()->first, time);
   flush_losses();
-  store_.close({.start_ns = 0, .end_ns = reach(time)}, paths_if_whole());
+  store_.close(extent_.value_or(TimeRange{.start_ns = 0, .end_ns = reach(time)}), paths_if_whole());
 }
 
 }  // namespace prof::tree

@@ -69,6 +69,8 @@ class TraceBuilder {
   }
 
   void lose(ProcessId process, std::string_view cause, std::int64_t count, std::int64_t time);
+  // For a copy: it is not merged with others of its cause.
+  void restate(const Loss& loss) { store_.add(loss); }
   void warn(std::string_view text);
   void set_property(std::string_view key, std::string_view value) {
     store_.put_property(key, value);
@@ -78,6 +80,8 @@ class TraceBuilder {
 
   // Leaves a trace that holds everything so far, with the open spans lasting until `time`.
   void commit(std::int64_t time);
+  // For a copy of a part of a trace. It is then not that of the events.
+  void set_extent(TimeRange extent) { extent_ = extent; }
   void close(std::int64_t time);
   void abandon(std::string_view reason) noexcept { store_.abandon(reason); }
 
@@ -106,6 +110,7 @@ class TraceBuilder {
   std::uint32_t allocator_count_ = 0;
   std::size_t warnings_ = 0;
   std::int64_t end_ns_ = 0;
+  std::optional<TimeRange> extent_;
 };
 
 }  // namespace prof::tree

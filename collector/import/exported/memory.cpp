@@ -1,0 +1,68 @@
+#include "collector/import/exported/memory.hpp"
+
+#include "collector/import/exported/values.hpp"
+
+namespace prof::import {
+namespace {
+
+IdMap<tree::MemoryBuilder*> read_allocators(const sqlite::Database& database,
+                                            const ExportedIds& ids, tree::TraceBuilder& builder) {
+  IdMap<tree::MemoryBuilder*> allocators;
+  for (TableRows row(database, "allocator"); row.next();) {
+    allocators.add(
+        row, &builder.add_allocator({.process = ids.processes.required(row, "process")->id,
+                                     .name = row.text("name"),
+                                     .place = row.text("place"),
+                                     .is_driver = row.number<bool>("is_driver"),
+                                     .capacity_bytes = row.number<std::uint64_t>("capacity_bytes"),
+                                     .destroyed_ns = row.find("destroyed_ns")}));
+  }
+  for (TableRows row(database, "prof_allocator"); row.next();) {
+    tree::MemoryBuilder& memory = *allocators.required(row, "id");
+    // An imported log has gaps, which were not anomalies the first time either.
+    if (row.number("anomalies") == 0) memory.stop_checking();
+    AllocatorInfo& info = memory.writer().change_info();
+    info.offloaded_bytes = row.number<std::uint64_t>("offloaded_bytes");
+    info.warm_up_end_ns = row.number("warm_up_end_ns");
+  }
+  return allocators;
+}
+
+// A parent comes before its children.
+IdMap<store::SiteId> read_sites(const sqlite::Database& database, tree::TraceBuilder& builder) {
+  IdMap<store::SiteId> sites;
+  for (TableRows row(database, "prof_site"); row.next();) {
+    sites.add(row, builder.sites().child(sites.find(row.find("parent")),
+                                         builder.intern(row.bytes("name"), kind_in(row))));
+  }
+  return sites;
+}
+
+}  // namespace
+
+void read_exported_memory(const sqlite::Database& database, const ExportedIds& ids,
+                          tree::TraceBuilder& builder) {
+  const IdMap<tree::MemoryBuilder*> allocators = read_allocators(database, ids, builder);
+  const IdMap<store::SiteId> sites = read_sites(database, builder);
+  for (TableRows row(database, "prof_memory"); row.next();) {
+    const std::string_view label = row.bytes("label");
+    store::MemoryRow event{
+        .time = time_in(row, "time_ns"),
+        .address = row.number<std::uint64_t>("address"),
+        .bytes = row.number<std::uint64_t>("bytes"),
+        .stream = row.number<std::uint64_t>("stream"),
+        .origin = {.site = sites.find(row.find("site"))},
+        .padding = row.number<std::uint32_t>("padding"),
+        .label = label.empty() ? store::LabelId{} : store::label_of(builder.intern(label)),
+        .op = static_cast<store::MemoryOp>(row.number<std::uint8_t>("op")),
+        .flags = row.number<std::uint8_t>("flags")};
+    if (const auto span = ids.spans.find(row.find("span"))) event.origin.span = span->span.id;
+    if (const auto* track = ids.tracks.find(row.find("track"))) event.origin.track = track->track();
+    tree::MemoryBuilder& memory = *allocators.required(row, "allocator");
+    const std::string incident = row.text("incident");
+    incident.empty() ? memory.restate(event)
+                     : memory.restate(incident, event, object_in(row, "args"));
+  }
+}
+
+}  // namespace prof::import

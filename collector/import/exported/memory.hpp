@@ -1,0 +1,11 @@
+#pragma once
+
+#include "collector/import/exported/ids.hpp"
+
+namespace prof::import {
+
+// The allocators and their logs, from which the other memory tables follow.
+void read_exported_memory(const sqlite::Database& database, const ExportedIds& ids,
+                          tree::TraceBuilder& builder);
+
+}  // namespace prof::import
