@@ -52,12 +52,17 @@ prof_collector_part(import
     chrome/clang.cpp
     chrome/document.cpp
     chrome/event.cpp
+    chrome/framework.cpp
     chrome/importer.cpp
     chrome/json_text.cpp
     chrome/kineto.cpp
     chrome/memory_notes.cpp
+    chrome/onnx_runtime.cpp
     chrome/own_export.cpp
+    chrome/paddle.cpp
     chrome/pairs.cpp
+    chrome/tensorflow1.cpp
+    chrome/xla.cpp
     exported/memory.cpp
     exported/values.cpp
     exported_tables.cpp

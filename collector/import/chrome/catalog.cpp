@@ -25,9 +25,12 @@ Catalog::Party& Catalog::party(std::string_view pid) {
 void Catalog::read_metadata(const Event& event) {
   if (event.name == "process_name") party(event.pid).name = event.text("name");
   if (event.name == "process_labels") party(event.pid).labels = event.text("labels");
+  if (event.name == "thread_name") name_thread(event.pid, event.tid, event.text("name"));
+}
+
+void Catalog::name_thread(std::string_view pid, std::string_view tid, std::string_view name) {
   // Some files name far more threads than they use.
-  if (event.name == "thread_name" && thread_names_.size() < kMaxTracks)
-    thread_names_[{std::string(event.pid), std::string(event.tid)}] = event.text("name");
+  if (thread_names_.size() < kMaxTracks) thread_names_[{std::string(pid), std::string(tid)}] = name;
 }
 
 std::string Catalog::thread_name(std::string_view pid, std::string_view tid) const {

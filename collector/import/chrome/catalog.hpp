@@ -36,6 +36,7 @@ class Catalog {
   // Names, from an event of phase M.
   void read_metadata(const Event& event);
   Party& party(std::string_view pid);
+  void name_thread(std::string_view pid, std::string_view tid, std::string_view name);
   [[nodiscard]] std::string thread_name(std::string_view pid, std::string_view tid) const;
 
   TrackRef thread(const Event& event);

@@ -24,7 +24,8 @@ struct Context {
 struct Reading {
   std::string_view name;
   Kind kind = Kind::Scope;
-  std::optional<TrackRef> track{};  // by default the event's thread
+  std::optional<TrackRef> track{};     // by default the event's thread
+  std::optional<std::int64_t> time{};  // where the dialect knows it better
   std::optional<std::uint64_t> correlation{};
   unsigned flags = 0;
   std::optional<std::uint16_t> depth{};
@@ -59,6 +60,10 @@ class Dialect {
 };
 
 std::unique_ptr<Dialect> own_export_dialect(Context& context);
+std::unique_ptr<Dialect> paddle_dialect(Context& context);
+std::unique_ptr<Dialect> onnx_runtime_dialect(Context& context);
+std::unique_ptr<Dialect> xla_dialect(Context& context);
+std::unique_ptr<Dialect> tensorflow1_dialect(Context& context);
 std::unique_ptr<Dialect> kineto_dialect(Context& context);
 std::unique_ptr<Dialect> clang_dialect(Context& context);
 

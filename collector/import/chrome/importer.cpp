@@ -37,7 +37,9 @@ class TraceEvents {
         memory_(builder),
         context_{builder, timeline_, catalog_, memory_},
         pairs_(source, context_) {
-    for (const auto make : {own_export_dialect, kineto_dialect, clang_dialect})
+    // Kineto's takes any event with one of its categories, which Paddle and ONNX Runtime also use.
+    for (const auto make : {own_export_dialect, paddle_dialect, onnx_runtime_dialect, xla_dialect,
+                            tensorflow1_dialect, kineto_dialect, clang_dialect})
       dialects_.push_back(make(context_));
   }
 
@@ -125,7 +127,7 @@ class TraceEvents {
     if (std::ranges::none_of(dialects_,
                              [&](const auto& dialect) { return dialect->read(event, reading_); }))
       reading_.copy_args(event);
-    if (!reading_.is_left_out) store(event, *event.time, reading_);
+    if (!reading_.is_left_out) store(event, reading_.time.value_or(*event.time), reading_);
   }
 
   void store(const Event& event, std::int64_t time, Reading& reading) {
