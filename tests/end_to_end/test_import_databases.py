@@ -19,11 +19,6 @@ EXECUTOR = BIN / "prof-sample-executor"
 PUBLIC = ["h100-two-gpus", "2025-many-kernels", "2023-unified-memory", "2026-no-cuda"]
 
 
-@pytest.fixture(autouse=True)
-def private_cache(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-
-
 def public(name):
     folder = os.environ.get("PROF_TEST_TRACES")
     if not folder:

@@ -23,11 +23,6 @@ WORK = (
 )
 
 
-@pytest.fixture(autouse=True)
-def private_cache(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-
-
 def public(name):
     folder = os.environ.get("PROF_TEST_TRACES")
     if not folder:

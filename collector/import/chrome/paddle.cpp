@@ -115,8 +115,8 @@ class Paddle : public Dialect {
     const std::optional<std::int64_t> offset = microseconds_to_ns(text.substr(0, text.find(' ')));
     if (!offset) return rough;
     if (!base_) base_ = rough - *offset;
-    const std::int64_t error = *base_ / 2 - (rough - *offset) / 2;
-    return std::abs(error) < kMicrosecond ? *base_ + *offset : rough;
+    const auto [low, high] = std::minmax({*base_, rough - *offset});
+    return high < low + 2 * kMicrosecond ? *base_ + *offset : rough;
   }
 
   void read_host_span(const Event& event, Reading& reading) {
