@@ -34,7 +34,7 @@ void write_memory_logs(const Trace& trace, const sqlite::Database& database) {
   database.script(
       "CREATE TABLE prof_allocator(id INTEGER, offloaded_bytes INTEGER, warm_up_end_ns INTEGER,"
       " anomalies INTEGER);"
-      "CREATE TABLE prof_site(id INTEGER, parent INTEGER, name TEXT, kind TEXT);"
+      "CREATE TABLE prof_site(id INTEGER, parent INTEGER, name TEXT, kind TEXT, stack INTEGER);"
       "CREATE TABLE prof_memory(allocator INTEGER, op INTEGER, time_ns INTEGER, address INTEGER,"
       " bytes INTEGER, padding INTEGER, stream INTEGER, flags INTEGER, label TEXT, track INTEGER,"
       " span INTEGER, site INTEGER, incident TEXT, args TEXT)");
@@ -46,8 +46,8 @@ void write_memory_logs(const Trace& trace, const sqlite::Database& database) {
       reader, [&](std::int64_t parent, const store::SiteNode& node) {
         if (node.is_tag) return parent;
         const store::Name name = presenter.name(node.name);
-        database.run("INSERT INTO prof_site VALUES(?, ?, ?, ?)", ++sites, null_if_none(parent),
-                     name.text, to_string(name.kind));
+        database.run("INSERT INTO prof_site VALUES(?, ?, ?, ?, ?)", ++sites, null_if_none(parent),
+                     name.text, to_string(name.kind), null_if_none(node.stack));
         return sites;
       });
   for (const AllocatorInfo& allocator : trace.allocators()) {

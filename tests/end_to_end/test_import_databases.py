@@ -364,7 +364,7 @@ def contents(trace):
         return json.dumps(row)
 
     tables = ["process", "device", "instant", "counter", "loss", "kernel", "transfer", "allocator"]
-    tables += ["allocation", "segment", "memory_event", "memory_incident"]
+    tables += ["allocation", "segment", "memory_event", "memory_incident", "frame"]
     return {
         "track": sorted(map(repr, tracks.values())),
         "span": sorted(map(plain, spans.values())),
@@ -430,6 +430,10 @@ def test_an_nsys_export_keeps_its_tree_in_json(nsys):
 )
 def test_a_public_trace_loads_back(name):
     assert_loads_back(public(name)[0])
+
+
+def test_a_snapshot_loads_back_with_its_stacks():
+    assert_loads_back(public("snapshot-windows.pickle")[0], "frame", "allocation")
 
 
 def test_a_range_loads_back_as_the_same_cut():

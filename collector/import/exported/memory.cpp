@@ -28,12 +28,28 @@ IdMap<tree::MemoryBuilder*> read_allocators(const sqlite::Database& database,
   return allocators;
 }
 
-// A parent comes before its children.
+store::LabelId label_in(TableRows& row, const char* column, tree::TraceBuilder& builder) {
+  const std::string_view text = row.bytes(column);
+  return text.empty() ? store::LabelId{} : store::label_of(builder.intern(text));
+}
+
+// In both tables a parent comes before its children.
 IdMap<store::SiteId> read_sites(const sqlite::Database& database, tree::TraceBuilder& builder) {
+  IdMap<store::FrameId> frames;
+  for (TableRows row(database, "frame"); row.next();) {
+    frames.add(row, builder.sites().frame({.parent = frames.find(row.find("parent")),
+                                           .function = label_in(row, "function", builder),
+                                           .file = label_in(row, "file", builder),
+                                           .line = row.number<std::uint32_t>("line"),
+                                           .module = label_in(row, "module", builder)}));
+  }
   IdMap<store::SiteId> sites;
   for (TableRows row(database, "prof_site"); row.next();) {
-    sites.add(row, builder.sites().child(sites.find(row.find("parent")),
-                                         builder.intern(row.bytes("name"), kind_in(row))));
+    const store::SiteId parent = sites.find(row.find("parent"));
+    const std::optional<std::int64_t> stack = row.find("stack");
+    sites.add(row, stack ? builder.sites().with_stack(parent, frames.find(stack))
+                         : builder.sites().child(parent,
+                                                 builder.intern(row.bytes("name"), kind_in(row))));
   }
   return sites;
 }
@@ -45,17 +61,15 @@ void read_exported_memory(const sqlite::Database& database, const ExportedIds& i
   const IdMap<tree::MemoryBuilder*> allocators = read_allocators(database, ids, builder);
   const IdMap<store::SiteId> sites = read_sites(database, builder);
   for (TableRows row(database, "prof_memory"); row.next();) {
-    const std::string_view label = row.bytes("label");
-    store::MemoryRow event{
-        .time = time_in(row, "time_ns"),
-        .address = row.number<std::uint64_t>("address"),
-        .bytes = row.number<std::uint64_t>("bytes"),
-        .stream = row.number<std::uint64_t>("stream"),
-        .origin = {.site = sites.find(row.find("site"))},
-        .padding = row.number<std::uint32_t>("padding"),
-        .label = label.empty() ? store::LabelId{} : store::label_of(builder.intern(label)),
-        .op = static_cast<store::MemoryOp>(row.number<std::uint8_t>("op")),
-        .flags = row.number<std::uint8_t>("flags")};
+    store::MemoryRow event{.time = time_in(row, "time_ns"),
+                           .address = row.number<std::uint64_t>("address"),
+                           .bytes = row.number<std::uint64_t>("bytes"),
+                           .stream = row.number<std::uint64_t>("stream"),
+                           .origin = {.site = sites.find(row.find("site"))},
+                           .padding = row.number<std::uint32_t>("padding"),
+                           .label = label_in(row, "label", builder),
+                           .op = static_cast<store::MemoryOp>(row.number<std::uint8_t>("op")),
+                           .flags = row.number<std::uint8_t>("flags")};
     if (const auto span = ids.spans.find(row.find("span"))) event.origin.span = span->span.id;
     if (const auto* track = ids.tracks.find(row.find("track"))) event.origin.track = track->track();
     tree::MemoryBuilder& memory = *allocators.required(row, "allocator");
