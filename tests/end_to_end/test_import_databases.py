@@ -372,14 +372,24 @@ def contents(trace):
     }
 
 
+def paths(trace):
+    """The tree by path, since siblings with the same total come in either order."""
+    path_of, found = {None: ()}, {}
+    for node in report("tree", trace=trace)["nodes"]:
+        path = path_of[node.pop("id")] = (*path_of[node.pop("parent")], node["name"], node["kind"])
+        found[path] = node
+    return found
+
+
 def assert_loads_back(trace, *filled):
     prof("export", trace, "-o", EXPORT)
     before, after = contents(trace), contents(EXPORT)
     for table, rows in before.items():
         assert after[table] == rows, table
     assert all(before[table] for table in ("span", *filled))
-    for command in ("info", "summary", "tree"):
+    for command in ("info", "summary"):
         assert report(command, trace=EXPORT) == report(command, trace=trace), command
+    assert paths(EXPORT) == paths(trace)
 
 
 @pytest.mark.parametrize("mistake", ["fragmentation", "leak"])
@@ -416,7 +426,7 @@ def test_device_work_loads_back_under_its_launches(nsys):
 
 def test_an_nsys_export_keeps_its_tree_in_json(nsys):
     prof("export", NSYS, "-o", "out.json")
-    assert report("tree", trace="out.json") == report("tree", trace=NSYS)
+    assert paths("out.json") == paths(NSYS)
 
 
 @pytest.mark.parametrize(
