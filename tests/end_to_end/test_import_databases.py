@@ -261,6 +261,29 @@ def test_memory_usage_is_a_drivers_allocator(nsys):
     ]
 
 
+def test_calls_to_libraries_have_their_category():
+    names = ["MPI_Allreduce", "MPI_Isend", "cublasSgemm_v2", "cudnnConvolutionForward"]
+
+    def call(index, column):
+        times = {"start": 10 * index, "end": 10 * index + 5}
+        return [{**times, "globalTid": global_id(10, 10), column: index}]
+
+    tables = {
+        "StringIds": [{"id": index, "value": name} for index, name in enumerate(names)],
+        "MPI_COLLECTIVES_EVENTS": call(0, "textId"),
+        "MPI_P2P_EVENTS": call(1, "textId"),
+        "CUBLAS_EVENTS": call(2, "nameId"),
+        "CUDNN_EVENTS": call(3, "nameId"),
+    }
+    write_tables(NSYS, tables)
+    assert query("select name, kind, args ->> 'category' from span order by start_ns", NSYS) == [
+        (names[0], "communication", "mpi"),
+        (names[1], "communication", "mpi"),
+        (names[2], "scope", "cublas"),
+        (names[3], "scope", "cudnn"),
+    ]
+
+
 def test_any_table_or_optional_column_can_be_absent(nsys):
     whole = Path(NSYS).read_bytes()
     with closing(sqlite3.connect(NSYS)) as database:
