@@ -126,7 +126,7 @@ void leaks(const Context& context) {
       context.out << "\n";
       print_paragraph(context.out,
                       "Telling steady state, such as weights, from a leak takes three steps or "
- "more, as prof::step() or a training loop marks them.");
+                      "more, as prof::step() or a training loop marks them.");
     }
   }
 }

@@ -114,10 +114,10 @@ class Samples {
                   .bytes_per_step = rate(ticks_),
                   .bytes_per_second = rate(times_) * 1e9};
     // Its start is no part of the growth if that is far more than the growth could have made by
-    // then.
+    // then. A stack is one line of code, so there it is the same leak, from before the history.
     constexpr double kFarMore = 8;
     const auto ticks_before = static_cast<double>(ticks_[*start] + 1);
-    if (bytes[*start] > gain / 4 &&
+    if (site.stack.empty() && bytes[*start] > gain / 4 &&
         static_cast<double>(bytes[*start]) > kFarMore * rate(ticks_) * ticks_before) {
       growth.steady = {bytes[*start], blocks[*start]};
       growth.steady_until_ns = times_[*start];
