@@ -223,6 +223,7 @@ class CommandLine {
 
   void add_import() {
     CLI::App& command = add_reader("import", help::kImport);
+    command.get_option("--range")->group("");  // It only says which command does that.
     command.add_option("-o,--output", output_, "Ends in .profdb")->required()->type_name("OUT");
     command.add_flag("-f,--force", force_, "Replace OUT if it exists");
     command.callback([this] { import_to(input_, output_, force_); });

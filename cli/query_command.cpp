@@ -88,7 +88,9 @@ std::string read_standard_input() {
 
 void query(const Input& input, const std::string& sql) {
   ProgressLine progress("Reading");
-  Query query(input.open(), sql == "-" ? read_standard_input() : sql, progress.callback());
+  const Trace trace = input.open();
+  for (const std::string& warning : trace.info().warnings) print_message(warning);
+  Query query(trace, sql == "-" ? read_standard_input() : sql, progress.callback());
   Output out(STDOUT_FILENO, Output::Content::Data);
   (input.json ? write_json : print_table)(out, query);
   out.flush();

@@ -112,7 +112,10 @@ void print_overview(Output& out, const Titles& titles, std::span<const Figures> 
     table.add({titles.of(*figures.info), count_text(usage.allocations),
                format_size(usage.peak_allocated_bytes), format_size(usage.peak_reserved_bytes),
                format_size(usage.allocated_bytes), format_size(usage.reserved_bytes),
-               format_size(usage.largest_free_bytes)});
+               // With no segments, a trace does not say.
+               usage.largest_free_bytes == 0 && usage.reserved_bytes > usage.allocated_bytes
+                   ? "-"
+                   : format_size(usage.largest_free_bytes)});
   }
   table.finish();
 }

@@ -10,7 +10,7 @@
 
 #include "collector/base/system.hpp"
 
-struct inflate_state;
+struct inflate_state;  // NOLINT(readability-identifier-naming): the library's name.
 struct isal_zstream;
 
 namespace prof {

@@ -102,7 +102,8 @@ void trim(const fs::path& folder, std::uint64_t limit_bytes) {
   std::ranges::sort(entries, std::greater(), &Kept::used);
   std::uint64_t bytes = 0;
   for (const Kept& entry : entries) {
-    if ((bytes += entry.bytes) > limit_bytes) fs::remove(entry.path, error);
+    bytes += entry.bytes;
+    if (bytes > limit_bytes) fs::remove(entry.path, error);
   }
 }
 

@@ -43,7 +43,8 @@ bool MemoryWriter::seal(std::size_t live_rows) {
   sites_.apply(rows_);
   rows_.clear();
   ++chunks_;
-  if ((events_since_sites_ += kChunkRows) >= kEventsPerSite * sites_.by_site().size()) {
+  events_since_sites_ += kChunkRows;
+  if (events_since_sites_ >= kEventsPerSite * sites_.by_site().size()) {
     events_since_sites_ = 0;
     store_.database().run("INSERT INTO memory_sites VALUES(?, ?, ?)", info_.id, chunks_,
                           store_.counted(sites_.encode(store_.blobs())));

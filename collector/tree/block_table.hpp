@@ -71,7 +71,7 @@ class BlockTable {
   [[nodiscard]] const Row* first_in(std::uint64_t address, std::uint64_t end) const;
 
   template <class Visit>
-  void for_each_live(Visit visit) const {
+  void for_each_live(const Visit& visit) const {
     for (const Place& place : places_) {
       if (place.is_live()) visit(place.row);
     }

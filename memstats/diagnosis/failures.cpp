@@ -70,7 +70,7 @@ class Diagnosis {
     } else {
       blame_holders();
     }
-    std::ranges::stable_sort(result_.blamed, std::greater(), &Blamed::bytes);
+    std::ranges::stable_sort(result_.blamed, memstats::is_listed_before);
     add_remedies();
     return std::move(result_);
   }

@@ -59,10 +59,7 @@ MemoryLeaks memory_leaks(const Trace& trace, AllocatorId allocator) {
     leaks.sites.push_back({growth.grown(is_freed ? growth.latest : held), Holding::Growing,
                            is_freed, growth.bytes_per_step, growth.bytes_per_second});
   }
-  std::ranges::sort(leaks.sites, [](const Leak& a, const Leak& b) {
-    return std::tie(b.bytes, a.site.path, a.site.tag, a.site.stack) <
-           std::tie(a.bytes, b.site.path, b.site.tag, b.site.stack);
-  });
+  std::ranges::sort(leaks.sites, memstats::is_listed_before);
   return leaks;
 }
 

@@ -32,6 +32,11 @@ std::vector<std::pair<store::SiteId, store::SiteTotal>> holders(const store::Sit
   return found;
 }
 
+bool is_listed_before(const SiteUse& a, const SiteUse& b) {
+  return std::tie(b.bytes, a.site.path, a.site.tag, a.site.stack) <
+         std::tie(a.bytes, b.site.path, b.site.tag, b.site.stack);
+}
+
 Site SiteNames::site(store::SiteId site) {
   return store::describe_site(
       site, [this](store::SiteId id) { return node(id); },

@@ -22,6 +22,8 @@ store::MemoryRow event_before(store::MemoryReader& log, std::int64_t position);
 
 // Those that hold anything, largest first.
 std::vector<std::pair<store::SiteId, store::SiteTotal>> holders(const store::SiteTotals& sites);
+// The larger, and then by name, so that a copy of a trace gives the same report.
+bool is_listed_before(const SiteUse& a, const SiteUse& b);
 
 // Reads sites, and each node of their tree only once.
 class SiteNames {

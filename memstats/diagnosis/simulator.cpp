@@ -79,10 +79,10 @@ std::optional<Simulator::Run> Simulator::take_part(Pool& pool, std::uint64_t byt
       found != pool.free_by_size.end()) {
     pool.remove_free(*(run = *found));
     if (pool.is_segment(*run)) pool.idle_bytes -= run->first;
-  } else if ((run = new_segment(pool, bytes))) {
-    pool.segments[run->second] = run->first;
   } else {
-    return std::nullopt;
+    run = new_segment(pool, bytes);
+    if (!run) return std::nullopt;
+    pool.segments[run->second] = run->first;
   }
   if (run->first > bytes) pool.add_free(run->second + bytes, run->first - bytes);
   return Run(bytes, run->second);

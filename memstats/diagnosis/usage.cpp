@@ -94,6 +94,7 @@ MemoryPeak memory_peak(const Trace& trace, AllocatorId allocator) {
   while (named < last && log.rows(named, last).front().op >= store::MemoryOp::Disown) ++named;
   for (const auto& [site, total] : memstats::holders(log.sites_at(named)))
     peak.sites.push_back(names.use(site, total));
+  std::ranges::stable_sort(peak.sites, memstats::is_listed_before);
   return peak;
 }
 

@@ -37,7 +37,8 @@ class SnapshotFile {
     while (!text.empty()) {
       const std::size_t count = text.copy(buffer_.data() + size_, buffer_.size() - size_);
       text.remove_prefix(count);
-      if ((size_ += count) == buffer_.size()) flush();
+      size_ += count;
+      if (size_ == buffer_.size()) flush();
     }
     return *this;
   }

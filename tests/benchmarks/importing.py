@@ -45,13 +45,13 @@ def importing(scale: int) -> None:
         return
     os.environ["XDG_CACHE_HOME"] = str(Path("cache").absolute())
     rows = []
-    for title, size, shuffled in [
+    for title, wanted, shuffled in [
         ("JSON", 381 * MILLION, False),
         ("JSON, gzipped", 381 * MILLION, False),
         ("JSON, out of order", 10_000 * MILLION, True),
     ]:
         source = path = Path("trace.json")
-        repeat(gzip.decompress(seed.read_bytes()), size // scale, path, shuffled)
+        repeat(gzip.decompress(seed.read_bytes()), wanted // scale, path, shuffled)
         size = path.stat().st_size
         if "gzipped" in title:
             run("gzip", "-kf", path)
@@ -66,7 +66,10 @@ def importing(scale: int) -> None:
             cells += ["", ""]
         else:
             opener = "gzip.open" if "gzipped" in title else "open"
-            script = f"import gzip, json, time; start = time.time(); kept = json.loads({opener}('{source}').read()); print(time.time() - start)"
+            script = (
+                "import gzip, json, time; start = time.time();"
+                f" kept = json.loads({opener}('{source}').read()); print(time.time() - start)"
+            )
             cells.append(
                 f"{float(run(sys.executable, '-c', script).output) / finished.seconds:.1f}x"
             )

@@ -98,7 +98,8 @@ def test_every_phase():
     counters = query("select name, value from counter order by 1", FILE)
     assert counters == [("queue", 1.5), ("queue.depth", 7)]
     info = report("info", trace=FILE)
-    assert (info["unfinished_spans"], info["dropped_events"], info["warnings"]) == (1, 1, [])
+    assert (info["unfinished_spans"], info["dropped_events"]) == (1, 1)
+    assert info["warnings"] == ["1 counter value could not be read as a number"]
 
 
 def test_kineto_gives_steps_shapes_launches_devices_and_memory():
@@ -193,7 +194,8 @@ def test_a_file_that_is_cut_off_has_every_whole_event(pack):
 
 
 def test_bad_strings_and_bare_words_do_not_lose_the_file():
-    bad = b'{"ph":"X","name":"a\x01\n\xff C:\\Users \\udc80","ts":5,"dur":1,"tid":2,"args":{"x\t":[NaN,-inf]}},'
+    bad = b'{"ph":"X","name":"a\x01\n\xff C:\\Users \\udc80",'
+    bad += b'"ts":5,"dur":1,"tid":2,"args":{"x\t":[NaN,-inf]}},'
     content = CLEAN.replace(b"[\n  {", b"[" + bad + b"{", 1)
     assert ask(content, "select name, args from span where name like 'a%'") == [
         ("a\x01\n\ufffd C:\\Users \ufffd", '{"x\\u0009":["nan","-inf"]}')
@@ -212,6 +214,8 @@ GOOD = json.dumps(span("a", 1, 1))
         ('{"ph":"X","ts":1,"other":[1,}}', "an event is bad"),
         ('{"ph":"X","ts":"soon"}', "ts is 'soon'"),
         ('{"ph":"X","ts":1e30}', "146 years"),
+        ('{"ph":"X","ts":1,"name":"5" disk"}', "stray quote"),
+        ('{"ph":"X","name":"C:\\dir\\","ts":1}', "stray quote"),
         ("17", "must be an object"),
         ('{"args":' + "[" * 100_000, "nested more than 200 deep"),
         ('{"name":"' + "x" * (17 << 20) + '"}', "larger than 16 MiB"),
@@ -257,7 +261,8 @@ def test_our_own_export_loads_back(command):
         " p.name, p.start_ns, t.kind, t.name, t.tid, t.process from span c"
         " join track t on t.id = c.track left join span p on p.id = c.parent",
         "select i.name, time_ns, i.args, s.name from instant i left join span s on s.id = i.span",
-        "select process, allocator, device, address, bytes, requested_bytes, alloc_ns, free_ns, scope from allocation",
+        "select process, allocator, device, address, bytes, requested_bytes, alloc_ns, free_ns,"
+        " scope from allocation",
         "select address, bytes, pool, alloc_ns, free_ns from segment",
         *(
             f"select * from {table}"
@@ -280,6 +285,50 @@ def test_an_import_survives_an_export_with_its_overlaps_and_empty_spans():
     tree = ask(events, TREE)
     prof("export", FILE, "-o", "again.json")
     assert query(TREE, "again.json") == tree
+
+
+def launch(pid, time):
+    link = {"correlation": 7, "deep": {"correlation": 1}}
+    return [
+        span("cudaLaunchKernel", time, 2, pid=pid, cat="cuda_runtime", args=link),
+        span("gemm", time + 5, 9, pid=0, cat="kernel", args={"device": 0, "stream": 7, **link}),
+    ]
+
+
+def test_an_export_keeps_its_launches_through_a_json_tool():
+    sql = "select c.name, p.name, c.args ->> 'correlation', c.args -> 'deep' from span c"
+    sql += " left join span p on p.id = c.parent order by c.start_ns"
+    before = ask(launch(1, 10), sql)
+    assert before[1] == ("gemm", "cudaLaunchKernel", 7, '{"correlation":1}')
+    prof("export", FILE, "-o", "again.json")
+    assert (
+        ask(json.dumps(json.loads(Path("again.json").read_text()), sort_keys=True), sql) == before
+    )
+
+
+def test_a_programs_own_category_is_no_device():
+    events = [span("main", 0, 9), span("blur", 1, 2, cat="kernel")]
+    assert ask(events, "select name, kind, depth from span order by start_ns") == [
+        ("main", "scope", 0),
+        ("blur", "scope", 1),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ({"traceEvents": launch(1, 10) + launch(2, 11)}, "the same correlation ids"),
+        ({"traceEvents": [], "samples": [{"ts": 1, "sf": 1}]}, "stack samples"),
+        ([event("C", "load", 1, args={"now": "high"})], "could not be read as a number"),
+        (
+            [span("a", 1, 1), event("M", "process_name", 0, args={"name": "/device:GPU:0"})],
+            "named only after their events",
+        ),
+    ],
+)
+def test_what_cannot_be_read_right_gets_a_warning_even_from_a_query(content, warning):
+    Path(FILE).write_text(json.dumps(content))
+    assert warning in prof("query", FILE, "select 1").stderr
 
 
 def cached():

@@ -49,7 +49,8 @@ def test_every_count_and_total(name):
 
     kernels = expected["kernels"]
     assert one(
-        "select count(*), ifnull(sum(duration_ns), 0), count(parent) from span where kind = 'kernel'"
+        "select count(*), ifnull(sum(duration_ns), 0), count(parent)"
+        " from span where kind = 'kernel'"
     ) == (kernels["count"], kernels["total_ns"], kernels["with_launch"])
     rows = report("summary", "--view", "kernels")["rows"]
     rows.sort(key=lambda row: (-row["total_ns"], row["name"]))

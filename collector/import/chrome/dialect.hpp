@@ -18,6 +18,10 @@ struct Context {
   MemoryNotes& memory;
   std::optional<std::int64_t> origin{};  // of the trace's time, if it is not the first event
   std::int64_t end = 0;                  // of the trace, if it is after the last event
+  bool has_late_names = false;
+
+  // For metadata that changes how its process's events are read.
+  void rely_on(const Event& metadata) { has_late_names |= catalog.party(metadata.pid).spans > 0; }
 };
 
 // How a span or an instant is to be stored. It starts as a scope with the event's name.

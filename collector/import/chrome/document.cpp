@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "collector/base/json_report.hpp"
 #include "collector/import/chrome/batch_parser.hpp"
 #include "collector/import/chrome/json_text.hpp"
 
@@ -80,6 +81,20 @@ std::size_t guess_cut(std::string_view text) {
   return kNone;
 }
 
+// An odd quote makes one value of all that follows it, and that must not pass for a cut.
+bool swallows_events(std::string_view unfinished) {
+  if (guess_cut(unfinished) == kNone) return false;
+  std::string repaired;
+  append_repaired(repaired, unfinished.substr(0, unfinished.find_last_not_of('\0') + 1));
+  try {
+    return Json::parse(repaired).is_discarded();
+  } catch (const Json::parse_error& error) {
+    return error.byte <= repaired.size();
+  } catch (const Json::exception&) {
+    return true;
+  }
+}
+
 class DocumentReader {
  public:
   explicit DocumentReader(const DocumentVisitor& visitor) : visitor_(visitor), window_(visitor) {}
@@ -132,7 +147,10 @@ class DocumentReader {
         window_.take(std::exchange(size, 0));
       }
       if (scanner.is_done()) return window_.offset() == start ? std::optional(size) : std::nullopt;
-      if (!window_.read_more()) throw CutOff();
+      if (window_.read_more()) continue;
+      if (window_.offset() == start && swallows_events(window_.rest()))
+        fail("a value never ends: it has a stray quote, or lacks one or a bracket");
+      throw CutOff();
     }
   }
 

@@ -67,6 +67,13 @@ class TraceEvents {
                     " had no time or no known phase, and could not be placed");
     if (negative_ > 0)
       builder_.warn(count_of(negative_, "span") + " had a negative duration, which counts as 0");
+    if (not_numbers_ > 0)
+      builder_.warn(count_of(not_numbers_, "counter value") + " could not be read as a number");
+    if (context_.has_late_names) {
+      builder_.warn(
+          "some processes are named only after their events, which is not how the producer writes "
+          "them, so those events are plain scopes; put the events of phase M first");
+    }
     return build();
   }
 
@@ -89,6 +96,8 @@ class TraceEvents {
 
   void read_member(std::string_view key, std::string_view text) {
     const bool is_container = text.starts_with('{') || text.starts_with('[');
+    if (key == "samples" && text.find('{') != std::string_view::npos)
+      builder_.warn("it has stack samples, which prof does not read");
     // These can be most of a file, and nothing reads them.
     if (key == "stackFrames" || key == "samples" || key == "file_info" ||
         key == "systemTraceEvents")
@@ -168,6 +177,7 @@ class TraceEvents {
   void store_counter(const Event& event, std::int64_t time) {
     for (const Arg& series : event.args) {
       const std::optional<double> value = series.number();
+      not_numbers_ += value ? 0 : 1;
       if (!value) continue;
       std::string name(event.name);
       if (!event.id.empty()) name += fmt::format("[{}]", event.id);
@@ -188,6 +198,7 @@ class TraceEvents {
   std::int64_t events_ = 0;
   std::int64_t skipped_ = 0;
   std::int64_t negative_ = 0;
+  std::int64_t not_numbers_ = 0;
   std::size_t properties_ = 0;
 };
 

@@ -1,8 +1,9 @@
-// PyTorch's profiler, with the categories of all its releases. Other producers of "kernel" events
-// are read well enough by it too.
+// PyTorch's profiler, with the categories of all its releases. Other producers of a device's
+// "kernel" events are read well enough by it too.
 #include <absl/strings/ascii.h>
 
 #include <array>
+#include <map>
 
 #include "collector/base/kineto_names.hpp"
 #include "collector/base/text.hpp"
@@ -98,6 +99,15 @@ std::int64_t number_in(std::string_view id) {
       parse_integer(id.substr(id.find_last_not_of("0123456789") + 1)).value_or(0));
 }
 
+// A program may well call a category of its own "kernel" or "memcpy".
+bool is_of_a_device(const Event& event) {
+  return event.category.find('_') != std::string_view::npos || event.tid.starts_with("stream") ||
+         std::ranges::any_of(event.args, [](const Arg& arg) {
+           return arg.key == "correlation" || arg.key == "stream" || arg.key == "device" ||
+                  arg.key == "External id";
+         });
+}
+
 class Kineto : public Dialect {
  public:
   using Dialect::Dialect;
@@ -147,13 +157,36 @@ class Kineto : public Dialect {
 
   void finish() override {
     if (!type_.empty()) context_.catalog.device_type = type_;
+    if (do_processes_share_correlations()) {
+      context_.builder.warn(
+          "several processes use the same correlation ids, as in traces that were merged, so "
+          "device work may be under another process's launch; open each rank's own file");
+    }
   }
 
  private:
+  void note_correlation(const Event& call, std::uint64_t id) {
+    auto& [lowest, highest] =
+        correlations_.try_emplace(&context_.catalog.party(call.pid), id, id).first->second;
+    lowest = std::min(lowest, id);
+    highest = std::max(highest, id);
+  }
+
+  [[nodiscard]] bool do_processes_share_correlations() const {
+    std::vector<std::pair<std::uint64_t, std::uint64_t>> ranges;
+    ranges.reserve(correlations_.size());
+    for (const auto& [party, range] : correlations_) ranges.push_back(range);
+    std::ranges::sort(ranges);
+    return std::ranges::adjacent_find(ranges, [](const auto& earlier, const auto& later) {
+             return later.first <= earlier.second;
+           }) != ranges.end();
+  }
+
   bool read_span(const Event& event, Reading& reading) {
     if (event.category != category_) kind_ = kind_of_category(category_ = event.category);
     // Anyone may call a category that, but Kineto's has no real process.
     if (!kind_ || (kind_ == Kind::Summary && parse_integer(event.pid))) return false;
+    if (kind_ >= Kind::Kernel && kind_ <= Kind::Memset && !is_of_a_device(event)) return false;
     reading.kind = *kind_;
     copy_args(event, reading.args);
     constexpr std::string_view kStep = "ProfilerStep#";
@@ -168,6 +201,7 @@ class Kineto : public Dialect {
       reading.kind = kind_of_annotation(event.name);
     } else if (reading.kind == Kind::Runtime) {
       reading.correlation = event.integer("correlation");
+      if (reading.correlation) note_correlation(event, *reading.correlation);
       if (type_.empty() || event.name.starts_with("hip")) type_ = type_of_call(event);
     } else if (reading.kind != Kind::Operator && reading.kind != Kind::Python &&
                reading.kind != Kind::Overhead) {
@@ -207,6 +241,7 @@ class Kineto : public Dialect {
   }
 
   std::string type_;
+  std::map<const Catalog::Party*, std::pair<std::uint64_t, std::uint64_t>> correlations_;
   // Events of one category come together.
   std::string category_;
   std::optional<Kind> kind_;

@@ -65,8 +65,10 @@ class OwnExport : public Dialect {
 
   void read_metadata(const Event& event) override {
     if (!is_ours_) return;
-    if (const auto id = event.integer("prof.process"); id && processes_.contains(*id))
+    if (const auto id = event.integer("prof.process"); id && processes_.contains(*id)) {
+      context_.rely_on(event);
       context_.catalog.party(event.pid).process = processes_[*id];
+    }
     if (const auto id = event.integer("prof.track"); id && event.name == "thread_name")
       read_track(event, *id);
   }
@@ -186,18 +188,19 @@ class OwnExport : public Dialect {
     context_.timeline.add_note(context_.catalog.thread(event), time, note->as_text());
   }
 
-  // Ours come after the span's own, which may have a correlation too.
+  // Takes out the arguments that the export added, in whatever order a JSON tool has left them.
   static void copy_args(const Event& event, Reading& reading) {
-    std::span<const Arg> args = event.args;
-    while (!args.empty() && (args.back().key.starts_with("prof.") ||
-                             (reading.is_instant && args.back().key == "cuda_sync_kind")))
-      args = args.first(args.size() - 1);
-    if (!args.empty() && args.back().key == "correlation" && event.phase == 'X' &&
-        event.find("prof.unlinked") == nullptr) {
-      reading.correlation = args.back().integer();
-      args = args.first(args.size() - 1);
+    const bool is_linked = event.phase == 'X' && event.find("prof.unlinked") == nullptr;
+    for (Arg arg : event.args) {
+      if (arg.key == "correlation" && is_linked) {
+        reading.correlation = arg.integer();
+        continue;
+      }
+      if (arg.key == "prof.correlation") arg.key = "correlation";
+      if (arg.key != "prof.unlinked" && arg.key != "prof.unfinished" && arg.key != "prof.depth" &&
+          !(reading.is_instant && arg.key == "cuda_sync_kind"))
+        append_arg(reading.args, arg);
     }
-    for (const Arg& arg : args) append_arg(reading.args, arg);
   }
 
   bool is_ours_ = false;

@@ -127,7 +127,8 @@ std::map<TrackRef, Pairs::Unmatched> Pairs::finish() {
     std::memcpy(&half, record.data(), sizeof half);
     record.remove_prefix(sizeof half);
     if (!half.is_begin) return close(half, record);
-    if ((open_bytes_ += sizeof(Open) + record.size()) > kMaxOpenBytes) {
+    open_bytes_ += sizeof(Open) + record.size();
+    if (open_bytes_ > kMaxOpenBytes) {
       give_up_open();
       open_bytes_ = sizeof(Open) + record.size();
       has_given_up = true;

@@ -71,6 +71,7 @@ class TensorFlow1 : public Dialect {
     const std::string& name = party.name;
     if (name == "Allocators") allocators_ = &party;
     if (!name.starts_with('/') || !(name.ends_with(kSuffix) || name.ends_with(" Tensors"))) return;
+    context_.rely_on(event);
     party.is_heading = true;
     if (allocators_ != nullptr) allocators_->is_heading = true;
   }

@@ -109,6 +109,7 @@ class Xla : public Dialect {
       planes_[std::string(event.pid)] = {.device = leading_number(plane.substr(prefix.size())),
                                          .is_tpu = prefix == "/device:TPU:"};
     }
+    if (planes_.contains(std::string(event.pid))) context_.rely_on(event);
   }
 
   bool read(const Event& event, Reading& reading) override {
