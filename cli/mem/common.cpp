@@ -62,7 +62,8 @@ std::string rate_text(double bytes) {
 void print_paragraph(Output& out, std::string_view text, std::string_view first,
                      std::string_view rest) {
   constexpr std::size_t kWidest = 100;
-  const std::size_t width = out.width() ? std::min(*out.width(), kWidest) : SIZE_MAX;
+  const std::optional<std::size_t> columns = out.width();
+  const std::size_t width = columns ? std::min(*columns, kWidest) : SIZE_MAX;
   std::string line(first);
   bool has_words = false;
   for (const std::string& word : std::vector<std::string>(absl::StrSplit(printable(text), ' '))) {

@@ -32,7 +32,7 @@ class Simulator {
 
   // Pools are numbered from 0. The segments of one are multiples of `unit_bytes`.
   void add_pool(std::uint64_t unit_bytes);
-  Block allocate(std::size_t pool, std::uint64_t bytes);
+  Block allocate(std::size_t index, std::uint64_t bytes);
   void free(const Block& block);
   [[nodiscard]] std::uint64_t peak_reserved_bytes() const { return peak_reserved_; }
 

@@ -43,7 +43,7 @@ class CachingAllocator final : public std::pmr::memory_resource {
     auto operator<=>(const Run&) const = default;
   };
 
-  void* do_allocate(std::size_t bytes, std::size_t alignment) override;
+  void* do_allocate(std::size_t requested, std::size_t alignment) override;
   void do_deallocate(void* memory, std::size_t bytes, std::size_t alignment) override;
   [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
     return this == &other;

@@ -12,6 +12,11 @@ void check_count(std::size_t count) {
   if (count > kMaxTracks) throw Error("it has more than 200,000 processes, threads or streams");
 }
 
+std::string default_thread_name(const std::string& tid) {
+  if (tid.empty()) return "events";
+  return parse_integer(tid) ? "thread " + tid : tid;
+}
+
 }  // namespace
 
 Catalog::Party& Catalog::party(std::string_view pid) {
@@ -143,8 +148,7 @@ void Catalog::finish() {
                                entry.suffix.empty() ? "" : ", ", entry.suffix);
     } else if (track.kind == TrackKind::Thread) {
       track.name = thread_name(entry.party->pid, entry.tid);
-      if (track.name.empty())
-        track.name = track.tid ? "thread " + entry.tid : entry.tid.empty() ? "events" : entry.tid;
+      if (track.name.empty()) track.name = default_thread_name(entry.tid);
     }
   }
 }

@@ -196,7 +196,7 @@ class DocumentReader {
   // In place, with brackets written over the bytes on either side.
   bool read_guessed_batch() {
     const std::size_t cut = guess_cut(window_.rest());
-    if (cut == kNone || cut > kMaxEventBytes) return false;
+    if (cut > kMaxEventBytes) return false;  // or there is none
     char* const text = window_.data();
     text[-1] = '[';
     text[cut] = ']';
