@@ -18,8 +18,9 @@ add_library(prof_cli STATIC
   summary_command.cpp
   terminal.cpp
   text_table.cpp
-  tree_command.cpp)
-target_link_libraries(prof_cli PUBLIC prof_analysis prof_diagnosis prof_export prof_run PRIVATE prof_options)
+  tree_command.cpp
+  view_command.cpp)
+target_link_libraries(prof_cli PUBLIC prof_export prof_phrases prof_run PRIVATE prof_options)
 file(RELATIVE_PATH prof_bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 target_compile_definitions(prof_cli PRIVATE PROF_BIN_TO_LIB="${prof_bin_to_lib}")
 

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "viewer/arguments.hpp"
+
 namespace prof::cli {
 
 // The arguments of every command that reads a trace.
@@ -41,6 +43,7 @@ struct SummaryArguments {
 struct TreeArguments {
   std::uint32_t depth = UINT32_MAX;
   std::optional<std::size_t> top;
+  bool bottom_up = false;
 };
 
 struct DevicesArguments {
@@ -58,6 +61,9 @@ void tree(const Input& input, const TreeArguments& arguments);
 void query(const Input& input, const std::string& sql);
 void export_to(const Input& input, const std::string& output, bool force);
 void import_to(const Input& input, const std::string& output, bool force);
+
+// Becomes the viewer, which is a program of its own so that this one runs without Qt.
+[[noreturn]] void view(const viewer::Arguments& arguments);
 
 void list_devices(const DevicesArguments& arguments);
 

@@ -13,7 +13,7 @@ constexpr Page kProf{
     R"(Examples:
   prof run -o run.profdb -- ./train --epochs 3
   prof summary run.profdb
-  prof export run.profdb -o run.json
+  prof view run.profdb
 
 prof COMMAND --help says more.)"};
 
@@ -45,6 +45,7 @@ Examples:
 constexpr Page kTree{"Show the node tree, merged by path",
                      R"(Examples:
   prof tree run.profdb --depth 3
+  prof tree run.profdb --bottom-up
   prof tree run.profdb --range 10s: --json)"};
 
 constexpr Page kQuery{"Ask a trace anything in SQL",
@@ -124,6 +125,16 @@ constexpr Page kMemWhatIf{"Replay the requests against other policies, or anothe
                           R"(Examples:
   prof mem whatif run.profdb
   prof mem whatif run.profdb --capacity 40GiB --policy split_limit --split-limit 128MiB)"};
+
+constexpr Page kView{
+    "Open a trace in the viewer",
+    R"(FILE is anything that the other commands read, even while it is being recorded.
+In the window, F1 lists the shortcuts.
+
+Examples:
+  prof view run.profdb
+  prof view rank0.pt.trace.json.gz --find nccl
+  prof view run.profdb --tab memory --range 2s:3s --screenshot memory.png)"};
 
 constexpr Page kDevices{"List the devices here, and say which can be traced",
                         R"(Examples:

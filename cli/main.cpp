@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 #include <map>
+#include <span>
 
 #include "cli/commands.hpp"
 #include "cli/help.hpp"
@@ -59,6 +60,12 @@ CLI::Option* add_text(CLI::App& command, const std::string& option, const std::s
       ->type_name(placeholder);
 }
 
+Choices<std::optional<std::string>> named(std::span<const char* const> names) {
+  Choices<std::optional<std::string>> choices;
+  for (const char* name : names) choices.emplace_back(name, name);
+  return choices;
+}
+
 void add_plugins(CLI::App& command, std::vector<std::string>& plugins) {
   command.add_option("--plugin", plugins, "A device plug-in; may be repeated")
       ->allow_extra_args(false)
@@ -83,6 +90,7 @@ class CommandLine {
     add_export();
     add_import();
     add_mem();
+    add_view();
     add_devices();
   }
 
@@ -201,6 +209,7 @@ class CommandLine {
     add_count(command, "--depth", tree_.depth, "Levels to show");
     add_count(command, "--top", tree_.top,
               "Paths to show; 0 for all (default: 60, or all with --json)");
+    command.add_flag("--bottom-up", tree_.bottom_up, "Names by self time, each above its callers");
     command.callback([this] { tree(input_, tree_); });
   }
 
@@ -271,6 +280,23 @@ class CommandLine {
              "Larger blocks are never split (default: 4 x that)");
   }
 
+  void add_view() {
+    CLI::App& command = add_command("view", help::kView);
+    add_text(command, "FILE", "", view_.file, "The trace");
+    add_text(command, "--range", "A:B", view_.range, "Show and select this time, as in 1.5s:2s");
+    add_choice(command, "--tab", "NAME", view_.tab, "The panel to show", named(viewer::kTabNames));
+    add_text(command, "--find", "TEXT", view_.find,
+             "Select the longest span with this in its name");
+    add_text(command, "--at", "TIME", view_.at, "Put the cursor here");
+    add_choice(command, "--theme", "NAME", view_.theme, "Colours", named(viewer::kThemeNames));
+    add_text(command, "--size", "WxH", view_.size, "Of the window, as in 1920x1080");
+    CLI::Option* screenshot = add_text(command, "--screenshot", "OUT.png", view_.screenshot,
+                                       "Save a picture and exit; needs no display");
+    screenshot->needs("FILE");
+    command.add_flag("-f,--force", view_.force, "Replace OUT.png if it exists")->needs(screenshot);
+    command.callback([this] { view(view_); });
+  }
+
   void add_devices() {
     CLI::App& command = add_command("devices", help::kDevices);
     add_text(command, "DEVICE", "", devices_.name,
@@ -285,6 +311,7 @@ class CommandLine {
   RunArguments run_;
   SummaryArguments summary_;
   TreeArguments tree_;
+  viewer::Arguments view_;
   DevicesArguments devices_;
   mem::Arguments mem_;
   std::string sql_;

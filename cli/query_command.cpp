@@ -6,6 +6,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/json_rows.hpp"
+#include "cli/reports.hpp"
 #include "cli/text_table.hpp"
 #include "collector/base/system.hpp"
 
@@ -13,17 +14,6 @@ namespace prof::cli {
 namespace {
 
 using Blob = std::span<const std::byte>;
-
-std::string to_text(const Query::Value& value) {
-  std::string text;
-  if (const auto* integer = std::get_if<std::int64_t>(&value)) return std::to_string(*integer);
-  if (const auto* real = std::get_if<double>(&value)) return fmt::format("{}", *real);
-  if (const auto* view = std::get_if<std::string_view>(&value)) return std::string(*view);
-  if (!std::holds_alternative<Blob>(value)) return "NULL";
-  for (const std::byte byte : std::get<Blob>(value))
-    text += fmt::format("{:02x}", static_cast<int>(byte));
-  return text;
-}
 
 // A join can give two columns one name, and a JSON object would keep only one of them.
 std::vector<std::string> unique_keys(std::vector<std::string> columns) {

@@ -3,11 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 
 #include "cli/text_table.hpp"
-#include "collector/base/loss_causes.hpp"
 #include "collector/base/units.hpp"
 
 namespace prof::cli {
@@ -48,40 +46,6 @@ std::vector<std::string> process_cells(const Process& process, std::size_t depth
 std::size_t rows_to_show(std::optional<std::size_t> top, bool json, std::size_t in_a_table) {
   const std::size_t rows = top.value_or(json ? 0 : in_a_table);
   return rows == 0 ? SIZE_MAX : rows;
-}
-
-std::string size_of_file(const std::filesystem::path& path) {
-  return format_bytes(static_cast<std::int64_t>(std::filesystem::file_size(path)));
-}
-
-std::string describe_end(const Process& process) {
-  if (process.signal) {
-    const char* name = sigabbrev_np(static_cast<int>(*process.signal));
-    return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", *process.signal);
-  }
-  if (process.exit_code) return fmt::format("exit {}", *process.exit_code);
-  return process.running ? "running" : "exited";
-}
-
-std::vector<std::string> caveats_of(const Trace& trace) {
-  const TraceInfo info = trace.info();
-  std::vector<std::string> caveats = info.warnings;
-  std::map<std::string, std::int64_t> lost;
-  for (const Loss& loss : trace.losses()) lost[loss.cause] += loss.count;
-  for (const auto& [name, count] : lost) {
-    caveats.push_back(fmt::format("{} lost: {}", count_of(count, "event"), cause::explain(name)));
-  }
-  if (info.unfinished_spans > 0) {
-    caveats.push_back(fmt::format("{} never ended, and {} until the last known time of the process",
-                                  count_of(info.unfinished_spans, "span"),
-                                  info.unfinished_spans == 1 ? "counts" : "count"));
-  }
-  if (info.stalls > 0) {
-    caveats.push_back(
-        fmt::format("threads waited {} in all for the collector; that is listed as overhead",
-                    format_duration(info.stall_ns)));
-  }
-  return caveats;
 }
 
 void print_caveats(const Trace& trace) {
@@ -163,11 +127,6 @@ std::string indentation(std::size_t depth) {
   constexpr std::size_t kDeepestIndent = 16;
   return std::string(2 * std::min(depth, kDeepestIndent), ' ') +
          (depth > kDeepestIndent ? fmt::format("[{}] ", depth) : "");
-}
-
-std::string marked_name(const std::string& name, std::int64_t calls, std::int64_t unfinished) {
-  if (unfinished == 0) return name;
-  return fmt::format("{} ({}unfinished)", name, calls > 1 ? format_count(unfinished) + " " : "");
 }
 
 }  // namespace prof::cli

@@ -65,9 +65,10 @@ void print_tree(Output& out, const CallTree& tree) {
 void tree(const Input& input, const TreeArguments& arguments) {
   const Trace trace = input.open();
   const std::size_t top = rows_to_show(arguments.top, input.json, kNodesShown);
-  const CallTree tree = call_tree(
-      trace,
-      {.max_depth = arguments.depth, .top = top, .progress = ProgressLine("Walking").callback()});
+  const CallTree tree = call_tree(trace, {.max_depth = arguments.depth,
+                                          .top = top,
+                                          .bottom_up = arguments.bottom_up,
+                                          .progress = ProgressLine("Walking").callback()});
   Output out(STDOUT_FILENO);
   if (input.json) {
     write_json(out, tree);

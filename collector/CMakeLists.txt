@@ -96,7 +96,8 @@ prof_collector_part(sql
   USES prof_trace)
 
 prof_collector_part(analysis
-  SOURCES call_tree.cpp device_summary.cpp path_memory.cpp path_totals.cpp summary.cpp
+  SOURCES activity.cpp call_tree.cpp device_summary.cpp path_memory.cpp path_totals.cpp search.cpp
+    span_details.cpp summary.cpp
   USES prof_sql)
 
 prof_collector_part(export
@@ -104,6 +105,8 @@ prof_collector_part(export
   USES prof_sql)
 
 add_subdirectory(../memstats/diagnosis diagnosis)
+
+prof_collector_part(phrases SOURCES phrases.cpp USES prof_analysis prof_diagnosis)
 
 add_library(prof_collector SHARED profiler/profiler.cpp)
 foreach(part base store tree drain process import trace analysis sql export diagnosis)

@@ -10,6 +10,9 @@ function(prof_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 endfunction()
 
+add_library(prof_test_support STATIC support/random_trace.cpp)
+target_link_libraries(prof_test_support PUBLIC prof_sql PRIVATE prof_options)
+
 prof_test(collector-tests
   SOURCES
     collector/args_test.cpp
@@ -19,6 +22,7 @@ prof_test(collector-tests
     collector/damage_test.cpp
     collector/device_join_test.cpp
     collector/export_test.cpp
+    collector/navigation_test.cpp
     collector/overlap_test.cpp
     collector/sorter_test.cpp
     collector/sql_test.cpp
@@ -30,13 +34,13 @@ prof_test(collector-tests
     devices/entries_test.cpp
     memstats/diagnosis_test.cpp
     memstats/model_test.cpp
-    support/random_trace.cpp
-  USES prof_cli)
+  USES prof_cli prof_test_support)
 
 # Through the public headers and the shared libraries, as programs use them.
 prof_test(library-tests
   SOURCES collector/profiler_test.cpp memstats/c_api.c memstats/hooks_test.cpp
-    memstats/recording_test.cpp tracer/api_test.cpp tracer/c_api.c tracer/disabled.cpp
+    memstats/recording_test.cpp memstats/timeline_test.cpp tracer/api_test.cpp tracer/c_api.c
+    tracer/disabled.cpp
   USES prof::collector)
 
 add_executable(scenarios

@@ -28,35 +28,12 @@ void run(Report report, const Input& input, const Arguments& arguments) {
   print_caveats(trace);
 }
 
-Titles::Titles(const Trace& trace) {
-  const std::vector<AllocatorInfo>& allocators = trace.allocators();
-  if (std::ranges::all_of(allocators, [&](const AllocatorInfo& one) {
-        return one.process == allocators[0].process;
-      }))
-    return;
-  for (const Process& process : trace.processes()) {
-    processes_[process.id] =
-        fmt::format(" in {} (pid {}{})", process.name, process.pid,
-                    process.rank ? fmt::format(", rank {}", *process.rank) : "");
-  }
-}
-
-std::string Titles::in(ProcessId process) const {
-  const auto found = processes_.find(process);
-  return found != processes_.end() ? found->second : "";
-}
-
-std::string hex(std::uint64_t address) { return fmt::format("{:#x}", address); }
 std::string count_text(std::uint64_t count) {
   return format_count(static_cast<std::int64_t>(count));
 }
 
 std::string share_text(std::uint64_t part, std::uint64_t whole) {
   return whole == 0 ? "-" : format_percent(static_cast<double>(part) / static_cast<double>(whole));
-}
-
-std::string rate_text(double bytes) {
-  return '+' + format_size(static_cast<std::uint64_t>(std::min(std::round(bytes), 0x1p62)));
 }
 
 void print_paragraph(Output& out, std::string_view text, std::string_view first,

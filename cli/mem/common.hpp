@@ -13,24 +13,8 @@ namespace prof::cli::mem {
 
 using Style = TextTable::Style;
 
-// Names allocators, with their process where allocators of several are in the trace.
-class Titles {
- public:
-  explicit Titles(const Trace& trace);
-  [[nodiscard]] std::string of(const AllocatorInfo& allocator) const {
-    return allocator.label() + in(allocator.process);
-  }
-  // As in " in train (pid 71, rank 1)", or nothing.
-  [[nodiscard]] std::string in(ProcessId process) const;
-
- private:
-  std::map<ProcessId, std::string> processes_;
-};
-
-std::string hex(std::uint64_t address);
 std::string count_text(std::uint64_t count);
 std::string share_text(std::uint64_t part, std::uint64_t whole);
-std::string rate_text(double bytes);
 
 // In lines that fit the terminal. `first` and `rest` start them.
 void print_paragraph(Output& out, std::string_view text, std::string_view first = "",

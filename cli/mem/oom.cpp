@@ -69,22 +69,14 @@ void print_blamed(Output& out, const MemoryFailure& failure) {
 
 void print_remedies(Output& out, const MemoryFailure& failure) {
   out << "\n";
-  std::string tried;
-  for (const MemoryIncident& attempt : failure.attempts)
-    tried += fmt::format("{} {} gained {}", tried.empty() ? "Already tried:" : ",", attempt.kind,
-                         format_size(attempt.bytes));
-  if (!tried.empty()) print_paragraph(out, tried + '.');
+  if (!failure.attempts.empty()) print_paragraph(out, attempts_of(failure));
   std::string_view title = "What would have worked:\n";
   for (const Remedy& remedy : failure.remedies) {
     if (remedy.advice.empty()) continue;
     out << std::exchange(title, "");
     print_paragraph(out, remedy.advice, "  - ", "    ");
   }
-  if (!title.empty() && failure.largest_usable_bytes < failure.requested_bytes) {
-    print_paragraph(out,
-                    "The allocator had room for a new segment, so the memory below it ran out "
-                    "first: look at what else uses that.");
-  }
+  if (const std::string hint = last_resort_for(failure); !hint.empty()) print_paragraph(out, hint);
 }
 
 void print_failure(Output& out, Sections& sections, const std::string& title,
@@ -92,20 +84,8 @@ void print_failure(Output& out, Sections& sections, const std::string& title,
   sections.begin(fmt::format("{} ran out of memory{}{}", title,
                              failure.time_ns > 0 ? " at " + format_duration(failure.time_ns) : "",
                              failure.site.is_located() ? ", in " + failure.site.label() : ""));
-  const auto line = [&](std::string_view label, const std::string& text) {
-    print_paragraph(out, text, fmt::format("  {:<11}", label), std::string(13, ' '));
-  };
-  line("Requested", format_size(failure.requested_bytes) +
-                        (failure.pool.empty() ? "" : " from the pool " + failure.pool));
-  line("Free", fmt::format("{}, the largest block {}", format_size(failure.free_bytes),
-                           format_size(failure.largest_free_bytes)));
-  line("Allocated",
-       fmt::format("{} of {} reserved{}", format_size(failure.allocated_bytes),
-                   format_size(failure.reserved_bytes),
-                   allocator.capacity_bytes != 0
-                       ? ", with a capacity of " + format_size(allocator.capacity_bytes)
-                       : ""));
-  line("Verdict", fmt::format("{}. {}", to_string(failure.verdict), failure.explanation));
+  for (const Fact& fact : facts_of(allocator, failure))
+    print_paragraph(out, fact.text, fmt::format("  {:<11}", fact.label), std::string(13, ' '));
   print_blamed(out, failure);
   print_remedies(out, failure);
 }

@@ -77,10 +77,14 @@ std::vector<bool> choose_paths(const std::vector<PathTotals::Node>& nodes, const
 }  // namespace
 
 CallTree call_tree(const Trace& trace, const TreeOptions& options) {
-  const PathTotals paths = analysis::path_totals(trace, analysis::Paths::All, options.progress);
+  constexpr std::uint32_t kMostCallers = 256;
+  PathTotals paths = analysis::path_totals(trace, analysis::Paths::All, options.progress);
+  if (options.bottom_up) paths = paths.bottom_up(std::min(options.max_depth, kMostCallers));
   const std::vector<std::int64_t> device_ns = analysis::device_time_by_path(paths);
   const std::vector<PathTotals::Node>& nodes = paths.nodes();
-  const std::vector<analysis::Allocated> allocated = analysis::allocated_by_path(trace, paths);
+  const std::vector<analysis::Allocated> allocated =
+      options.bottom_up ? std::vector<analysis::Allocated>(nodes.size())
+                        : analysis::allocated_by_path(trace, paths);
   const Children children(nodes);
   const std::vector<bool> chosen = choose_paths(nodes, children, options);
 

@@ -64,13 +64,50 @@ std::int64_t rank_of(const SummaryRow& row, SortKey key) {
 void for_each_total(const trace::View& view, const Progress& progress,
                     const std::function<void(const NameTotal&)>& visit) {
   if (view.is_whole()) return view.reader().for_each_total(visit);
-  store::NameTotals totals;
+  // Millions of names take several passes, which bounds the memory.
+  constexpr std::uint64_t kNamesInPass = 1 << 19;
+  const std::uint32_t names = view.reader().state().names;
   trace::ProgressMeter meter(progress, 0);
-  for (trace::EventScan scan(view, LaneKind::Span, {}); scan.next_slice();) {
-    totals.add(scan.slice().rows());
-    meter.add(scan.slice().rows().size());
+  std::vector<store::Row> chosen;
+  for (std::uint64_t first = 0; first < names; first += kNamesInPass) {
+    store::NameTotals totals;
+    for (trace::EventScan scan(view, LaneKind::Span, {}); scan.next_slice();) {
+      std::span<const store::Row> rows = scan.slice().rows();
+      meter.add(rows.size());
+      if (names > kNamesInPass) {
+        chosen.clear();
+        std::ranges::copy_if(rows, std::back_inserter(chosen), [=](const store::Row& row) {
+          return store::number(row.name) - first < kNamesInPass;
+        });
+        rows = chosen;
+      }
+      totals.add(rows);
+    }
+    while (!totals.is_empty()) std::ranges::for_each(totals.take_first_page(), visit);
   }
-  while (!totals.is_empty()) std::ranges::for_each(totals.take_first_page(), visit);
+}
+
+store::Histogram histogram_of(const trace::View& view, const std::string& name, Kind kind,
+                              const Progress& progress) {
+  trace::Presenter presenter(view.reader());
+  std::vector<store::NameId> ids = view.reader().find_names(name);
+  std::erase_if(ids, [&](store::NameId id) { return presenter.name(id).kind != kind; });
+  store::Histogram histogram;
+  if (ids.empty()) return histogram;
+  if (view.is_whole()) {
+    view.reader().for_each_total([&](const NameTotal& total) {
+      if (total.name == ids.front()) histogram = total.histogram;
+    });
+    return histogram;
+  }
+  trace::ProgressMeter meter(progress, 0);
+  for (trace::EventScan scan(view, LaneKind::Span, {.name = name}); scan.next_slice();) {
+    meter.add(scan.slice().rows().size());
+    for (const store::Row& row : scan.slice().rows()) {
+      if (row.name == ids.front()) histogram.add(store::Histogram::bucket_of(row.duration()), 1);
+    }
+  }
+  return histogram;
 }
 
 }  // namespace
@@ -106,6 +143,24 @@ Summary summarize(const Trace& trace, const SummaryOptions& options) {
   });
   std::ranges::sort(rows, before);
   return summary;
+}
+
+std::vector<DurationBin> summarize_durations(const Trace& trace, const std::string& name, Kind kind,
+                                             std::size_t most, const Progress& progress) {
+  using store::Histogram;
+  const Histogram::Bins fine = histogram_of(trace.view(), name, kind, progress).bins();
+  if (fine.empty() || most == 0) return {};
+  const std::uint64_t first = fine.front().bucket;
+  const std::uint64_t last = fine.back().bucket;
+  const std::uint64_t width = (last - first) / most + 1;
+  std::vector<DurationBin> bins;
+  for (std::uint64_t bucket = first; bucket <= last; bucket += width) {
+    bins.push_back({.min_ns = Histogram::lowest_of(bucket),
+                    .max_ns = Histogram::highest_of(std::min(bucket + width - 1, last))});
+  }
+  for (const Histogram::Bin bin : fine)
+    bins[(bin.bucket - first) / width].calls += static_cast<std::int64_t>(bin.count);
+  return bins;
 }
 
 }  // namespace prof

@@ -69,6 +69,16 @@ std::string Site::label() const {
   return text.empty() ? "(no scope)" : text;
 }
 
+std::string Site::owner() const {
+  if (!tag.empty()) return tag;
+  if (const Frame* frame = own_frame()) return frame->label();
+  // Nearly all of PyTorch's operators allocate through these.
+  const auto telling = std::find_if(path.rbegin(), path.rend(), [](const std::string& name) {
+    return !name.starts_with("aten::") || !has_any(name, {"empty", "resize_"});
+  });
+  return telling != path.rend() ? *telling : label();
+}
+
 std::string_view to_string(MemoryEventType type) {
   constexpr std::array kNames{"allocate", "free", "reserve", "release", "failure"};
   return kNames.at(static_cast<std::size_t>(type));

@@ -62,8 +62,13 @@ std::string identity_of_prof() {
   link_map* module = nullptr;
   dladdr1(&kSmallestCachedBytes, &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
   const bool is_library = module != nullptr && module->l_name[0] != '\0';
+  fs::path code = is_library ? module->l_name : "/proc/self/exe";
+  // The viewer is installed with the command, and shares its imports.
+  std::error_code unknown;
+  if (const fs::path program = fs::read_symlink(code, unknown); program.filename() == "prof-view")
+    code = program.parent_path() / "prof";
   struct stat status{};
-  stat(is_library ? module->l_name : "/proc/self/exe", &status);
+  stat(code.c_str(), &status);
   return PROF_VERSION + identity_of(status);
 }
 

@@ -20,6 +20,13 @@ OutputFile scratch_file(const fs::path& folder) {
   return {folder / fmt::format("prof-scratch-{}", getpid()), true};
 }
 
+std::vector<sqlite::Database> connect(const std::string& name, const fs::path& path,
+                                      std::size_t connections) {
+  std::vector<sqlite::Database> databases;
+  while (databases.size() < connections) databases.push_back(store::open_trace_file(name, path));
+  return databases;
+}
+
 class Input {
  public:
   explicit Input(fs::path path)
@@ -32,11 +39,11 @@ class Input {
 
   [[nodiscard]] bool is_profdb() const { return store::starts_as_profdb(start_); }
 
-  [[nodiscard]] sqlite::Database open_profdb() const {
-    if (!is_gzipped_) return store::open_trace_file(name_, path_);
+  [[nodiscard]] std::vector<sqlite::Database> open_profdb(std::size_t connections) const {
+    if (!is_gzipped_) return connect(name_, path_, connections);
     const OutputFile unpacked = scratch_file(fs::temp_directory_path());
     unpack(unpacked);
-    return store::open_trace_file(name_, unpacked.temporary_path());
+    return connect(name_, unpacked.temporary_path(), connections);
   }
 
   void import_into(const OutputFile& trace, const Progress& progress) const {
@@ -75,13 +82,14 @@ class Input {
 
 }  // namespace
 
-sqlite::Database open_any(const fs::path& path, const Progress& progress) try {
+std::vector<sqlite::Database> open_any(const fs::path& path, std::size_t connections,
+                                       const Progress& progress) try {
   const Input input(path);
-  if (input.is_profdb()) return input.open_profdb();
+  if (input.is_profdb()) return input.open_profdb(connections);
   const std::optional<CacheEntry> cached = CacheEntry::of(path);
   if (cached && cached->exists()) {
     try {
-      return store::open_trace_file(path.string(), cached->path());
+      return connect(path.string(), cached->path(), connections);
     } catch (const Error&) {
       fs::remove(cached->path());
     }
@@ -89,9 +97,9 @@ sqlite::Database open_any(const fs::path& path, const Progress& progress) try {
   OutputFile trace =
       cached ? OutputFile(cached->path(), true) : scratch_file(fs::temp_directory_path());
   input.import_into(trace, progress);
-  sqlite::Database database = store::open_trace_file(path.string(), trace.temporary_path());
+  auto databases = connect(path.string(), trace.temporary_path(), connections);
   if (cached) cached->keep(trace);
-  return database;
+  return databases;
 } catch (const fs::filesystem_error& error) {
   throw_system_error("cannot open " + path.string(), error.code().value());
 }

@@ -58,6 +58,13 @@ Query::Query(const Trace& trace, std::string_view sql, Progress progress)
         return action == SQLITE_ATTACH ? SQLITE_DENY : SQLITE_OK;
       },
       nullptr);
+  constexpr int kInstructionsPerCall = 1'000'000;
+  sqlite3_progress_handler(
+      state_->database.handle(), kInstructionsPerCall,
+      [](void* tables) {
+        return static_cast<sql::VirtualTables*>(tables)->report_progress() ? 0 : 1;
+      },
+      &state_->tables);
   if (sql.size() > kMaxSqlBytes) throw Error("bad query: it is longer than 16 MiB");
   if (sql.find('\0') != std::string_view::npos)
     throw Error("bad query: it has NUL bytes; save it as UTF-8");

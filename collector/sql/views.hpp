@@ -12,22 +12,19 @@ struct View {
 };
 
 // In traces from ROCm, the grid and the block are arguments of the launch.
+#define PROF_LAUNCH_COLUMN(path, name)                                                    \
+  "  ifnull(json_extract(s.args, '$." path "'),\n    (SELECT json_extract(args, '$." path \
+  "') FROM span WHERE id = s.parent)) AS " name ",\n"
+
 constexpr std::array<View, 2> kViews{{
-    {"kernel", R"sql(
+    {"kernel",
+     R"sql(
 SELECT s.id AS span, s.name, s.start_ns, s.duration_ns,
   json_extract(s.args, '$.device') AS device, json_extract(s.args, '$.stream') AS stream,
-  ifnull(json_extract(s.args, '$.grid[0]'),
-    (SELECT json_extract(args, '$.grid[0]') FROM span WHERE id = s.parent)) AS grid_x,
-  ifnull(json_extract(s.args, '$.grid[1]'),
-    (SELECT json_extract(args, '$.grid[1]') FROM span WHERE id = s.parent)) AS grid_y,
-  ifnull(json_extract(s.args, '$.grid[2]'),
-    (SELECT json_extract(args, '$.grid[2]') FROM span WHERE id = s.parent)) AS grid_z,
-  ifnull(json_extract(s.args, '$.block[0]'),
-    (SELECT json_extract(args, '$.block[0]') FROM span WHERE id = s.parent)) AS block_x,
-  ifnull(json_extract(s.args, '$.block[1]'),
-    (SELECT json_extract(args, '$.block[1]') FROM span WHERE id = s.parent)) AS block_y,
-  ifnull(json_extract(s.args, '$.block[2]'),
-    (SELECT json_extract(args, '$.block[2]') FROM span WHERE id = s.parent)) AS block_z,
+)sql" PROF_LAUNCH_COLUMN("grid[0]", "grid_x") PROF_LAUNCH_COLUMN("grid[1]", "grid_y")
+         PROF_LAUNCH_COLUMN("grid[2]", "grid_z") PROF_LAUNCH_COLUMN("block[0]", "block_x")
+             PROF_LAUNCH_COLUMN("block[1]", "block_y") PROF_LAUNCH_COLUMN("block[2]", "block_z")
+                 R"sql(
   json_extract(s.args, '$."static shared memory"') AS static_shared_bytes,
   json_extract(s.args, '$."dynamic shared memory"') AS dynamic_shared_bytes,
   json_extract(s.args, '$."registers per thread"') AS registers_per_thread,
@@ -45,5 +42,7 @@ SELECT s.id AS span, s.kind, json_extract(s.args, '$.direction') AS direction,
   json_extract(s.args, '$."memory bandwidth (GB/s)"') AS gb_per_s
 FROM span s JOIN track t ON t.id = s.track WHERE t.kind = 'stream' AND s.kind IN ('memcpy', 'memset'))sql"},
 }};
+
+#undef PROF_LAUNCH_COLUMN
 
 }  // namespace prof::sql

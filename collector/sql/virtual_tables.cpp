@@ -145,6 +145,14 @@ void VirtualTables::install(const sqlite::Database& database, std::string_view s
     database.script(fmt::format("CREATE VIEW {}.{} AS {}", schema, view.name, view.select));
 }
 
+bool VirtualTables::report_progress() noexcept try {
+  meter_.report();
+  return true;
+} catch (...) {
+  failure_ = std::current_exception();
+  return false;
+}
+
 void VirtualTables::rethrow_failure() {
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }

@@ -26,6 +26,10 @@ class VirtualTables {
   // For a statement with a COLLATE clause. sqlite3_vtab_collation() misses those inside an OR.
   void allow_for_collations() { names_compare_exactly_ = false; }
 
+  // For SQLite's progress handler, so that work that reads no table can be cancelled too. Returns
+  // false if it was.
+  bool report_progress() noexcept;
+
   // Exceptions cannot pass through SQLite. This throws the one that made a statement fail, if any.
   void rethrow_failure();
 

@@ -49,7 +49,7 @@ CREATE TABLE memory_chunk(
   allocator, position, end_ns, peak_allocated, peak_reserved, data BLOB,
   UNIQUE(allocator, position));
 CREATE INDEX memory_time ON memory_chunk(allocator, end_ns, position);
-CREATE INDEX memory_peak ON memory_chunk(allocator, position, peak_allocated, peak_reserved);
+CREATE INDEX memory_peak ON memory_chunk(allocator, position, end_ns, peak_allocated, peak_reserved);
 CREATE TABLE memory_sites(allocator, position, data BLOB, UNIQUE(allocator, position));
 CREATE TABLE memory_checkpoint(
   allocator, position, page, data BLOB, UNIQUE(allocator, position, page));

@@ -1,6 +1,7 @@
 #include "collector/store/histogram.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace prof::store {
 namespace {
@@ -13,9 +14,7 @@ Histogram::Bin make_bin(std::uint64_t bucket, std::uint64_t count) {
 }
 
 std::int64_t middle_of(std::uint64_t bucket) {
-  const std::uint64_t shift = std::max<std::uint64_t>(bucket / 64, 1) - 1;
-  const std::uint64_t width = std::uint64_t{1} << shift;
-  return static_cast<std::int64_t>((bucket - shift * 64) * width + width / 2);
+  return std::midpoint(Histogram::highest_of(bucket), Histogram::lowest_of(bucket));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <vector>
@@ -24,6 +25,14 @@ class Histogram {
     const auto value = static_cast<std::uint64_t>(duration);
     const auto shift = static_cast<std::uint32_t>(std::bit_width(value | 64)) - 7;
     return shift * 64 + static_cast<std::uint32_t>(value >> shift);
+  }
+
+  static std::int64_t lowest_of(std::uint64_t bucket) {
+    const std::uint64_t shift = std::max<std::uint64_t>(bucket / 64, 1) - 1;
+    return static_cast<std::int64_t>((bucket - shift * 64) << shift);
+  }
+  static std::int64_t highest_of(std::uint64_t bucket) {
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(lowest_of(bucket + 1)) - 1);
   }
 
   // Returns the bytes by which it grew.

@@ -130,6 +130,24 @@ void MemoryReader::raise_to_peak(std::int64_t first, std::int64_t last, Peak& pe
   }
 }
 
+std::vector<MemoryReader::ChunkPeak> MemoryReader::chunk_peaks(std::int64_t first,
+                                                               std::int64_t last) {
+  std::vector<ChunkPeak> peaks;
+  if (first >= last) return peaks;
+  for (sqlite::Rows row = reader_->database().query(
+           "SELECT position, end_ns, peak_allocated, peak_reserved FROM memory_chunk"
+           " INDEXED BY memory_peak WHERE allocator = ? AND position BETWEEN ? AND ?"
+           " ORDER BY position",
+           info_->id, first / kRows, (last - 1) / kRows);
+       row.next();) {
+    peaks.push_back({.position = std::clamp(row.integer(0), first / kRows, (last - 1) / kRows),
+                     .end_ns = std::clamp<std::int64_t>(row.integer(1), 0, kMaxTimeNs),
+                     .allocated = row.as<std::uint64_t>(2),
+                     .reserved = row.as<std::uint64_t>(3)});
+  }
+  return peaks;
+}
+
 MemoryReader::Peak MemoryReader::peak(std::int64_t first, std::int64_t last) {
   const MemoryTotals start = totals_at(first);
   Peak peak{.allocated = start.allocated, .reserved = start.reserved(), .position = first};
@@ -139,15 +157,11 @@ MemoryReader::Peak MemoryReader::peak(std::int64_t first, std::int64_t last) {
 
   std::optional<std::int64_t> highest;
   std::uint64_t highest_bytes = peak.allocated;
-  for (sqlite::Rows row = reader_->database().query(
-           "SELECT position, peak_allocated, peak_reserved FROM memory_chunk INDEXED BY memory_peak"
-           " WHERE allocator = ? AND position >= ? AND position < ? ORDER BY position",
-           info_->id, first_whole / kRows, last_whole / kRows);
-       row.next();) {
-    peak.reserved = std::max(peak.reserved, row.as<std::uint64_t>(2));
-    if (row.as<std::uint64_t>(1) <= highest_bytes) continue;
-    highest_bytes = row.as<std::uint64_t>(1);
-    highest = std::clamp(row.integer(0), first_whole / kRows, last_whole / kRows - 1);
+  for (const ChunkPeak& chunk : chunk_peaks(first_whole, last_whole)) {
+    peak.reserved = std::max(peak.reserved, chunk.reserved);
+    if (chunk.allocated <= highest_bytes) continue;
+    highest_bytes = chunk.allocated;
+    highest = chunk.position;
   }
   if (highest) raise_to_peak(*highest * kRows, (*highest + 1) * kRows, peak);
   raise_to_peak(last_whole, last, peak);

@@ -26,6 +26,14 @@ class MemoryReader {
     std::int64_t position = 0;  // the first at which `allocated` was reached
   };
 
+  // From the index, without reading the chunk.
+  struct ChunkPeak {
+    std::int64_t position = 0;  // of the chunk
+    std::int64_t end_ns = 0;
+    std::uint64_t allocated = 0;
+    std::uint64_t reserved = 0;
+  };
+
   MemoryReader(StoreReader& reader, const AllocatorInfo& info) : reader_(&reader), info_(&info) {}
 
   [[nodiscard]] StoreReader& store() const { return *reader_; }
@@ -43,6 +51,8 @@ class MemoryReader {
   LiveMemory live_at(std::int64_t position);
   // Over the positions from `first` to `last`, both included.
   Peak peak(std::int64_t first, std::int64_t last);
+  // Of the chunks that have events from `first` up to `last`.
+  std::vector<ChunkPeak> chunk_peaks(std::int64_t first, std::int64_t last);
 
   void for_each_incident(TimeRange range, const std::function<void(const StoredIncident&)>& visit);
 

@@ -111,12 +111,11 @@ void SiteTotals::apply(std::span<const MemoryRow> rows) {
     for (const auto sum : kSiteSums) total.*sum += one.change.*sum;
     one = {};
   };
-  constexpr std::array<std::uint64_t, 8> kSigns{1, UINT64_MAX, 0, 0, 0, UINT64_MAX, 1, 0};
   for (const MemoryRow& row : rows) {
     Recent& one = recent[number(row.origin.site) % recent.size()];
     if (one.site != row.origin.site) [[unlikely]]
       flush(one);
-    const std::uint64_t sign = kSigns[number(row.op)];
+    const std::uint64_t sign = row.live_sign();
     const std::uint64_t is_new = row.is_new_allocation() ? 1 : 0;
     one.site = row.origin.site;
     one.is_used = true;

@@ -74,6 +74,11 @@ struct MemoryRow {
   [[nodiscard]] prof_mobility mobility() const {
     return static_cast<prof_mobility>(std::min<unsigned>(flags & kMobilityMask, PROF_EXEMPT));
   }
+  // What it does to its site's live blocks: 1, 0, or -1 as it wraps.
+  [[nodiscard]] std::uint64_t live_sign() const {
+    static constexpr std::array<std::uint64_t, 8> kSigns{1, UINT64_MAX, 0, 0, 0, UINT64_MAX, 1, 0};
+    return kSigns[number(op)];
+  }
   [[nodiscard]] bool is_new_allocation() const {
     return op == MemoryOp::Allocate && (flags & kListed) == 0;
   }

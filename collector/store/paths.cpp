@@ -1,5 +1,8 @@
 #include "collector/store/paths.hpp"
 
+#include <algorithm>
+#include <utility>
+
 namespace prof::store {
 namespace {
 
@@ -17,6 +20,42 @@ PathId PathTotals::find_or_add(std::uint64_t key, PathId parent, NameId name) {
   nodes_.push_back({.parent = parent, .name = name});
   by_key_.emplace(key, path);
   return path;
+}
+
+PathTotals PathTotals::bottom_up(std::uint32_t max_depth) const {
+  constexpr std::size_t kMaxReversed = 500'000;
+  // A level at a time, so that the limit costs only the most distant callers.
+  struct Walk {
+    std::uint32_t leaf;
+    PathId caller;
+    PathId reversed = PathId::Root;
+  };
+  std::vector<Walk> walks;
+  for (auto path = static_cast<std::uint32_t>(kFirstNode); path < nodes_.size(); ++path) {
+    if (nodes_[path].calls != 0) walks.push_back({.leaf = path, .caller = PathId{path}});
+  }
+  std::ranges::stable_sort(walks, std::greater(), [&](const Walk& walk) {
+    return nodes_[walk.leaf].duration - nodes_[walk.leaf].in_children;
+  });
+  PathTotals result(kMaxReversed);
+  result.nodes_[number(PathId::Omitted)].calls = omitted_spans();
+  for (std::uint32_t depth = 0; depth < max_depth && !walks.empty(); ++depth) {
+    for (Walk& walk : walks) {
+      const Node& leaf = nodes_[walk.leaf];
+      const Node& caller = nodes_[number(walk.caller)];
+      const PathId callee = std::exchange(walk.reversed, result.child(walk.reversed, caller.name));
+      walk.caller = walk.reversed == PathId::Omitted ? PathId::Root : caller.parent;
+      if (walk.reversed == PathId::Omitted && depth > 0) continue;
+      const std::int64_t self = leaf.duration - leaf.in_children;
+      Node& node = result.nodes_[number(walk.reversed)];
+      node.calls += leaf.calls;
+      node.unfinished += leaf.unfinished;
+      node.duration += self;
+      if (depth > 0) result.nodes_[number(callee)].in_children += self;
+    }
+    std::erase_if(walks, [](const Walk& walk) { return walk.caller == PathId::Root; });
+  }
+  return result;
 }
 
 std::string_view PathTotals::encode(BlobWriter& writer) const {

@@ -50,6 +50,9 @@ class PathTotals {
     node.in_children += sign * span.value;
   }
 
+  // Each path's self time, along the path in reverse: a name, its caller, and so on.
+  [[nodiscard]] PathTotals bottom_up(std::uint32_t max_depth) const;
+
   // A parent comes before its children.
   [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
   [[nodiscard]] std::int64_t omitted_spans() const { return nodes_[number(PathId::Omitted)].calls; }

@@ -44,6 +44,16 @@ StoreReader::StoreReader(std::filesystem::path path, sqlite::Database database)
   allocators_ = read_allocators(database_);
 }
 
+StoreReader::StoreReader(const StoreReader& first, sqlite::Database database)
+    : path_(first.path_),
+      database_(std::move(database)),
+      state_(first.state_),
+      allocators_(first.allocators_),
+      tails_(first.tails_),
+      tails_by_id_(first.tails_by_id_),
+      chunks_(kChunkCacheBytes / 4),
+      name_pages_(kNameCacheBytes / 4) {}
+
 void StoreReader::throw_corrupt(std::string_view what) const {
   throw Error(fmt::format("{} is corrupt: {}", path_.string(), what));
 }
@@ -271,7 +281,7 @@ std::optional<std::vector<Cell>> StoreReader::zoom_summary(LaneId lane, unsigned
                                                            std::int64_t position,
                                                            unsigned max_shift) {
   // It may have been written since the trace was opened.
-  if ((position + 1) << (level * kZoomFanOutBits) > sealed_count(lane)) return std::nullopt;
+  if ((position + 1) * chunks_under(level) > sealed_count(lane)) return std::nullopt;
   sqlite::Rows row = database_.query(
       "SELECT cells FROM zoom WHERE lane = ? AND level = ? AND position = ? AND shift <= ?", lane,
       level, position, max_shift);

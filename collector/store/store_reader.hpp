@@ -58,6 +58,8 @@ class StoreReader {
  public:
   // `path` is its name in messages.
   StoreReader(std::filesystem::path path, sqlite::Database database);
+  // For another thread, through another connection to the same file. It has smaller caches.
+  StoreReader(const StoreReader& first, sqlite::Database database);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const State& state() const { return state_; }

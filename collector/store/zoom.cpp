@@ -25,7 +25,8 @@ void Fold::add(const Cell& cell) {
   merged.end = cell.end;
   merged.count += cell.count;
   merged.busy += cell.busy;
-  merged.has_unfinished |= cell.has_unfinished;
+  merged.flags |= cell.flags;
+  merged.last = cell.last;
   merged.lowest = std::fmin(merged.lowest, cell.lowest);
   merged.highest = std::fmax(merged.highest, cell.highest);
   if (cell.longest_duration > merged.longest_duration) {
@@ -62,9 +63,9 @@ void Fold::add(const Chunk& chunk, LaneKind kind, std::size_t first, std::size_t
               .longest = chunk.id_of(longest),
               .longest_duration = longest_duration,
               .name = rows[longest].name,
-              .has_unfinished = (flags & Row::kUnfinished) != 0};
+              .flags = flags & (Row::kUnfinished | Row::kStall)};
     if (kind == LaneKind::Counter) {
-      cell.lowest = cell.highest = rows[first].sample();
+      cell.lowest = cell.highest = cell.last = rows[next - 1].sample();
       for (std::size_t index = first; index < next; ++index) {
         cell.lowest = std::fmin(cell.lowest, rows[index].sample());
         cell.highest = std::fmax(cell.highest, rows[index].sample());
@@ -89,9 +90,10 @@ std::string_view encode_cells(BlobWriter& writer, const std::vector<Cell>& cells
   put([](const Cell& cell) { return cell.longest; });
   put([](const Cell& cell) { return cell.longest_duration; });
   put([](const Cell& cell) { return cell.name; });
-  put([](const Cell& cell) { return cell.has_unfinished; });
+  put([](const Cell& cell) { return cell.flags; });
   put([](const Cell& cell) { return std::bit_cast<std::uint64_t>(cell.lowest); });
   put([](const Cell& cell) { return std::bit_cast<std::uint64_t>(cell.highest); });
+  put([](const Cell& cell) { return std::bit_cast<std::uint64_t>(cell.last); });
   return writer.finish();
 }
 
@@ -120,9 +122,10 @@ std::vector<Cell> decode_cells(BlobReader& reader, std::string_view blob) {
   get([](Cell& cell, std::uint64_t id) { cell.longest = SpanId{id}; });
   get([&](Cell& cell, std::uint64_t duration) { cell.longest_duration = amount(duration); });
   get([](Cell& cell, std::uint64_t name) { cell.name = static_cast<NameId>(name); });
-  get([](Cell& cell, std::uint64_t flag) { cell.has_unfinished = flag != 0; });
+  get([](Cell& cell, std::uint64_t flags) { cell.flags = static_cast<unsigned>(flags); });
   get([](Cell& cell, std::uint64_t bits) { cell.lowest = std::bit_cast<double>(bits); });
   get([](Cell& cell, std::uint64_t bits) { cell.highest = std::bit_cast<double>(bits); });
+  get([](Cell& cell, std::uint64_t bits) { cell.last = std::bit_cast<double>(bits); });
   return cells;
 }
 

@@ -12,6 +12,9 @@ namespace prof::store {
 
 // A summary of level n covers 2^(n * kZoomFanOutBits) chunks.
 constexpr unsigned kZoomFanOutBits = 4;
+constexpr std::int64_t chunks_under(unsigned level) {
+  return std::int64_t{1} << (level * kZoomFanOutBits);
+}
 
 struct Cell {
   std::int64_t start = 0;
@@ -21,10 +24,12 @@ struct Cell {
   SpanId longest{};
   std::int64_t longest_duration = 0;
   NameId name{};
-  bool has_unfinished = false;
+  unsigned flags = 0;  // Row::kUnfinished and Row::kStall, of any of its rows
   double lowest = 0;
   double highest = 0;
+  double last = 0;
 
+  [[nodiscard]] bool has(unsigned flag) const { return (flags & flag) != 0; }
   bool operator==(const Cell&) const = default;
 };
 

@@ -59,7 +59,7 @@ class EventScan {
     return {.lane = &lane_, .chunk = slice_.chunk.get(), .index = index_};
   }
 
-  // In place of next(), for a filter with no name or parent.
+  // In place of next(). A slice also has the rows that a name or a parent would leave out.
   bool next_slice();
   [[nodiscard]] const Slice& slice() const { return slice_; }
   [[nodiscard]] const store::LaneInfo& lane() const { return lane_; }

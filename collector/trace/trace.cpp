@@ -2,7 +2,6 @@
 #include <prof/trace.hpp>
 
 #include <algorithm>
-#include <bit>
 
 #include "collector/base/units.hpp"
 #include "collector/import/open.hpp"
@@ -40,8 +39,19 @@ void for_each(const trace::View& view, LaneKind kind, const Filter& filter,
 }  // namespace
 
 Trace Trace::open(const std::filesystem::path& path, const Progress& progress) {
-  return Trace(std::make_shared<trace::View>(
-      std::make_shared<store::StoreReader>(path, import::open_any(path, progress)), TimeRange{}));
+  return open_for_threads(path, 1, progress).front();
+}
+
+std::vector<Trace> Trace::open_for_threads(const std::filesystem::path& path, std::size_t count,
+                                           const Progress& progress) {
+  std::vector<Trace> traces;
+  for (sqlite::Database& database : import::open_any(path, count, progress)) {
+    auto reader = traces.empty() ? std::make_shared<store::StoreReader>(path, std::move(database))
+                                 : std::make_shared<store::StoreReader>(traces[0].view().reader(),
+                                                                        std::move(database));
+    traces.push_back(Trace(std::make_shared<trace::View>(std::move(reader), TimeRange{})));
+  }
+  return traces;
 }
 
 Trace Trace::window(TimeRange range) const {
@@ -189,28 +199,9 @@ std::vector<Lane> Trace::lanes(TrackId track) const {
   return lanes;
 }
 
-std::vector<ZoomCell> Trace::zoom(LaneId lane, TimeRange range, std::int64_t resolution_ns) const {
-  const auto resolution =
-      static_cast<std::uint64_t>(std::clamp<std::int64_t>(resolution_ns, 1, store::kMaxTimeNs));
-  const auto shift = static_cast<unsigned>(std::bit_width(resolution)) - 1;
-  Presenter presenter(view_->reader());
-  std::vector<ZoomCell> cells;
-  for (const store::Cell& cell :
-       trace::zoom_cells(view_->reader(), lane, trace::intersect(range, view_->window()), shift)) {
-    const store::Name name = presenter.name(cell.name);
-    cells.push_back({.start_ns = cell.start,
-                     .end_ns = cell.end,
-                     .count = cell.count,
-                     .busy_ns = cell.busy,
-                     .longest = cell.longest,
-                     .longest_ns = cell.longest_duration,
-                     .name = std::string(name.text),
-                     .kind = name.kind,
-                     .has_unfinished = cell.has_unfinished,
-                     .lowest = cell.lowest,
-                     .highest = cell.highest});
-  }
-  return cells;
+Zoom Trace::zoom(LaneId lane, TimeRange range, std::int64_t resolution_ns) const {
+  return trace::zoom(view_->reader(), lane, trace::intersect(range, view_->window()),
+                     resolution_ns);
 }
 
 void Trace::check(const Progress& progress) const {

@@ -43,9 +43,11 @@ class ProgressMeter {
 
   void add(std::size_t events = 1) {
     done_ += static_cast<std::int64_t>(events);
-    if (done_ < next_ || !progress_) return;
+    if (done_ >= next_) report();
+  }
+  void report() {
     next_ = done_ + kEventsPerCall;
-    progress_(done_, total_);
+    if (progress_) progress_(done_, total_);
   }
 
  private:

@@ -1,11 +1,14 @@
 #include "collector/trace/zoom_query.hpp"
 
 #include <algorithm>
+#include <bit>
 
-#include "collector/trace/lane_cursor.hpp"
+#include "collector/trace/event_scan.hpp"
 
 namespace prof::trace {
 namespace {
+
+using store::chunks_under;
 
 // Takes each part of the lane from the highest summary that is fine enough.
 class ZoomQuery {
@@ -26,10 +29,6 @@ class ZoomQuery {
   }
 
  private:
-  static std::int64_t chunks_under(unsigned level) {
-    return std::int64_t{1} << (level * store::kZoomFanOutBits);
-  }
-
   void visit(unsigned level, std::int64_t position) {
     const std::int64_t first = position * chunks_under(level);
     if (first >= end_ || first + chunks_under(level) <= first_) return;
@@ -56,6 +55,19 @@ class ZoomQuery {
   std::int64_t end_;
 };
 
+std::optional<store::Cell> sample_before(store::StoreReader& reader, LaneId lane,
+                                         std::int64_t time) {
+  std::int64_t position = seek(reader, lane, time);
+  if (position == reader.chunk_count(lane) || reader.chunk_at(lane, position).start_ns >= time)
+    --position;
+  if (position < 0) return std::nullopt;
+  const Slice before = slice_of(reader.load(reader.chunk_at(lane, position), true), {0, time});
+  if (before.last == 0) return std::nullopt;
+  store::Fold fold(0);
+  fold.add(*before.chunk, LaneKind::Counter, before.last - 1, before.last);
+  return fold.cells().front();
+}
+
 }  // namespace
 
 std::vector<store::Cell> zoom_cells(store::StoreReader& reader, LaneId lane, TimeRange range,
@@ -72,6 +84,42 @@ std::vector<store::Cell> zoom_cells(store::StoreReader& reader, LaneId lane, Tim
     return cell.end < range.start_ns || cell.start >= range.end_ns;
   });
   return cells;
+}
+
+Zoom zoom(store::StoreReader& reader, LaneId lane, TimeRange range, std::int64_t resolution_ns) {
+  const auto resolution =
+      static_cast<std::uint64_t>(std::clamp<std::int64_t>(resolution_ns, 1, store::kMaxTimeNs));
+  std::vector<store::Cell> cells =
+      zoom_cells(reader, lane, range, static_cast<unsigned>(std::bit_width(resolution)) - 1);
+  if (reader.lane(lane).kind == LaneKind::Counter &&
+      (cells.empty() || cells.front().start > range.start_ns)) {
+    if (const auto before = sample_before(reader, lane, range.start_ns))
+      cells.insert(cells.begin(), *before);
+  }
+  Presenter presenter(reader);
+  absl::flat_hash_map<store::NameId, std::uint32_t> indexes;
+  Zoom result;
+  result.cells.reserve(cells.size());
+  for (const store::Cell& cell : cells) {
+    const auto [index, is_new] = indexes.try_emplace(cell.name, result.names.size());
+    if (is_new) {
+      const store::Name name = presenter.name(cell.name);
+      result.names.push_back({std::string(name.text), name.kind});
+    }
+    result.cells.push_back({.start_ns = cell.start,
+                            .end_ns = cell.end,
+                            .count = cell.count,
+                            .busy_ns = cell.busy,
+                            .longest = cell.longest,
+                            .longest_ns = cell.longest_duration,
+                            .name = index->second,
+                            .has_unfinished = cell.has(store::Row::kUnfinished),
+                            .has_stall = cell.has(store::Row::kStall),
+                            .lowest = cell.lowest,
+                            .highest = cell.highest,
+                            .last = cell.last});
+  }
+  return result;
 }
 
 }  // namespace prof::trace

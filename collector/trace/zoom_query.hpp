@@ -10,4 +10,7 @@ namespace prof::trace {
 std::vector<store::Cell> zoom_cells(store::StoreReader& reader, LaneId lane, TimeRange range,
                                     unsigned shift);
 
+// What Trace::zoom() returns.
+Zoom zoom(store::StoreReader& reader, LaneId lane, TimeRange range, std::int64_t resolution_ns);
+
 }  // namespace prof::trace

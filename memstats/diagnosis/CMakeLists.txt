@@ -1,5 +1,6 @@
 # The diagnosis of a stored trace. It is part of prof::collector, whose CMakeLists.txt adds it.
 add_library(prof_diagnosis STATIC
+  blame.cpp
   blocks.cpp
   failures.cpp
   growth.cpp
@@ -9,6 +10,7 @@ add_library(prof_diagnosis STATIC
   page_map.cpp
   simulator.cpp
   steps.cpp
+  timeline.cpp
   usage.cpp
   what_if.cpp)
 target_link_libraries(prof_diagnosis PUBLIC prof_trace PRIVATE prof_options)

@@ -55,6 +55,15 @@ void draw_map(const BlockMap& map, const std::vector<const Piece*>& matches, std
     report.segments.push_back(describe_segment(map, segment, report.cell_bytes));
 }
 
+void describe_used(store::StoreReader& reader, const store::MemoryRow& row, TracedBlock& block) {
+  if (row.stream != 0) block.stream = row.stream;
+  block.requested_bytes = row.requested_bytes();
+  block.alloc_ns = row.time;
+  block.span = row.origin.span;
+  block.tag = store::read_label(reader, row.label);
+  block.mobility = row.mobility();
+}
+
 }  // namespace
 
 MemoryBlocks memory_blocks(const Trace& trace, AllocatorId allocator, const BlockOptions& options) {
@@ -62,7 +71,8 @@ MemoryBlocks memory_blocks(const Trace& trace, AllocatorId allocator, const Bloc
   const std::int64_t position = std::clamp(options.sequence.value_or(last), first, last);
   const memstats::Moment moment = memstats::moment_at(log, position);
   const BlockMap& map = moment.map;
-  MemoryBlocks report{.time_ns = options.sequence ? memstats::event_before(log, position).time
+  MemoryBlocks report{.sequence = position,
+                      .time_ns = options.sequence ? memstats::event_before(log, position).time
                                                   : std::min(trace.extent().end_ns,
                                                              trace.view().window().end_ns - 1),
                       .allocated_bytes = log.totals_at(position).allocated};
@@ -99,15 +109,36 @@ MemoryBlocks memory_blocks(const Trace& trace, AllocatorId allocator, const Bloc
     const store::MemoryRow& row = moment.blocks[piece->block];
     const auto [index, is_new] = site_indexes.try_emplace(row.origin.site, report.sites.size());
     if (is_new) report.sites.push_back(names.site(row.origin.site));
-    if (row.stream != 0) block.stream = row.stream;
-    block.requested_bytes = row.requested_bytes();
-    block.alloc_ns = row.time;
-    block.span = row.origin.span;
+    describe_used(log.store(), row, block);
     block.site = index->second;
-    block.tag = store::read_label(log.store(), row.label);
-    block.mobility = row.mobility();
   }
   return report;
+}
+
+std::optional<BlockLife> memory_block(const Trace& trace, AllocatorId allocator,
+                                      std::int64_t sequence, std::uint64_t address,
+                                      const Progress& progress) {
+  auto [log, first, last] = trace::MemoryWindow(trace.view(), allocator);
+  const std::int64_t start = std::clamp(sequence, first, last);
+  const std::vector<store::MemoryRow> live = log.live_at(start).take_blocks();
+  const auto row = std::ranges::find_if(live, [=](const store::MemoryRow& one) {
+    return address - one.address < std::max<std::uint64_t>(one.bytes, 1);
+  });
+  if (row == live.end()) return std::nullopt;
+  BlockLife life{.block = {.address = row->address, .bytes = row->bytes},
+                 .site = store::read_site(log.store(), row->origin.site)};
+  describe_used(log.store(), *row, life.block);
+  for (std::int64_t position = start; position < last;) {
+    if (progress) progress(position - start, last - start);
+    for (const store::MemoryRow& event : log.rows(position, last)) {
+      ++position;
+      if (event.address != row->address || event.op != store::MemoryOp::Free) continue;
+      life.free_ns = event.time;
+      life.freed_in = event.origin.span;
+      return life;
+    }
+  }
+  return life;
 }
 
 }  // namespace prof

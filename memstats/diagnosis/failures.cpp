@@ -153,7 +153,9 @@ class Diagnosis {
       const store::SiteTotal held = growth.held_in(totals);
       const SiteUse use =
           is_leak ? growth.grown(held) : SiteUse{growth.site, held.live_bytes, held.live_blocks};
-      if (use.bytes > 0) result_.blamed.push_back({use, growth.bytes_per_step});
+      if (use.bytes > 0)
+        result_.blamed.push_back(
+            {use, growth.bytes_per_step, {}, is_leak ? growth.steady_until_ns : -1});
     }
     for (const auto& [site, total] : memstats::holders(totals)) {
       if (!is_leak && !history_.growth_of.contains(site))

@@ -82,11 +82,6 @@ class Samples {
     std::uint64_t blocks;
   };
 
-  static Site without_numbers(Site site) {
-    for (std::string& scope : site.path) scope = store::without_numbers(scope);
-    return site;
-  }
-
   // The count of blocks shows a leak that one large block of changing size hides.
   template <class Visit>
   bool look_at(const std::vector<SiteId>& sites, std::size_t min_rises, Visit visit) {

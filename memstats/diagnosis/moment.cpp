@@ -37,6 +37,11 @@ bool is_listed_before(const SiteUse& a, const SiteUse& b) {
          std::tie(a.bytes, b.site.path, b.site.tag, b.site.stack);
 }
 
+Site without_numbers(Site site) {
+  for (std::string& scope : site.path) scope = store::without_numbers(scope);
+  return site;
+}
+
 Site SiteNames::site(store::SiteId site) {
   return store::describe_site(
       site, [this](store::SiteId id) { return node(id); },

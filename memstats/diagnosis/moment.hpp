@@ -25,6 +25,9 @@ std::vector<std::pair<store::SiteId, store::SiteTotal>> holders(const store::Sit
 // The larger, and then by name, so that a copy of a trace gives the same report.
 bool is_listed_before(const SiteUse& a, const SiteUse& b);
 
+// With # for each number in its scopes.
+Site without_numbers(Site site);
+
 // Reads sites, and each node of their tree only once.
 class SiteNames {
  public:

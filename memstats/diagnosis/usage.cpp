@@ -1,4 +1,4 @@
-// How much was in use: at the end, at the peak, and over time.
+// How much was in use: at the end, and at the peak.
 #include <absl/strings/match.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -54,25 +54,6 @@ MemoryUsage memory_usage(const Trace& trace, AllocatorId allocator) {
   // Some imported traces have only the total of their segments.
   if (moment.map.segments().empty()) usage.free_bytes = end.reserved() - end.allocated;
   return usage;
-}
-
-std::vector<MemoryLevel> memory_timeline(const Trace& trace, AllocatorId allocator,
-                                         std::size_t count) {
-  auto [log, position, last] = trace::MemoryWindow(trace.view(), allocator);
-  const TimeRange extent = trace.extent();
-  const auto time_at = [&](std::size_t index) {
-    const auto length = static_cast<double>(extent.end_ns - extent.start_ns);
-    return extent.start_ns + static_cast<std::int64_t>(length * static_cast<double>(index) /
-                                                       static_cast<double>(count));
-  };
-  std::vector<MemoryLevel> levels;
-  for (std::size_t index = 0; index < count; ++index) {
-    const std::int64_t end =
-        index + 1 < count ? std::clamp(log.position_at(time_at(index + 1)), position, last) : last;
-    const store::MemoryReader::Peak peak = log.peak(std::exchange(position, end), end);
-    levels.push_back({time_at(index), peak.allocated, peak.reserved});
-  }
-  return levels;
 }
 
 MemoryPeak memory_peak(const Trace& trace, AllocatorId allocator) {

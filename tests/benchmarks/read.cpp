@@ -21,14 +21,14 @@ std::vector<double> frame_ms(const prof::Trace& trace, prof::TrackId track) {
   for (double& frame : frames) {
     const auto width = static_cast<std::int64_t>(std::exp(log_width(random)));
     const std::int64_t start = std::uniform_int_distribution<std::int64_t>(0, end - width)(random);
-    frame =
-        bench::ns_per_call(
-            1,
-            [&](std::int64_t) {
-              for (const prof::Lane& lane : lanes)
-                bench::keep(trace.zoom(lane.id, {start, start + width}, width / kPixels).size());
-            }) /
-        1e6;
+    frame = bench::ns_per_call(
+                1,
+                [&](std::int64_t) {
+                  for (const prof::Lane& lane : lanes)
+                    bench::keep(
+                        trace.zoom(lane.id, {start, start + width}, width / kPixels).cells.size());
+                }) /
+            1e6;
   }
   std::ranges::sort(frames);
   return frames;

@@ -114,5 +114,14 @@ TEST(Sql, RefusesWhatIsNotOneReadingStatement) {
               testing::ElementsAre("7"));
 }
 
+TEST(Sql, AnEndlessQueryThatReadsNoTableCanBeCancelled) {
+  TestTrace test;
+  Query query(
+      test.close(1),
+      "with recursive n(i) as (select 1 union all select i + 1 from n) select max(i) from n",
+      [](std::int64_t, std::int64_t) { throw std::range_error("enough"); });
+  EXPECT_THROW(query.next(), std::range_error);
+}
+
 }  // namespace
 }  // namespace prof::test

@@ -33,7 +33,7 @@ std::vector<Cell> plain_zoom(const std::vector<PlainSpan>& spans, TimeRange rang
 
 std::vector<Cell> zoom(const Trace& trace, LaneId lane, TimeRange range, std::int64_t step) {
   std::vector<Cell> cells;
-  for (const ZoomCell& cell : trace.zoom(lane, range, step)) {
+  for (const ZoomCell& cell : trace.zoom(lane, range, step).cells) {
     cells.emplace_back(cell.start_ns, cell.end_ns, cell.count, cell.busy_ns, cell.longest_ns,
                        cell.longest);
   }
@@ -69,6 +69,20 @@ TEST(Zoom, SummariesOfEveryLevelAgreeWithTheSpans) {
   }
 }
 
+TEST(Zoom, ACounterHasItsValueBetweenSamples) {
+  TestTrace test;
+  tree::TrackBuilder& track = test.add_track();
+  for (int sample = 0; sample < 20'000; ++sample)
+    track.counter(test.builder().intern("depth"), sample + (sample >= 8192 ? 1'000'000 : 0),
+                  sample % 100);
+  const TrackId id = track.track().id;
+  const Trace trace = test.close(2'000'000);
+  const LaneId lane = trace.lanes(id).at(0).id;
+  EXPECT_EQ(trace.zoom(lane, {}, 1 << 16).cells.at(0).last, 91);
+  EXPECT_EQ(trace.zoom(lane, {500'000, 500'100}, 1).cells.at(0).last, 91);
+  EXPECT_EQ(trace.zoom(lane, {1'500'000, 1'500'100}, 1).cells.at(0).last, 99);
+}
+
 TEST(Zoom, ARareLongSpanAndACounterSpikeStayVisible) {
   TestTrace test;
   tree::TrackBuilder& track = test.add_track();
@@ -83,13 +97,14 @@ TEST(Zoom, ARareLongSpanAndACounterSpikeStayVisible) {
   const Trace trace = test.close(now);
   ASSERT_EQ(trace.lanes(id).size(), 2U);
   for (const Lane& lane : trace.lanes(id)) {
-    const std::vector<ZoomCell> cells = trace.zoom(lane.id, {}, now / 100);
+    const auto [cells, names] = trace.zoom(lane.id, {}, now / 100);
     EXPECT_LE(cells.size(), 201U);
     if (lane.kind == LaneKind::Counter) {
       EXPECT_EQ(lane.name, "depth");
       EXPECT_EQ(std::ranges::max(cells, {}, &ZoomCell::highest).highest, 99.5);
     } else {
-      EXPECT_EQ(std::ranges::count(cells, "rare", &ZoomCell::name), 1);
+      const auto rare = std::ranges::find(names, "rare", &Zoom::Name::text) - names.begin();
+      EXPECT_EQ(std::ranges::count(cells, rare, &ZoomCell::name), 1);
     }
   }
 }

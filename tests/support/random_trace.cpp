@@ -90,6 +90,48 @@ std::vector<PlainSpan> RandomTrace::expected() const {
   return with_self_times(spans);
 }
 
+Trace random_device_trace(TestTrace& test) {
+  tree::TraceBuilder& builder = test.builder();
+  tree::TrackBuilder& thread = test.add_track();
+  Device device{.process = ProcessId{1}, .type = "test"};
+  builder.put_device(device);
+  const Track stream{.process = ProcessId{1}, .kind = TrackKind::Stream, .device = device.id};
+  const std::array streams{&builder.add_stream(stream), &builder.add_stream(stream)};
+  std::mt19937_64 random(2);
+  const auto pick = [&](std::int64_t below) {
+    return static_cast<std::int64_t>(random() >> 1) % below;
+  };
+  std::vector<std::pair<store::Row, tree::StreamBuilder::Launch>> work;
+  std::int64_t now = 0;
+  for (std::uint64_t token = 1, depth = 0; token < 30'000; ++token) {
+    if (pick(4) < static_cast<std::int64_t>(depth)) {
+      thread.end_innermost(now += pick(9));
+      --depth;
+    } else if (pick(2) == 0) {
+      thread.begin(builder.intern(std::to_string(pick(3))), now += pick(9), token);
+      ++depth;
+    } else {
+      thread.begin(builder.intern("launch", Kind::Runtime), now += pick(9), token);
+      const tree::StreamBuilder::Launch launch = thread.mark_as_launch();
+      thread.end_innermost(now += 5);
+      for (std::int64_t count = pick(3); count > 0; --count) {
+        const std::int64_t start = now + pick(300);
+        const store::NameId name = pick(3) == 0 ? builder.intern("copy", Kind::Memcpy)
+                                                : builder.intern("kernel", Kind::Kernel);
+        work.emplace_back(store::Row{.start = start,
+                                     .end = start + pick(20),
+                                     .name = name,
+                                     .bits = store::Row::kOnDevice},
+                          pick(20) == 0 ? std::nullopt : launch);
+      }
+    }
+  }
+  for (std::size_t first = 0; first + 100 < work.size(); first += 100)
+    std::shuffle(&work[first], &work[first + 100], random);
+  for (const auto& [row, launch] : work) streams[random() % 2]->add_span(row, launch, "");
+  return test.close(now + 400);
+}
+
 std::vector<PlainSpan> clipped(const std::vector<PlainSpan>& spans, TimeRange range) {
   std::vector<PlainSpan> kept;
   for (PlainSpan span : spans) {

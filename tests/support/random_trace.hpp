@@ -55,6 +55,9 @@ class RandomTrace : public TestTrace {
   std::int64_t now_ = 0;
 };
 
+// Nested and recursive scopes launch work on two streams, which arrives shuffled.
+Trace random_device_trace(TestTrace& test);
+
 // Plain code for what Trace::window() does.
 std::vector<PlainSpan> clipped(const std::vector<PlainSpan>& spans, TimeRange range);
 

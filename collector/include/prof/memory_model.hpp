@@ -61,6 +61,8 @@ struct Site {
   [[nodiscard]] const Frame* own_frame() const;
   // As in "forward > matmul > model.py:41 (attend) [weights]". Of a long path, only the ends.
   [[nodiscard]] std::string label() const;
+  // A coarser name than label(), which similar sites share: the tag, the own frame or the scope.
+  [[nodiscard]] std::string owner() const;
   bool operator==(const Site&) const = default;
 };
 

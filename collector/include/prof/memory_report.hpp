@@ -42,9 +42,23 @@ struct MemoryLevel {
   std::uint64_t allocated_bytes = 0;
   std::uint64_t reserved_bytes = 0;
 };
-// In `count` stretches of the same length.
+// In `count` stretches of the same length. A peak may show up to `slack_ns` from where it was,
+// which spares most of the reading in a long log.
 std::vector<MemoryLevel> memory_timeline(const Trace& trace, AllocatorId allocator,
-                                         std::size_t count);
+                                         std::size_t count, std::int64_t slack_ns = 0);
+
+// The values of Site::owner() that held most at any of a few instants, the largest first.
+std::vector<std::string> memory_owners(const Trace& trace, AllocatorId allocator, std::size_t most);
+
+// Who held the allocated bytes when they were highest, in one stretch of time.
+struct OwnedLevel {
+  std::int64_t start_ns = 0;
+  std::vector<std::uint64_t> bytes{};  // for each owner, and then for all the others
+};
+// In `count` stretches of the same length, or in fewer where the log is long.
+std::vector<OwnedLevel> memory_by_owner(const Trace& trace, AllocatorId allocator,
+                                        const std::vector<std::string>& owners, std::size_t count,
+                                        const Progress& progress = {});
 
 // What the driver said was in use on a device, and what accounts for it.
 struct DeviceLedger {
@@ -134,6 +148,7 @@ struct BlockOptions {
 };
 
 struct MemoryBlocks {
+  std::int64_t sequence = 0;
   std::int64_t time_ns = 0;
   std::uint64_t allocated_bytes = 0;
   std::uint64_t free_bytes = 0;
@@ -147,12 +162,25 @@ struct MemoryBlocks {
 MemoryBlocks memory_blocks(const Trace& trace, AllocatorId allocator,
                            const BlockOptions& options = {});
 
+// One block from its allocation to its free.
+struct BlockLife {
+  TracedBlock block;  // without its segment's pool and stream
+  Site site;
+  std::optional<std::int64_t> free_ns;
+  SpanId freed_in{};
+};
+// Of the block that holds `address` after `sequence` events, if one does. It reads on to the free.
+std::optional<BlockLife> memory_block(const Trace& trace, AllocatorId allocator,
+                                      std::int64_t sequence, std::uint64_t address,
+                                      const Progress& progress = {});
+
 enum class Verdict : std::uint8_t { Fragmentation, Leak, Capacity };
 std::string_view to_string(Verdict verdict);
 
 struct Blamed : SiteUse {
   std::optional<double> bytes_per_step;  // of a leak
   std::vector<std::uint64_t> addresses;  // of the blocks, for fragmentation
+  std::int64_t after_ns = -1;            // a leak's blocks are those made later than this
 };
 
 struct Remedy {
@@ -190,6 +218,10 @@ struct MemoryFailures {
 // Of more than `most`, it explains the first and the latest.
 MemoryFailures memory_failures(const Trace& trace, AllocatorId allocator, std::size_t most = 100,
                                const Progress& progress = {});
+
+// For each of the blocks at a failure, whether it is to blame. For want of capacity, those are the
+// blocks of the fewest sites that would have made room.
+std::vector<bool> memory_blame(const MemoryFailure& failure, const MemoryBlocks& blocks);
 
 enum class Policy : std::uint8_t { BestFit, SizeClasses, SplitLimit, Expandable };
 std::string_view to_string(Policy policy);

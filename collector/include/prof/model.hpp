@@ -138,13 +138,23 @@ struct ZoomCell {
   std::int64_t end_ns = 0;
   std::int64_t count = 0;
   std::int64_t busy_ns = 0;
-  SpanId longest{};  // the first of the longest, with its name
+  SpanId longest{};  // the first of the longest
   std::int64_t longest_ns = 0;
-  std::string name;
-  Kind kind{};
+  std::uint32_t name = 0;  // of the longest: an index into Zoom::names
   bool has_unfinished = false;
-  double lowest = 0;  // of a counter
+  bool has_stall = false;  // a thread waited for the collector
+  double lowest = 0;       // of a counter
   double highest = 0;
+  double last = 0;
+};
+
+struct Zoom {
+  struct Name {
+    std::string text;
+    Kind kind{};
+  };
+  std::vector<ZoomCell> cells;
+  std::vector<Name> names;
 };
 
 struct TraceInfo {

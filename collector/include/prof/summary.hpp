@@ -57,6 +57,17 @@ struct Summary {
 // A whole trace has its totals stored. A window is added up from its spans.
 Summary summarize(const Trace& trace, const SummaryOptions& options = {});
 
+// From min_ns to max_ns, both included.
+struct DurationBin {
+  std::int64_t min_ns = 0;
+  std::int64_t max_ns = 0;
+  std::int64_t calls = 0;
+};
+
+// The durations of one name, in `most` bins at most. They widen as the durations grow.
+std::vector<DurationBin> summarize_durations(const Trace& trace, const std::string& name, Kind kind,
+                                             std::size_t most, const Progress& progress = {});
+
 struct TreeNode {
   std::optional<std::size_t> parent;  // an index into CallTree::nodes
   std::uint32_t depth = 0;
@@ -76,6 +87,9 @@ struct TreeNode {
 struct TreeOptions {
   std::uint32_t max_depth = UINT32_MAX;  // levels to keep
   std::size_t top = SIZE_MAX;            // nodes to keep: the largest, with their ancestors
+  // The roots are then the names by their self time, and a node's children are its callers. Each
+  // has the calls and the time of its root that came by that way, and no device time or memory.
+  bool bottom_up = false;
   Progress progress{};
 };
 

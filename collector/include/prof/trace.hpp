@@ -36,6 +36,10 @@ class Trace {
   // recorded is read as of its last commit.
   static Trace open(const std::filesystem::path& path, const Progress& progress = {});
 
+  // The same, as `count` traces with a connection each, for as many threads. All see one commit.
+  static std::vector<Trace> open_for_threads(const std::filesystem::path& path, std::size_t count,
+                                             const Progress& progress = {});
+
   // The same trace with only what overlaps `range`, and spans clipped to it.
   [[nodiscard]] Trace window(TimeRange range) const;
 
@@ -70,9 +74,9 @@ class Trace {
 
   // What a lane shows of `range` at `resolution_ns` to a pixel, at a cost that follows the pixels
   // and not the events. The resolution is rounded down to a power of two. Events that start within
-  // one such step share a cell, and a longer span has its own. Cells are not clipped.
-  [[nodiscard]] std::vector<ZoomCell> zoom(LaneId lane, TimeRange range,
-                                           std::int64_t resolution_ns) const;
+  // one such step share a cell, and a longer span has its own. Cells are not clipped. A counter's
+  // begin with the sample before the range, which still holds at its start.
+  [[nodiscard]] Zoom zoom(LaneId lane, TimeRange range, std::int64_t resolution_ns) const;
 
   // Reads the whole file, and throws if any part of it is damaged.
   void check(const Progress& progress = {}) const;

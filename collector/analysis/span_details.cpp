@@ -1,0 +1,175 @@
+// What is above, below and beside one span.
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+#include <prof/navigation.hpp>
+
+#include "collector/analysis/span_record.hpp"
+#include "collector/trace/memory_scan.hpp"
+
+namespace prof {
+namespace {
+
+using store::Row;
+
+// A span can have a billion descendants, so each search gives up after this many rows.
+constexpr std::int64_t kMostRowsRead = 1 << 20;
+
+// Returns false once the list is full.
+template <class Item>
+bool add_to(Some<Item>& list, std::size_t most, Item item) {
+  list.has_more = list.items.size() >= most;
+  if (!list.has_more) list.items.push_back(std::move(item));
+  return !list.has_more;
+}
+
+class Surroundings {
+ public:
+  Surroundings(const Trace& trace, SpanRecord span, std::size_t most, const Progress& progress)
+      : trace_(trace),
+        view_(trace.view().whole()),
+        reader_(view_.reader()),
+        presenter_(reader_),
+        meter_(progress, 0),
+        most_(most),
+        details_{.span = std::move(span)} {}
+
+  SpanDetails gather() && {
+    add_ancestors();
+    if (span().on_device) {
+      if (!details_.ancestors.items.empty())
+        details_.launches.items.push_back({details_.ancestors.items.front(), without_args(span())});
+    } else if (!span().is_instant) {
+      add_children();
+      add_launches();
+      add_allocations();
+    }
+    return std::move(details_);
+  }
+
+ private:
+  [[nodiscard]] const SpanRecord& span() const { return details_.span; }
+  [[nodiscard]] TimeRange during() const { return {span().start_ns, span().end_ns + 1}; }
+  static SpanRecord without_args(SpanRecord span) {
+    span.args = "{}";
+    return span;
+  }
+
+  void add_ancestors() {
+    std::optional<SpanRecord> above = find_span(trace_, span().parent);
+    while (above && add_to(details_.ancestors, most_, without_args(*above)))
+      above = find_span(trace_, above->parent);
+  }
+
+  // `visit` returns false when it has had enough.
+  template <class Visit>
+  void scan(const store::LaneInfo& lane, TimeRange range, Visit visit) {
+    for (trace::LaneCursor cursor(reader_, lane.id, range); const auto slice = cursor.next();) {
+      meter_.add(slice->rows().size());
+      for (std::size_t index = slice->first; index < slice->last; ++index) {
+        if (!visit(trace::Event{&lane, slice->chunk.get(), index})) return;
+      }
+    }
+  }
+
+  void add_children() {
+    const std::uint32_t depth = reader_.lane(span().lane).depth;
+    for (const store::LaneInfo& lane : reader_.span_lanes(span().track, depth + 1)) {
+      scan(lane, during(), [&](const trace::Event& event) {
+        return event.row().parent != span().id ||
+               add_to(details_.children, most_, analysis::record_of(presenter_, event));
+      });
+    }
+    std::ranges::stable_sort(details_.children.items, {}, &SpanRecord::start_ns);
+  }
+
+  // The span and its descendants that are launches.
+  absl::flat_hash_map<SpanId, SpanRecord> find_calls() {
+    absl::flat_hash_map<SpanId, SpanRecord> calls;
+    absl::flat_hash_set<SpanId> inside;
+    const std::uint32_t depth = reader_.lane(span().lane).depth;
+    std::int64_t budget = kMostRowsRead / 8;
+    for (const store::LaneInfo& lane : reader_.lanes_of(span().track)) {
+      if (lane.kind != LaneKind::Span || lane.depth < depth) continue;
+      if (budget <= 0) break;
+      scan(lane, during(), [&](const trace::Event& event) {
+        if (event.id() == span().id || inside.contains(event.row().parent)) {
+          inside.insert(event.id());
+          if (event.row().has(Row::kLaunch))
+            calls.emplace(event.id(), analysis::record_of(presenter_, event));
+        }
+        return --budget > 0;
+      });
+    }
+    details_.launches.has_more = budget <= 0;
+    return calls;
+  }
+
+  void add_launches() {
+    const std::vector<store::LaneInfo> streams = reader_.stream_lanes(span().process);
+    if (streams.empty()) return;
+    const absl::flat_hash_map<SpanId, SpanRecord> calls = find_calls();
+    if (calls.empty()) return;
+    const std::int64_t lag = reader_.state().launch_lag_ns;
+    std::vector<Launch>& launches = details_.launches.items;
+    for (const store::LaneInfo& lane : streams) {
+      std::size_t in_lane = 0;
+      scan(lane, {span().start_ns - lag, span().end_ns + lag + 1}, [&](const trace::Event& event) {
+        const auto call = calls.find(event.row().parent);
+        if (call == calls.end()) return true;
+        launches.push_back({call->second, analysis::record_of(presenter_, event)});
+        return ++in_lane <= most_;
+      });
+      std::ranges::stable_sort(launches, {}, [](const Launch& one) { return one.work.start_ns; });
+      if (launches.size() <= most_) continue;
+      launches.resize(most_);
+      details_.launches.has_more = true;
+    }
+  }
+
+  void add_allocations() {
+    std::int64_t budget = kMostRowsRead;
+    Some<SpanAllocation>& list = details_.allocations;
+    for (trace::MemoryEventScan events(view_, {.range = during(), .process = span().process});
+         !list.has_more && events.next(); meter_.add()) {
+      const MemoryEvent& event = events.event();
+      list.has_more = --budget == 0;
+      if (event.track != span().track || !events.row().is_new_allocation()) continue;
+      add_to(list, most_,
+             {event.allocator, event.sequence + 1, event.time_ns, event.address, event.bytes,
+              std::string(event.label)});
+      list.has_more |= budget == 0;
+    }
+  }
+
+  const Trace& trace_;
+  trace::View view_;
+  store::StoreReader& reader_;
+  trace::Presenter presenter_;
+  trace::ProgressMeter meter_;
+  std::size_t most_;
+  SpanDetails details_;
+};
+
+}  // namespace
+
+std::optional<SpanRecord> find_span(const Trace& trace, SpanId id) {
+  store::StoreReader& reader = trace.view().reader();
+  const std::optional<store::FoundRow> found = reader.find_row(id);
+  if (!found) return std::nullopt;
+  const store::LaneInfo lane = reader.lane(found->chunk->lane);
+  if (lane.kind == LaneKind::Counter) return std::nullopt;
+  trace::Presenter presenter(reader);
+  const trace::Event event{&lane, found->chunk.get(), found->index};
+  SpanRecord span = analysis::record_of(presenter, event);
+  span.args = presenter.args(event);
+  return span;
+}
+
+std::optional<SpanDetails> span_details(const Trace& trace, SpanId id, std::size_t most,
+                                        const Progress& progress) {
+  std::optional<SpanRecord> span = find_span(trace, id);
+  if (!span) return std::nullopt;
+  return Surroundings(trace, std::move(*span), most, progress).gather();
+}
+
+}  // namespace prof
