@@ -1,0 +1,104 @@
+#include "viewer/model/outline.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "viewer/model/text.hpp"
+
+namespace prof::viewer {
+namespace {
+
+using Type = Source::Type;
+
+enum class KeyKind : std::uint8_t { Process = 1, Track, Counter, Allocator };
+
+template <class Id>
+std::uint64_t key_of(KeyKind kind, Id id) {
+  return static_cast<std::uint64_t>(kind) << 32 | static_cast<std::uint32_t>(id);
+}
+
+Source source_of(const Lane& lane, Type type) {
+  return {.type = type, .id = static_cast<std::uint32_t>(lane.id), .track = lane.track};
+}
+
+Group counter_group(const Lane& lane) {
+  return {key_of(KeyKind::Counter, lane.id), shown(lane.name), {source_of(lane, Type::Counter)}};
+}
+
+// Devices come before threads, which can be dozens of rows deep.
+int rank_of(TrackKind kind) {
+  constexpr std::array kOrder{TrackKind::Step, TrackKind::Stream, TrackKind::Thread,
+                              TrackKind::Async};
+  return static_cast<int>(std::ranges::find(kOrder, kind) - kOrder.begin());
+}
+
+Group track_group(const Track& track, const std::vector<Lane>& lanes) {
+  Group group{.key = key_of(KeyKind::Track, track.id), .title = shown(track.name)};
+  const std::string tid = std::to_string(track.tid.value_or(0));
+  if (track.kind == TrackKind::Thread && track.tid && track.name.find(tid) == std::string::npos)
+    group.title += QString::fromStdString(fmt::format(" ({})", tid));
+  for (const Lane& lane : lanes) {
+    if (lane.kind == LaneKind::Span)
+      group.rows.push_back(
+          source_of(lane, track.kind == TrackKind::Step ? Type::Steps : Type::Spans));
+  }
+  for (const Lane& lane : lanes) {
+    if (lane.kind == LaneKind::Instant) group.rows.push_back(source_of(lane, Type::Instants));
+  }
+  return group;
+}
+
+}  // namespace
+
+Outline read_outline(const Trace& trace) {
+  Outline outline;
+  std::map<ProcessId, Section> sections;
+  for (const Process& process : trace.processes()) {
+    sections[process.id] = {
+        .key = key_of(KeyKind::Process, process.id),
+        .process = process,
+        .title = shown(fmt::format(
+            "{} ({}{})", process.name,
+            process.rank ? fmt::format("rank {}, pid ", *process.rank) : "pid ", process.pid))};
+  }
+  const auto add = [&](ProcessId process, Group group, bool is_sampled = false) {
+    if (group.rows.empty()) return;
+    sections[process].groups.push_back(std::move(group));
+    sections[process].has_only_samples &= is_sampled;
+  };
+  for (const AllocatorInfo& allocator : trace.allocators()) {
+    if (allocator.events == 0) continue;
+    add(allocator.process, {key_of(KeyKind::Allocator, allocator.id),
+                            shown(allocator.label()),
+                            {{Type::Memory, static_cast<std::uint32_t>(allocator.id)}}});
+  }
+  std::vector<Track> tracks = trace.tracks();
+  std::ranges::stable_sort(tracks, {}, [](const Track& track) {
+    const bool is_stream = track.kind == TrackKind::Stream;
+    return std::tuple(rank_of(track.kind), track.device,
+                      is_stream ? track.tid.value_or(INT64_MAX) : 0);
+  });
+  std::vector<Lane> counters;
+  for (const Track& track : tracks) {
+    const std::vector<Lane> lanes = trace.lanes(track.id);
+    Group group = track_group(track, lanes);
+    if (track.kind == TrackKind::Step && outline.steps.empty() && group.rows.size() == 1) {
+      outline.steps = group.rows;
+    } else {
+      add(track.process, std::move(group));
+    }
+    std::ranges::copy_if(lanes, std::back_inserter(counters),
+                         [](const Lane& lane) { return lane.kind == LaneKind::Counter; });
+  }
+  for (const Lane& lane : counters) add(lane.process, counter_group(lane));
+  for (const Lane& lane : trace.lanes(TrackId{}))
+    add(lane.process, counter_group(lane), lane.name.starts_with("process."));
+  for (auto& [id, section] : sections) outline.sections.push_back(std::move(section));
+  std::ranges::stable_partition(outline.sections,
+                                [](const Section& section) { return !section.has_only_samples; });
+  return outline;
+}
+
+}  // namespace prof::viewer

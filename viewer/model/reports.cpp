@@ -1,0 +1,136 @@
+#include "viewer/model/reports.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "collector/base/units.hpp"
+#include "collector/phrases/phrases.hpp"
+#include "viewer/model/text.hpp"
+
+namespace prof::viewer {
+namespace {
+
+using Format = Report::Format;
+using Value = Report::Value;
+
+template <class Item>
+struct Field {
+  Report::Column column;
+  Value (*get)(const Item&);
+  SortKey key = SortKey::Total;
+};
+
+Value unless_zero(std::int64_t number) { return number != 0 ? Value(number) : Value(); }
+
+// Without the columns that no row has a value in.
+template <class Item>
+Report tabulate(const std::vector<Item>& items, std::vector<Field<Item>> fields) {
+  std::erase_if(fields, [&](const Field<Item>& field) {
+    return !items.empty() && std::ranges::all_of(items, [&](const Item& item) {
+      return field.get(item).index() == 0;
+    });
+  });
+  Report report;
+  for (const Field<Item>& field : fields) report.columns.push_back(field.column);
+  for (const Item& item : items) {
+    std::vector<Value>& values = report.rows.emplace_back().values;
+    values.reserve(fields.size());
+    for (const Field<Item>& field : fields) values.push_back(field.get(item));
+  }
+  return report;
+}
+
+template <auto kMember>
+constexpr auto kGet = [](const auto& item) -> Value { return item.*kMember; };
+constexpr auto kKind = [](const auto& item) -> Value { return std::string(to_string(item.kind)); };
+constexpr auto kUnfinished = [](const auto& item) { return unless_zero(item.unfinished); };
+constexpr auto kDevice = [](const auto& item) { return unless_zero(item.device_ns); };
+
+std::vector<Field<SummaryRow>> summary_fields() {
+  using Row = SummaryRow;
+  return {{{"Name", Format::Text, "name"}, kGet<&Row::name>, SortKey::Name},
+          {{"Kind", Format::Text, "kind"}, kKind},
+          {{"Calls", Format::Count, "calls"}, kGet<&Row::calls>, SortKey::Calls},
+          {{"Unfinished", Format::Count, "unfinished"}, kUnfinished},
+          {{"Total", Format::Duration, "total_ns"}, kGet<&Row::total_ns>},
+          {{"Share", Format::Share, "share"}, kGet<&Row::share>},
+          {{"Self", Format::Duration, "self_ns"}, kGet<&Row::self_ns>, SortKey::Self},
+          {{"Device", Format::Duration, "device_ns"}, kDevice, SortKey::Device},
+          {{"Mean", Format::Duration, "mean_ns"}, kGet<&Row::mean_ns>, SortKey::Mean},
+          {{"Min", Format::Duration, "min_ns"}, kGet<&Row::min_ns>, SortKey::Min},
+          {{"P50", Format::Duration, "p50_ns"}, kGet<&Row::p50_ns>, SortKey::P50},
+          {{"P99", Format::Duration, "p99_ns"}, kGet<&Row::p99_ns>, SortKey::P99},
+          {{"Max", Format::Duration, "max_ns"}, kGet<&Row::max_ns>, SortKey::Max}};
+}
+
+}  // namespace
+
+Report report_of(const Summary& summary) { return tabulate(summary.rows, summary_fields()); }
+
+SortKey sort_key_of(const Report::Column& column) {
+  for (const Field<SummaryRow>& field : summary_fields()) {
+    if (field.column.title == column.title) return field.key;
+  }
+  return SortKey::Total;
+}
+
+Report report_of(const CallTree& tree, bool bottom_up) {
+  using Node = TreeNode;
+  std::vector<Field<Node>> fields{
+      {{"Name", Format::Text, "name"}, kGet<&Node::name>},
+      {{"Calls", Format::Count, "calls"}, kGet<&Node::calls>},
+      {{"Unfinished", Format::Count, "unfinished"}, kUnfinished},
+      {{bottom_up ? "Self" : "Total", Format::Duration, bottom_up ? "self_ns" : "total_ns"},
+       kGet<&Node::total_ns>},
+      {{"Share", Format::Share, "share"}, kGet<&Node::share>}};
+  if (!bottom_up) {
+    fields.push_back({{"Self", Format::Duration, "self_ns"}, kGet<&Node::self_ns>});
+    fields.push_back({{"Device", Format::Duration, "device_ns"}, kDevice});
+    fields.push_back({{"Allocated", Format::Size, "allocated_bytes"}, [](const Node& node) {
+                        return unless_zero(static_cast<std::int64_t>(node.allocated_bytes));
+                      }});
+  }
+  Report report = tabulate(tree.nodes, std::move(fields));
+  for (std::size_t row = 0; row < tree.nodes.size(); ++row)
+    report.rows[row].parent = tree.nodes[row].parent;
+  return report;
+}
+
+QString describe_size(const CallTree& tree) {
+  std::string text = count_of(static_cast<std::int64_t>(tree.paths), "path") + '.';
+  if (tree.nodes.size() < tree.paths)
+    text = fmt::format("The largest {} of {}", format_count(std::ssize(tree.nodes)), text);
+  if (tree.omitted_spans > 0)
+    text += fmt::format(" {} on other paths count only in their ancestors.",
+                        count_of(tree.omitted_spans, "span"));
+  return shown(text);
+}
+
+QueryResult run_query(Query& query, std::size_t most_rows) {
+  constexpr std::size_t kMostBytes = 64 << 20;
+  QueryResult result;
+  Report& report = result.report;
+  for (const std::string& title : query.columns()) report.columns.push_back({shown(title, 200)});
+  for (std::size_t bytes = 0; query.next();) {
+    result.has_more = report.rows.size() == most_rows || bytes > kMostBytes;
+    if (result.has_more) break;
+    std::vector<Value>& values = report.rows.emplace_back().values;
+    values.resize(report.columns.size());
+    for (std::size_t column = 0; column < values.size(); ++column) {
+      const Query::Value value = query.value(column);
+      bytes += sizeof(Value);
+      if (const auto* integer = std::get_if<std::int64_t>(&value)) {
+        values[column] = *integer;
+      } else if (const auto* real = std::get_if<double>(&value)) {
+        values[column] = *real;
+      } else if (value.index() != 0) {
+        bytes += values[column].emplace<std::string>(phrases::to_text(value)).size();
+        report.columns[column].format = Format::Text;
+      }
+    }
+  }
+  return result;
+}
+
+}  // namespace prof::viewer

@@ -1,0 +1,29 @@
+// The analyses' results as tables. A report's rows are in the order of the result's.
+#pragma once
+
+#include <prof/query.hpp>
+#include <prof/summary.hpp>
+
+#include "viewer/model/report_model.hpp"
+
+namespace prof::viewer {
+
+Report report_of(const Summary& summary);
+// What to ask for where only the first rows by that column of a summary can be shown.
+SortKey sort_key_of(const Report::Column& column);
+
+// As much of a tree as is worth holding for a view.
+constexpr std::size_t kMostNodes = 30'000;
+constexpr std::uint32_t kMostLevels = 1000;
+Report report_of(const CallTree& tree, bool bottom_up);
+// "12 paths.", and what is left out.
+QString describe_size(const CallTree& tree);
+
+struct QueryResult {
+  Report report;
+  bool has_more = false;
+};
+// Stops after `most_rows`, or sooner if they are large.
+QueryResult run_query(Query& query, std::size_t most_rows);
+
+}  // namespace prof::viewer

@@ -1,0 +1,236 @@
+#include "viewer/panels/block_map.hpp"
+
+#include <fmt/format.h>
+
+#include <QScrollBar>
+#include <QWheelEvent>
+
+#include <cmath>
+
+#include "collector/base/units.hpp"
+#include "collector/phrases/phrases.hpp"
+#include "viewer/model/text.hpp"
+#include "viewer/paint/shapes.hpp"
+#include "viewer/paint/theme.hpp"
+#include "viewer/panels/memory_plot.hpp"
+
+namespace prof::viewer {
+namespace {
+
+constexpr int kMargin = 8;
+constexpr int kLineGap = 5;
+constexpr double kMostZoom = 2000;
+
+}  // namespace
+
+BlockMap::BlockMap() {
+  setFrameShape(NoFrame);
+  setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
+  viewport()->setMouseTracking(true);
+  verticalScrollBar()->setSingleStep(line_height());
+}
+
+void BlockMap::show_picture(BlockPicture picture, std::size_t owners) {
+  picture_ = std::move(picture);
+  owners_ = owners;
+  const auto blamed = std::ranges::find(picture_.is_blamed, true);
+  has_blame_ = blamed != picture_.is_blamed.end();
+  lay_out();
+  if (!has_blame_) return;
+  const QRectF first = rect_of(
+      picture_.blocks.blocks[static_cast<std::size_t>(blamed - picture_.is_blamed.begin())]);
+  if (first.top() < 0 || first.bottom() > viewport()->height())
+    verticalScrollBar()->setValue(verticalScrollBar()->value() + static_cast<int>(first.top()) -
+                                  kMargin);
+}
+
+void BlockMap::mark_selected(const TracedBlock* block) {
+  selected_ =
+      block != nullptr ? std::optional(std::pair(block->address, block->alloc_ns)) : std::nullopt;
+  viewport()->update();
+}
+
+void BlockMap::lay_out() {
+  const QSize room = viewport()->size() - QSize(2 * kMargin, 2 * kMargin - kLineGap);
+  layout_ = BlockLayout(picture_.blocks.segments, std::max(room.width(), 100),
+                        room.height() / line_height(), zoom_);
+  verticalScrollBar()->setPageStep(viewport()->height());
+  verticalScrollBar()->setMaximum(std::max(0, layout_.lines() * line_height() - room.height()));
+  viewport()->update();
+}
+
+void BlockMap::resizeEvent(QResizeEvent* /*event*/) { lay_out(); }
+
+QRectF BlockMap::rect_of(const Strip& strip, std::uint64_t address, std::uint64_t bytes) const {
+  const double left = std::floor(strip.x_of(address));
+  const double right = std::floor(strip.x_of(address + std::min(bytes, ~address)));
+  return {kMargin + left,
+          static_cast<double>(kMargin + strip.line * line_height() - verticalScrollBar()->value()),
+          std::max(right - left, 1.0), static_cast<double>(line_height() - kLineGap)};
+}
+
+QRectF BlockMap::rect_of(const TracedBlock& block) const {
+  const Strip* strip = layout_.strip_of(block.address);
+  return strip != nullptr ? rect_of(*strip, block.address, block.bytes) : QRectF();
+}
+
+const BlockMap::Strip* BlockMap::strip_at(QPoint position) const {
+  const int y = position.y() - kMargin + verticalScrollBar()->value();
+  return y < 0 || position.y() < 0
+             ? nullptr
+             : layout_.strip_at(y / line_height(), position.x() + 0.5 - kMargin);
+}
+
+std::span<const TracedBlock> BlockMap::blocks_in(std::uint64_t address, std::uint64_t bytes) const {
+  const std::vector<TracedBlock>& all = picture_.blocks.blocks;
+  const TracedBlock* holder = picture_.block_at(address);
+  const auto first = holder != nullptr
+                         ? all.begin() + (holder - all.data())
+                         : std::ranges::lower_bound(all, address, {}, &TracedBlock::address);
+  return {first, std::ranges::lower_bound(first, all.end(), address + std::min(bytes, ~address), {},
+                                          &TracedBlock::address)};
+}
+
+bool BlockMap::is_blamed(const TracedBlock& block) const {
+  return picture_.is_blamed[static_cast<std::size_t>(&block - picture_.blocks.blocks.data())];
+}
+
+// A block narrower than a pixel is still drawn as one, so it takes the clicks around it.
+std::uint64_t BlockMap::address_at(const Strip& strip, QPoint position) const {
+  const double x = position.x() + 0.5 - kMargin;
+  const std::uint64_t address = strip.address_at(x);
+  const TracedBlock* exact = picture_.block_at(address);
+  if (exact != nullptr && is_blamed(*exact)) return address;
+  const std::uint64_t from = strip.address_at(x - 3);
+  const std::span<const TracedBlock> near = blocks_in(from, strip.address_at(x + 3) - from + 1);
+  const auto blamed =
+      std::ranges::find_if(near, [this](const TracedBlock& one) { return is_blamed(one); });
+  if (blamed != near.end()) return blamed->address;
+  const auto used = std::ranges::find(near, false, &TracedBlock::is_free);
+  return exact != nullptr && exact->is_free && used != near.end() ? used->address : address;
+}
+
+// Only where there are too many blocks to list.
+void BlockMap::paint_cells(QPainter& painter, const Strip& strip) const {
+  const MemoryBlocks& map = picture_.blocks;
+  const TracedSegment& segment = map.segments[strip.segment];
+  if (map.matches <= map.blocks.size() || segment.cells.empty()) return;
+  const QRect box = rect_of(strip, strip.address, strip.bytes).toRect();
+  const auto cell_at = [&](int x) {
+    return std::min<std::size_t>((strip.address_at(x - kMargin) - segment.address) / map.cell_bytes,
+                                 segment.cells.size() - 1);
+  };
+  for (int x = box.left(); x <= box.right(); ++x) {
+    const float share =
+        *std::max_element(&segment.cells[cell_at(x)], &segment.cells[cell_at(x + 1)] + 1);
+    painter.fillRect(x, box.y(), 1, box.height(),
+                     QColor(blend(theme().canvas.rgb(), theme().neutral.rgb(), share)));
+  }
+}
+
+void BlockMap::paint_blocks(QPainter& painter, const Strip& strip) {
+  double painted_until = 0;
+  for (const TracedBlock& block : blocks_in(strip.address, strip.bytes)) {
+    const QRectF box = rect_of(strip, block.address, block.bytes);
+    if (block.is_free) {
+      if (box.width() >= 8 * fontMetrics().height() && box.left() >= painted_until)
+        paint_text(painter, box.toRect(), shown(format_size(block.bytes) + " free"), theme().faint,
+                   Qt::AlignHCenter);
+      continue;
+    }
+    if (box.right() <= painted_until) continue;
+    painted_until = box.right();
+    QColor colour = owner_colour(picture_.owner_of_site[block.site], owners_);
+    if (has_blame_)
+      colour = blend(colour.rgb(), theme().canvas.rgb(), theme().is_dark ? 0.3 : 0.45);
+    painter.fillRect(box.adjusted(0, 0, box.width() > 3 ? -1 : 0, 0), colour);
+    if (box.width() >= 3 * Labels::kNarrowest && !is_blamed(block))
+      labels_.draw(
+          painter, box,
+          shown(format_size(block.bytes) + "  " + picture_.blocks.sites[block.site].owner(), 100));
+  }
+}
+
+void BlockMap::paint_highlights(QPainter& painter, const Strip& strip) const {
+  for (const TracedBlock& block : blocks_in(strip.address, strip.bytes)) {
+    const bool is_selected =
+        !block.is_free && selected_ == std::pair(block.address, block.alloc_ns);
+    if (!is_selected && !is_blamed(block)) continue;
+    QRectF box = rect_of(strip, block.address, block.bytes);
+    if (is_blamed(block)) {
+      box.adjust(0, -2, box.width() > 4 ? -1 : 3 - box.width(), 2);
+      painter.fillRect(box, theme().alarm);
+      if (box.width() >= 3 * Labels::kNarrowest)
+        paint_text(painter, box.toRect().adjusted(3, 0, 0, 0), shown(format_size(block.bytes)),
+                   theme().canvas);
+    }
+    if (is_selected) paint_frame(painter, box.adjusted(-2, -1, 2, 1), theme().text, 2);
+  }
+}
+
+QStringList BlockMap::describe_at(QPoint position) const {
+  const Strip* strip = strip_at(position);
+  if (strip == nullptr) return {};
+  const TracedSegment& segment = picture_.blocks.segments[strip->segment];
+  QStringList lines;
+  if (const TracedBlock* block = picture_.block_at(address_at(*strip, position))) {
+    lines << shown(format_size(block->bytes) + (block->is_free      ? " free"
+                                                : is_blamed(*block) ? ", to blame"
+                                                                    : ""));
+    if (!block->is_free) lines << shown(picture_.blocks.sites[block->site].label(), 400);
+  } else {
+    lines << "Small blocks";
+  }
+  return lines << shown(fmt::format("Segment {}{}: {} used of {}", phrases::hex(segment.address),
+                                    segment.pool.empty() ? "" : " of the pool " + segment.pool,
+                                    format_size(segment.used_bytes), format_size(segment.bytes)));
+}
+
+void BlockMap::paintEvent(QPaintEvent* /*event*/) {
+  QPainter painter(viewport());
+  painter.fillRect(viewport()->rect(), theme().canvas);
+  if (picture_.blocks.segments.empty())
+    return paint_text(painter, viewport()->rect(), "No blocks at this time", theme().faint,
+                      Qt::AlignHCenter);
+  labels_.begin_frame(font(), devicePixelRatio());
+  const int first = (verticalScrollBar()->value() - kMargin) / line_height();
+  for (const Strip& strip :
+       layout_.strips_between(first, first + viewport()->height() / line_height() + 2)) {
+    paint_cells(painter, strip);
+    paint_blocks(painter, strip);
+    paint_frame(painter, rect_of(strip, strip.address, strip.bytes).adjusted(-1, -1, 1, 1),
+                translucent(theme().faint, 150), 1);
+    paint_highlights(painter, strip);
+  }
+  if (labels_.has_left_any()) viewport()->update();
+  paint_card(painter, viewport()->rect(), pointer_, describe_at(pointer_));
+}
+
+void BlockMap::wheelEvent(QWheelEvent* event) {
+  if (!event->modifiers().testFlag(Qt::ControlModifier))
+    return QAbstractScrollArea::wheelEvent(event);
+  const QPoint position = event->position().toPoint();
+  const Strip* strip = strip_at(position);
+  const std::uint64_t address = strip != nullptr ? address_at(*strip, position) : 0;
+  zoom_ = std::clamp(zoom_ * std::pow(1.5, event->angleDelta().y() / 120.0), 1.0, kMostZoom);
+  lay_out();
+  if (const Strip* now = layout_.strip_of(address))
+    verticalScrollBar()->setValue(kMargin + now->line * line_height() + line_height() / 2 -
+                                  position.y());
+}
+
+void BlockMap::mouseMoveEvent(QMouseEvent* event) {
+  pointer_ = event->pos();
+  viewport()->update();
+}
+
+void BlockMap::mousePressEvent(QMouseEvent* event) {
+  if (const Strip* strip = strip_at(event->pos())) chosen(address_at(*strip, event->pos()));
+}
+
+void BlockMap::leaveEvent(QEvent* /*event*/) {
+  pointer_ = {-1, -1};
+  viewport()->update();
+}
+
+}  // namespace prof::viewer

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <QAbstractScrollArea>
+
+#include "viewer/model/flame.hpp"
+#include "viewer/model/signal.hpp"
+#include "viewer/paint/labels.hpp"
+
+namespace prof::viewer {
+
+// Callers above what they call. A click widens a box to the whole view, and the top row goes back.
+class FlameView : public QAbstractScrollArea {
+ public:
+  FlameView();
+
+  void show_tree(CallTree tree, Measure measure);
+  [[nodiscard]] const Flame& flame() const { return flame_; }
+  [[nodiscard]] QRectF rect_of(const Flame::Box& box, std::size_t depth) const;
+
+  Signal<const TreeNode&> chosen;  // by a double click
+
+ protected:
+  void paintEvent(QPaintEvent* event) override;
+  void resizeEvent(QResizeEvent* event) override;
+  void mouseMoveEvent(QMouseEvent* event) override;
+  void mousePressEvent(QMouseEvent* event) override;
+  void mouseDoubleClickEvent(QMouseEvent* event) override;
+  void leaveEvent(QEvent* event) override;
+
+ private:
+  [[nodiscard]] int row_height() const { return fontMetrics().height() + 4; }
+  [[nodiscard]] const Flame::Box* box_at(QPoint position) const;
+  [[nodiscard]] std::string amount(double weight) const;
+  void paint_level(QPainter& painter, std::size_t depth);
+
+  CallTree tree_;
+  Measure measure_{};
+  Flame flame_;
+  Flame::Box focus_;
+  const Flame::Box* pressed_ = nullptr;
+  Labels labels_;
+  QPoint pointer_{-1, -1};
+};
+
+}  // namespace prof::viewer

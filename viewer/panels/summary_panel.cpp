@@ -1,0 +1,110 @@
+#include <fmt/format.h>
+
+#include <QComboBox>
+#include <QHeaderView>
+#include <QSplitter>
+
+#include "collector/base/units.hpp"
+#include "viewer/model/reports.hpp"
+#include "viewer/model/text.hpp"
+#include "viewer/panels/histogram.hpp"
+#include "viewer/panels/panels.hpp"
+#include "viewer/panels/report_view.hpp"
+
+namespace prof::viewer {
+namespace {
+
+constexpr std::size_t kMostRows = 5000;
+
+class SummaryPanel : public Panel {
+ public:
+  explicit SummaryPanel(Session& session)
+      : Panel(session, "Adding up"),
+        counting_(session.workers(), "Counting durations",
+                  [this](const QString& cause) { histogram_->show_bins(cause, {}); }) {
+    kinds_->addItems({"All spans", "Operators", "Kernels", "Runtime calls"});
+    add_to_bar(kinds_);
+    add_to_bar(table_->make_copy_button());
+    auto* halves = new QSplitter;
+    halves->addWidget(table_);
+    halves->addWidget(histogram_);
+    halves->setStretchFactor(0, 1);
+    halves->setSizes({1000, 290});
+    set_content(halves);
+
+    connect(kinds_, &QComboBox::activated, this, [this] { invalidate(); });
+    connect(table_->header(), &QHeaderView::sortIndicatorChanged, this, [this](int column) {
+      if (column < 0) return;
+      sort_ =
+          sort_key_of(table_->report_model().report().columns[static_cast<std::size_t>(column)]);
+      if (summary_.names > summary_.rows.size()) invalidate();
+    });
+    table_->row_reached.connect(this,
+                                [this](std::size_t row) { count_durations(summary_.rows[row]); });
+    table_->row_chosen.connect(this, [this](std::size_t row) {
+      this->session().find({summary_.rows[row].name, summary_.rows[row].kind}, Find::Longest);
+    });
+    histogram_->chosen.connect(this, [this](const DurationBin& bin) {
+      this->session().find({counted_.text, counted_.exactly, bin.min_ns, bin.max_ns}, Find::Next);
+    });
+  }
+
+ private:
+  void refresh() override {
+    constexpr std::array<std::optional<Kind>, 4> kKinds{std::nullopt, Kind::Operator, Kind::Kernel,
+                                                        Kind::Runtime};
+    counting_.drop();
+    ask(
+        [sort = sort_, kind = kKinds.at(static_cast<std::size_t>(kinds_->currentIndex()))](
+            const Trace& trace, const Progress& progress) {
+          return summarize(trace,
+                           {.sort = sort, .top = kMostRows, .kind = kind, .progress = progress});
+        },
+        [this](Summary summary) { show_summary(std::move(summary)); });
+  }
+
+  void show_summary(Summary summary) {
+    summary_ = std::move(summary);
+    table_->set_report(report_of(summary_), true);
+    if (summary_.rows.empty())
+      return show_message(kinds_->currentIndex() == 0 ? kNoSpans
+                                                      : "There are none of this kind here.");
+    if (!table_->currentIndex().isValid()) table_->setCurrentIndex(table_->model()->index(0, 0));
+    const std::string names = count_of(static_cast<std::int64_t>(summary_.names), "name");
+    set_note(shown((summary_.names > kMostRows
+                        ? fmt::format("The top {} of {}", format_count(kMostRows), names)
+                        : names) +
+                   ". A click goes to the longest span."));
+  }
+
+  void count_durations(const SummaryRow& row) {
+    const Search wanted{row.name, row.kind};
+    const QString title = shown(short_name(row.name, row.kind), 200);
+    if (wanted.text != counted_.text || session().range()) histogram_->show_bins(title, {});
+    counted_ = wanted;
+    counting_.start(
+        session().document(),
+        [name = row.name, kind = row.kind, range = session().range().value_or(TimeRange{})](
+            const Trace& trace, const Progress& progress) {
+          return summarize_durations(trace.window(range), name, kind, Histogram::kMostBins,
+                                     progress);
+        },
+        [this, title](std::vector<DurationBin> bins) {
+          histogram_->show_bins(title, std::move(bins));
+        });
+  }
+
+  QComboBox* kinds_ = new QComboBox;
+  ReportView* table_ = new ReportView(true);
+  Histogram* histogram_ = new Histogram;
+  Job counting_;
+  SortKey sort_ = SortKey::Total;
+  Summary summary_;
+  Search counted_;
+};
+
+}  // namespace
+
+Panel* make_summary_panel(Session& session) { return new SummaryPanel(session); }
+
+}  // namespace prof::viewer

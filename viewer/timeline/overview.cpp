@@ -1,0 +1,160 @@
+#include "viewer/timeline/overview.hpp"
+
+#include <QMouseEvent>
+
+#include <cmath>
+
+#include "collector/base/units.hpp"
+#include "viewer/model/text.hpp"
+#include "viewer/paint/shapes.hpp"
+#include "viewer/paint/theme.hpp"
+
+namespace prof::viewer {
+namespace {
+
+constexpr std::size_t kStretches = 768;
+constexpr int kDeviceBand = 7;
+
+}  // namespace
+
+Overview::Overview(Session& session)
+    : session_(session), job_(session.workers(), "Drawing the overview", [](const QString&) {}) {
+  setFixedHeight(2 * fontMetrics().height() + 8);
+  setToolTip(
+      "The whole run. Grey: how many spans begin on the host. Green: how busy the devices are.");
+  session.opened.connect(this, [this] {
+    activity_.clear();
+    picture_ = {};
+    read();
+  });
+  session.updated.connect(this, [this] {
+    if (!job_.is_running()) read();
+  });
+  session.view_changed.connect(this, [this] { update(); });
+  session.range_changed.connect(this, [this] { update(); });
+}
+
+void Overview::read() {
+  job_.start(
+      session_.document(),
+      [](const Trace& trace, const Progress& progress) {
+        return summarize_activity(trace, kStretches, progress);
+      },
+      [this, extent = session_.document()->extent](std::vector<Activity> activity) {
+        activity_ = std::move(activity);
+        extent_ = extent;
+        picture_ = {};
+        if (extent_ != session_.document()->extent) read();
+        update();
+      });
+}
+
+Viewport Overview::whole() const {
+  Viewport view = session_.viewport();
+  view.show_all();
+  return view;
+}
+
+QRect Overview::frame() const {
+  constexpr int kNarrowest = 5;
+  const TimeRange visible = session_.viewport().visible();
+  const auto left = static_cast<int>(whole().x_of(visible.start_ns));
+  const int width = static_cast<int>(whole().x_of(visible.end_ns)) - left;
+  return {session_.gutter() + left - std::max(0, kNarrowest - width) / 2, 0,
+          std::max(width, kNarrowest), height() - 1};
+}
+
+QPixmap Overview::draw_activity(QSize size) const {
+  QPixmap picture(size);
+  picture.fill(theme().canvas);
+  QPainter painter(&picture);
+  painter.scale(size.width() / static_cast<double>(activity_.size()),
+                size.height() / static_cast<double>(height() - 1));
+  const bool has_devices =
+      std::ranges::any_of(activity_, [](const Activity& one) { return one.device_share > 0; });
+  const double floor = height() - 1 - (has_devices ? kDeviceBand + 1 : 0);
+  const double most =
+      std::max(std::ranges::max(activity_, {}, &Activity::host_spans).host_spans, 1e-9);
+  for (double x = 0; const Activity& one : activity_) {
+    const double bar = std::sqrt(one.host_spans / most) * (floor - 4);
+    painter.fillRect(QRectF(x, floor - bar, 1, bar), theme().neutral);
+    if (one.device_share > 0) {
+      painter.fillRect(QRectF(x, floor + 1, 1, kDeviceBand),
+                       blend(theme().canvas.rgb(), theme().fill(3), 0.2 + 0.8 * one.device_share));
+    }
+    if (one.has_stall) painter.fillRect(QRectF(x, 0, 1, 3), theme().caution);
+    if (one.has_unfinished) painter.fillRect(QRectF(x - 1, 0, 2, floor), theme().alarm);
+    ++x;
+  }
+  return picture;
+}
+
+void Overview::changeEvent(QEvent* event) {
+  if (event->type() == QEvent::PaletteChange) picture_ = {};
+}
+
+void Overview::paintEvent(QPaintEvent* /*event*/) {
+  if (!session_.document()) return;
+  QPainter painter(this);
+  const Viewport all = whole();
+  const QRect plot(session_.gutter(), 0, static_cast<int>(all.width()), height() - 1);
+  const auto box_of = [&](TimeRange range) {
+    const auto left = static_cast<int>(all.x_of(range.start_ns));
+    return QRect(plot.x() + left, 0, std::max(static_cast<int>(all.x_of(range.end_ns)) - left, 1),
+                 plot.height());
+  };
+  painter.fillRect(plot, theme().canvas);
+  painter.fillRect(0, height() - 1, width(), 1, theme().line);
+  if (!activity_.empty()) {
+    const QRect box = box_of(extent_);
+    if (picture_.size() != box.size() * devicePixelRatio())
+      picture_ = draw_activity(box.size() * devicePixelRatio());
+    painter.drawPixmap(box, picture_);
+  }
+  if (const std::optional<TimeRange>& range = session_.range())
+    painter.fillRect(box_of(*range), translucent(theme().accent, 70));
+  for (int drawn = -100; const Mark& mark : session_.document()->marks) {
+    const int x = box_of({mark.time_ns, mark.time_ns}).x();
+    const bool is_failure = mark.type == Mark::Type::Failure;
+    if (x < drawn + (is_failure ? 1 : 4)) continue;
+    (is_failure ? paint_failure_sign : paint_loss_sign)(painter, QPointF(drawn = x, 9));
+  }
+  const TimeRange extent = session_.document()->extent;
+  const TimeRange visible = session_.viewport().visible();
+  QRect caption(8, 3, plot.x() - 16, fontMetrics().height());
+  paint_text(painter, caption, shown(format_duration(extent.end_ns - extent.start_ns) + " in all"),
+             theme().text, Qt::AlignRight);
+  if (session_.viewport().shows_all()) return;
+  paint_text(painter, caption.translated(0, caption.height()),
+             shown(format_duration(visible.end_ns - visible.start_ns) + " shown"), theme().accent,
+             Qt::AlignRight);
+  paint_frame(painter, frame() & plot, theme().accent, 2);
+}
+
+void Overview::centre_on(int x) {
+  const std::int64_t time = whole().time_at(x - session_.gutter());
+  session_.change_view([&](Viewport& view) { view.pan(view.x_of(time) - view.width() / 2); });
+}
+
+void Overview::mousePressEvent(QMouseEvent* event) {
+  pressed_x_ = event->pos().x();
+  grip_.reset();
+  if (!session_.viewport().shows_all() && frame().adjusted(-3, 0, 3, 0).contains(event->pos()))
+    grip_ = pressed_x_ - frame().center().x();
+}
+
+void Overview::mouseMoveEvent(QMouseEvent* event) {
+  const int x = event->pos().x();
+  if (grip_) return centre_on(x - *grip_);
+  if (std::abs(x - pressed_x_) < 3) return;
+  const TimeRange range{whole().time_at(std::min(x, pressed_x_) - session_.gutter()),
+                        whole().time_at(std::max(x, pressed_x_) - session_.gutter())};
+  session_.change_view([&](Viewport& view) { view.show(range); });
+}
+
+void Overview::mouseReleaseEvent(QMouseEvent* event) {
+  if (!grip_ && std::abs(event->pos().x() - pressed_x_) < 3 && pressed_x_ >= session_.gutter())
+    centre_on(pressed_x_);
+}
+
+}  // namespace prof::viewer

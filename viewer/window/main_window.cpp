@@ -1,0 +1,191 @@
+// How the window is put together, and what it remembers.
+#include "viewer/window/main_window.hpp"
+
+#include <QApplication>
+#include <QDragEnterEvent>
+#include <QFile>
+#include <QMessageBox>
+#include <QMimeData>
+
+#include "viewer/model/text.hpp"
+#include "viewer/panels/panels.hpp"
+#include "viewer/timeline/overview.hpp"
+#include "viewer/window/shortcuts.hpp"
+#include "viewer/window/status_bar.hpp"
+
+namespace prof::viewer {
+namespace {
+
+constexpr int kMemoryTab = 3;
+constexpr int kMostRecentFiles = 10;
+
+QString dropped_file(const QMimeData& data) {
+  return data.urls().size() == 1 ? data.urls().front().toLocalFile() : QString();
+}
+
+}  // namespace
+
+MainWindow::MainWindow(Session& session, QSettings* settings)
+    : session_(session), settings_(settings), timeline_(new Timeline(session)) {
+  setWindowTitle("prof");
+  setAcceptDrops(true);
+  session.opened.connect(this, [this] { take_document(); });
+  arrange();
+  add_file_menu();
+  add_view_menu();
+  add_go_menu();
+  restore_layout();
+  timeline_->setFocus();
+
+  session.range_changed.connect(this, [this] { show_range(); });
+  session.memory_wanted.connect(this, [this](AllocatorId) { show_tab(kMemoryTab); });
+  session.selection_changed.connect(this, [this] {
+    const Sheet& sheet = session_.selection().sheet;
+    details_->show_sheet(sheet.parts.empty() ? first_steps_sheet() : sheet);
+  });
+  details_->followed.connect(this, [this](const Link& link) { session_.follow(link); });
+  details_->show_sheet(first_steps_sheet());
+  show_range();
+}
+
+void MainWindow::arrange() {
+  auto* upper = new QWidget;
+  auto* column = new QVBoxLayout(upper);
+  column->setContentsMargins({});
+  column->setSpacing(0);
+  column->addWidget(make_tool_bar());
+  column->addWidget(new Overview(session_));
+  column->addWidget(timeline_, 1);
+
+  tabs_->setDocumentMode(true);
+  tabs_->addTab(make_summary_panel(session_), "Summary");
+  tabs_->addTab(make_tree_panel(session_), "Tree");
+  tabs_->addTab(make_flame_panel(session_), "Flame");
+  tabs_->addTab(make_memory_panel(session_), "Memory");
+  tabs_->addTab(make_sql_panel(session_), "SQL");
+  tabs_->addTab(make_info_panel(session_), "Info");
+  range_->setFlat(true);
+  range_->setFocusPolicy(Qt::NoFocus);
+  tabs_->setCornerWidget(range_);
+  connect(range_, &QPushButton::clicked, this, [this] { session_.set_range({}); });
+  // The memory panel has two pictures, so it starts with more room.
+  connect(tabs_, &QTabWidget::currentChanged, this, [this](int index) {
+    if (index == kMemoryTab && !std::exchange(has_sized_for_memory_, true))
+      rows_->setSizes({4600, 5400});
+  });
+
+  rows_->addWidget(upper);
+  rows_->addWidget(tabs_);
+  rows_->setSizes({6500, 3500});
+  columns_->addWidget(rows_);
+  columns_->addWidget(details_);
+  columns_->setStretchFactor(0, 1);
+  columns_->setSizes({1240, 360});
+  setCentralWidget(columns_);
+  setStatusBar(new StatusBar(session_));
+}
+
+QWidget* MainWindow::make_tool_bar() {
+  auto* bar = new QWidget;
+  auto* row = new QHBoxLayout(bar);
+  row->setContentsMargins(6, 4, 6, 4);
+  filter_->setPlaceholderText("Filter tracks");
+  search_->setPlaceholderText("Find spans by name");
+  search_->setMaximumWidth(420);
+  for (QLineEdit* field : {filter_, search_}) {
+    field->setClearButtonEnabled(true);
+    row->addWidget(field, 1);
+  }
+  const auto fit_filter = [this] { filter_->setFixedWidth(session_.gutter() - 12); };
+  fit_filter();
+  session_.view_changed.connect(this, fit_filter);
+  for (const auto& [title, which] :
+       {std::pair("Previous", Find::Previous), {"Next", Find::Next}, {"Longest", Find::Longest}}) {
+    auto* button = new QPushButton(title);
+    button->setFocusPolicy(Qt::NoFocus);
+    connect(button, &QPushButton::clicked, this, [this, chosen = which] { find(chosen); });
+    row->addWidget(button);
+  }
+  row->addStretch();
+  connect(filter_, &QLineEdit::textChanged, this, [this](const QString& text) {
+    timeline_->change_tracks([&](TrackList& tracks) { tracks.set_filter(text); });
+  });
+  connect(filter_, &QLineEdit::returnPressed, this, [this] { timeline_->setFocus(); });
+  connect(search_, &QLineEdit::textChanged, this,
+          [this](const QString& text) { session_.set_search(text.toStdString()); });
+  connect(search_, &QLineEdit::returnPressed, this, [this] {
+    find(QApplication::keyboardModifiers().testFlag(Qt::ShiftModifier) ? Find::Previous
+                                                                       : Find::Next);
+  });
+  return bar;
+}
+
+void MainWindow::restore_layout() {
+  resize(1600, 1000);
+  if (settings_ == nullptr || !settings_->contains("geometry")) return;
+  restoreGeometry(settings_->value("geometry").toByteArray());
+  has_sized_for_memory_ = settings_->value("sized_for_memory").toBool();
+  tabs_->setCurrentIndex(settings_->value("tab").toInt());
+  rows_->restoreState(settings_->value("rows").toByteArray());
+  columns_->restoreState(settings_->value("columns").toByteArray());
+  session_.set_gutter(settings_->value("gutter", session_.gutter()).toInt());
+}
+
+void MainWindow::closeEvent(QCloseEvent* /*event*/) {
+  if (settings_ == nullptr) return;
+  settings_->setValue("geometry", saveGeometry());
+  settings_->setValue("sized_for_memory", has_sized_for_memory_);
+  settings_->setValue("tab", tabs_->currentIndex());
+  settings_->setValue("rows", rows_->saveState());
+  settings_->setValue("columns", columns_->saveState());
+  settings_->setValue("gutter", session_.gutter());
+}
+
+void MainWindow::take_document() {
+  const std::filesystem::path& path = session_.document()->path;
+  // Qt takes one [*] in a title for a placeholder.
+  setWindowTitle(shown(path.filename().string()).replace("[*]", "[*][*]") + " - prof");
+  filter_->clear();
+  show_range();
+  if (settings_ == nullptr) return;
+  const QString file =
+      QFile::decodeName(std::filesystem::absolute(path).lexically_normal().c_str());
+  QStringList recent = settings_->value("recent").toStringList();
+  recent.removeAll(file);
+  recent.prepend(file);
+  settings_->setValue("recent", recent.mid(0, kMostRecentFiles));
+}
+
+void MainWindow::show_range() {
+  const std::optional<TimeRange>& range = session_.range();
+  range_->setText(range ? shown(describe_range(*range)) + "  \u00d7" : "Whole trace");
+  range_->setToolTip(range ? "Clear the range" : "Drag over the timeline to see a range here");
+  range_->setEnabled(range.has_value());
+}
+
+void MainWindow::show_tab(int index) { tabs_->setCurrentIndex(index); }
+
+bool MainWindow::is_settled() const {
+  return !session_.workers().oldest() && timeline_->is_sharp();
+}
+
+void MainWindow::show_error(const QString& cause) {
+  timeline_->update();
+  // One damaged file can fail several questions at once.
+  if (findChild<QMessageBox*>() != nullptr) return;
+  auto* box = new QMessageBox(QMessageBox::Warning, "prof", {}, QMessageBox::Close, this);
+  box->setAttribute(Qt::WA_DeleteOnClose);
+  box->setTextFormat(Qt::PlainText);
+  box->setText(cause);
+  box->open();
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
+  if (!dropped_file(*event->mimeData()).isEmpty()) event->acceptProposedAction();
+}
+
+void MainWindow::dropEvent(QDropEvent* event) {
+  session_.open(QFile::encodeName(dropped_file(*event->mimeData())).toStdString());
+}
+
+}  // namespace prof::viewer
