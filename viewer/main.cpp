@@ -47,15 +47,18 @@ QSize parse_window_size(const std::string& text) {
   return size;
 }
 
-// Qt would abort where it cannot reach the display.
-void handle_qt_message(QtMsgType type, const QMessageLogContext& context, const QString& text) {
-  if (type == QtFatalMsg && QGuiApplication::platformName().isEmpty()) {
-    print_message(
-        "cannot open the display. Check DISPLAY, or use --screenshot OUT.png, which needs none");
+// Qt would abort where it cannot reach the display. Its warnings are of use only to say why.
+void handle_qt_message(QtMsgType type, const QMessageLogContext& /*context*/, const QString& text) {
+  static std::string first_warning;
+  const bool is_starting = QGuiApplication::platformName().isEmpty();
+  if (type == QtWarningMsg && is_starting && first_warning.empty())
+    first_warning = text.toStdString();
+  if (type == QtFatalMsg && is_starting) {
+    print_message(fmt::format("cannot open a window: {}. --screenshot OUT.png needs no display",
+                              first_warning.empty() ? text.toStdString() : first_warning));
     std::_Exit(kBadInput);
   }
-  if (type != QtDebugMsg && type != QtInfoMsg)
-    print_message(qFormatLogMessage(type, context, text).toStdString());
+  if (type == QtCriticalMsg || type == QtFatalMsg) print_message(text.toStdString());
 }
 
 void choose_platform(bool is_screenshot) {
@@ -96,9 +99,7 @@ class Start {
     Session session;
     MainWindow window(session, settings);
     if (size_) window.resize(*size_);
-    if (arguments_.tab)
-      window.show_tab(
-          static_cast<int>(std::ranges::find(kTabNames, *arguments_.tab) - kTabNames.begin()));
+    show_tab(window);
     session.failed.connect(&window, [&](const QString& cause) {
       failure_ = cause.toStdString();
       if (!picture_) window.show_error(cause);
@@ -121,8 +122,15 @@ class Start {
     return settings->value("theme", on_dark_desktop ? "dark" : "light").toString() == "dark";
   }
 
+  void show_tab(MainWindow& window) const {
+    if (arguments_.tab)
+      window.show_tab(
+          static_cast<int>(std::ranges::find(kTabNames, *arguments_.tab) - kTabNames.begin()));
+  }
+
   void look(Session& session, MainWindow& window) const {
     const Document& document = *session.document();
+    show_tab(window);
     if (range_) {
       session.set_range(range_);
       session.change_view([this](Viewport& view) { view.show(*range_); });
@@ -135,10 +143,6 @@ class Start {
     }
     if (at_) session.go_to({*at_});
     if (arguments_.find) window.find_longest(QString::fromStdString(*arguments_.find));
-    // A run that ran out of memory is opened to see why.
-    if (!arguments_.tab && !arguments_.find && !document.allocators.empty() &&
-        document.allocators.front().info.failures > 0)
-      session.memory_wanted(document.allocators.front().info.id);
   }
 
   void save_picture(Session& session, MainWindow& window, OutputFile& file) const {

@@ -1,6 +1,8 @@
 // A picture of the whole run, from the zoom summaries.
 #include <prof/navigation.hpp>
 
+#include <set>
+
 #include "collector/trace/event_scan.hpp"
 #include "collector/trace/stretches.hpp"
 #include "collector/trace/zoom_query.hpp"
@@ -12,12 +14,15 @@ namespace {
 constexpr std::int64_t kCellsInAll = 1 << 15;
 constexpr std::int64_t kFewestCellsInLane = 32;
 
-std::vector<std::pair<LaneId, bool>> span_lanes_with_device_flag(const Trace& trace) {
-  std::vector<std::pair<LaneId, bool>> lanes;
+// With the device of each that is of a stream.
+std::vector<std::pair<LaneId, std::optional<DeviceId>>> span_lanes(const Trace& trace) {
+  std::vector<std::pair<LaneId, std::optional<DeviceId>>> lanes;
   for (const Track& track : trace.tracks()) {
     if (track.kind == TrackKind::Step) continue;
     for (const store::LaneInfo& lane : trace.view().reader().lanes_of(track.id)) {
-      if (lane.kind == LaneKind::Span) lanes.emplace_back(lane.id, track.kind == TrackKind::Stream);
+      if (lane.kind == LaneKind::Span)
+        lanes.emplace_back(
+            lane.id, track.kind == TrackKind::Stream ? std::optional(track.device) : std::nullopt);
     }
   }
   return lanes;
@@ -50,26 +55,28 @@ std::vector<Activity> summarize_activity(const Trace& trace, std::size_t count,
   trace::Presenter presenter(reader);
   const TimeRange extent = trace.extent();
   const trace::Stretches stretches(extent, count);
-  const auto lanes = span_lanes_with_device_flag(trace);
+  const auto lanes = span_lanes(trace);
+  std::set<DeviceId> working;
   const unsigned shift = store::Fold::shift_for(
       extent.end_ns - extent.start_ns,
       std::min(std::max(kCellsInAll / (std::ssize(lanes) + 1), kFewestCellsInLane),
                2 * static_cast<std::int64_t>(count)));
-  for (std::int64_t done = 0; const auto& [lane, on_device] : lanes) {
+  for (std::int64_t done = 0; const auto& [lane, device] : lanes) {
     if (progress) progress(done++, std::ssize(lanes));
     for (const store::Cell& cell :
          trace::zoom_cells(reader, lane, {extent.start_ns, extent.end_ns + 1}, shift)) {
       activity[stretches.index_of(cell.start)].has_stall |= cell.has(store::Row::kStall);
       activity[stretches.index_of(cell.end)].has_unfinished |= cell.has(store::Row::kUnfinished);
-      if (!on_device) {
+      if (!device) {
         spread(cell, static_cast<double>(cell.count), stretches, activity, &Activity::host_spans);
       } else if (const Kind kind = presenter.name(cell.name).kind;
                  kind == Kind::Kernel || kind == Kind::Memcpy || kind == Kind::Memset) {
+        working.insert(*device);
         spread(cell, static_cast<double>(cell.busy), stretches, activity, &Activity::device_share);
       }
     }
   }
-  const double devices = std::max(1.0, static_cast<double>(trace.devices().size()));
+  const double devices = std::max(1.0, static_cast<double>(working.size()));
   for (std::size_t index = 0; index < count; ++index) {
     const auto length =
         static_cast<double>(stretches.start_of(index + 1) - stretches.start_of(index));

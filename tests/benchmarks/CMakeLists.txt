@@ -13,3 +13,8 @@ pkg_check_modules(lttng IMPORTED_TARGET lttng-ust)
 if(lttng_FOUND)
   prof_benchmark(lttng prof::tracer PkgConfig::lttng)
 endif()
+
+if(TARGET prof_viewer)
+  prof_benchmark(dense prof_tree)
+  prof_benchmark(view prof_viewer)
+endif()

@@ -6,7 +6,6 @@
 namespace prof::viewer {
 namespace {
 
-constexpr double kGap = 5;
 constexpr std::size_t kMostBlocks = 60'000;
 constexpr std::size_t kCells = 1 << 18;
 
@@ -41,16 +40,22 @@ std::uint64_t BlockLayout::Strip::address_at(double position) const {
 BlockLayout::BlockLayout(const std::vector<TracedSegment>& segments, double width, int lines,
                          double zoom) {
   double bytes = 1;
-  for (const TracedSegment& segment : segments) bytes += static_cast<double>(segment.bytes);
+  double largest = 1;
+  for (const TracedSegment& segment : segments) {
+    bytes += static_cast<double>(segment.bytes);
+    largest = std::max(largest, static_cast<double>(segment.bytes));
+  }
   const double area = width * std::max(lines, 1);
   const double smallest =
-      std::clamp(area / 3 / static_cast<double>(segments.size() + 1) - kGap, 6.0, 48.0);
-  // The ends of lines and the small segments take room, so it shrinks until all fit.
-  constexpr int kAttempts = 16;
+      std::clamp(area / 4 / static_cast<double>(segments.size() + 1), kSmallest, 48.0);
+  // Whole segments are easier to read, where that leaves no more than half of the room unused.
   double scale = area / bytes;
+  if (largest * scale < 2 * width) scale = std::min(scale, width / largest);
+  // The ends of lines and the small segments take room, so it shrinks until all fit.
+  constexpr int kAttempts = 24;
   for (int attempt = 0; attempt < kAttempts; ++attempt, scale *= 0.92) {
     flow(segments, width, smallest, scale);
-    if (this->lines() <= lines) break;
+    if (this->lines() <= lines || largest * scale < 8 * smallest) break;
   }
   if (zoom != 1) flow(segments, width, std::min(smallest * zoom, width), scale * zoom);
 }
@@ -63,7 +68,7 @@ void BlockLayout::flow(const std::vector<TracedSegment>& segments, double width,
   for (std::size_t index = 0; index < segments.size(); ++index) {
     const TracedSegment& segment = segments[index];
     const double length = std::max(static_cast<double>(segment.bytes) * pixels_per_byte, smallest);
-    if (x > 0 && x + (length <= width / 4 ? length : smallest) > width) {
+    if (x > 0 && x + (length <= width + 0.5 ? length : smallest) > width) {
       ++line;
       x = 0;
     }
@@ -78,7 +83,7 @@ void BlockLayout::flow(const std::vector<TracedSegment>& segments, double width,
       strips_.push_back({index, line, x, part, segment.address + offset, end - offset});
       offset = end;
       if (!is_last) continue;
-      x += part + kGap;
+      x += part + std::min(kSmallest, smallest / 2);
       break;
     }
   }

@@ -26,6 +26,8 @@ class BlockLayout {
     [[nodiscard]] std::uint64_t address_at(double position) const;
   };
 
+  static constexpr double kSmallest = 5;  // pixels, for a segment
+
   BlockLayout() = default;
   // In `lines` lines if the smallest size allows. `zoom` stretches the scale beyond that.
   BlockLayout(const std::vector<TracedSegment>& segments, double width, int lines, double zoom);

@@ -79,6 +79,9 @@ DocumentPtr read_document(const std::filesystem::path& path, const Progress& pro
   document->caveats = phrases::caveats_of(trace);
   document->outline = read_outline(trace);
   document->allocators = read_allocators(trace);
+  document->is_about_memory =
+      info.memory_events / 100 > info.spans ||
+      (!document->allocators.empty() && document->allocators.front().info.failures > 0);
   for (const Loss& loss : trace.losses()) {
     document->marks.push_back(
         {.type = Mark::Type::Loss,

@@ -36,6 +36,7 @@ struct Document {
   std::string identity;  // tells one recording from the next of the same name
   TimeRange extent;
   bool is_complete = false;
+  bool is_about_memory = false;  // a request failed, or there is little else in it
   std::vector<std::string> caveats;
   Outline outline;
   std::vector<Mark> marks;  // in order of time

@@ -57,7 +57,7 @@ Sheet failure_sheet(const Document::Allocator& allocator, const MemoryFailure& f
     sheet.add(shown(fact.label), shown(fact.text));
   sheet.begin("What would have worked");
   for (const Remedy& remedy : failure.remedies) {
-    if (!remedy.advice.empty()) sheet.add("\u2022", shown(remedy.advice));
+    if (!remedy.advice.empty()) sheet.add({}, shown("\u2022 " + remedy.advice));
   }
   sheet.add({}, shown(phrases::attempts_of(failure)));
   sheet.add({}, shown(phrases::last_resort_for(failure)));

@@ -34,6 +34,11 @@ int rank_of(TrackKind kind) {
   return static_cast<int>(std::ranges::find(kOrder, kind) - kOrder.begin());
 }
 
+QString title_of(const Process& process) {
+  if (process.rank) return shown(fmt::format("{} (rank {})", process.name, *process.rank));
+  return shown(process.pid != 0 ? fmt::format("{} ({})", process.name, process.pid) : process.name);
+}
+
 Group track_group(const Track& track, const std::vector<Lane>& lanes) {
   Group group{.key = key_of(KeyKind::Track, track.id), .title = shown(track.name)};
   const std::string tid = std::to_string(track.tid.value_or(0));
@@ -56,12 +61,9 @@ Outline read_outline(const Trace& trace) {
   Outline outline;
   std::map<ProcessId, Section> sections;
   for (const Process& process : trace.processes()) {
-    sections[process.id] = {
-        .key = key_of(KeyKind::Process, process.id),
-        .process = process,
-        .title = shown(fmt::format(
-            "{} ({}{})", process.name,
-            process.rank ? fmt::format("rank {}, pid ", *process.rank) : "pid ", process.pid))};
+    sections[process.id] = {.key = key_of(KeyKind::Process, process.id),
+                            .process = process,
+                            .title = title_of(process)};
   }
   const auto add = [&](ProcessId process, Group group, bool is_sampled = false) {
     if (group.rows.empty()) return;

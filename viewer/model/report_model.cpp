@@ -112,7 +112,10 @@ QVariant ReportModel::data(const QModelIndex& index, int role) const {
   const auto column = static_cast<std::size_t>(index.column());
   const Report::Value& value = report_.rows[row_of(index)].values[column];
   const Format format = report_.columns[column].format;
-  if (role == Qt::DisplayRole) return shown(formatted(value, format), 400);
+  if (role == Qt::DisplayRole) {
+    const Kind kind = column == 0 ? report_.rows[row_of(index)].kind : Kind::Scope;
+    return shown(label_of(formatted(value, format), kind), 400);
+  }
   if (role == Qt::TextAlignmentRole) return static_cast<int>(alignment_of(format));
   if (role == kShareRole && format == Format::Share) return std::get<double>(value);
   if (role == Qt::ToolTipRole && std::holds_alternative<std::string>(value))

@@ -1,6 +1,8 @@
 // A table, or a tree with columns, that sorts and copies as CSV.
 #pragma once
 
+#include <prof/kind.hpp>
+
 #include <QAbstractItemModel>
 
 #include <optional>
@@ -22,6 +24,7 @@ struct Report {
   struct Row {
     std::vector<Value> values;
     std::optional<std::size_t> parent{};  // an earlier row
+    Kind kind{};                          // of the name in the first column, if it has one
   };
 
   std::vector<Column> columns;

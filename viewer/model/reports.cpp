@@ -34,7 +34,8 @@ Report tabulate(const std::vector<Item>& items, std::vector<Field<Item>> fields)
   Report report;
   for (const Field<Item>& field : fields) report.columns.push_back(field.column);
   for (const Item& item : items) {
-    std::vector<Value>& values = report.rows.emplace_back().values;
+    report.rows.push_back({.kind = item.kind});
+    std::vector<Value>& values = report.rows.back().values;
     values.reserve(fields.size());
     for (const Field<Item>& field : fields) values.push_back(field.get(item));
   }

@@ -47,6 +47,8 @@ class Session {
   [[nodiscard]] const std::optional<TimeRange>& range() const { return range_; }
   [[nodiscard]] const std::optional<Cursor>& cursor() const { return cursor_; }
   [[nodiscard]] const Selection& selection() const { return selection_; }
+  // One is selected, or is being looked for.
+  [[nodiscard]] bool has_span() const { return selection_.span || selecting_.is_running(); }
   // Set while the cursor is at one.
   [[nodiscard]] const std::optional<Failure>& failure() const { return failure_; }
   [[nodiscard]] const Search& search() const { return search_; }

@@ -83,8 +83,8 @@ void add_list(Sheet& sheet, const char* heading, const Some<Item>& list, Add add
 
 Sheet span_sheet(const Document& document, const SpanDetails& details) {
   const SpanRecord& span = details.span;
-  const std::string_view name = short_name(span.name, span.kind);
-  Sheet sheet{.title = shown(name, 400)};
+  const QString full_name = shown(span.name, 8000);
+  Sheet sheet{.title = shown(label_of(span.name, span.kind), kNameBytes)};
   sheet.add("Kind", span.is_instant ? "instant" : shown(to_string(span.kind)));
   sheet.add("Track", document.title_of(span.track));
   sheet.add(span.is_instant ? "Time" : "Start", shown(exact_time(span.start_ns)));
@@ -99,14 +99,14 @@ Sheet span_sheet(const Document& document, const SpanDetails& details) {
     sheet.add("After launch", shown(exact_time(span.start_ns - call.start_ns)));
   } else if (!details.ancestors.items.empty()) {
     const SpanRecord& parent = details.ancestors.items.front();
-    sheet.add("Parent", shown(parent.name, kNameBytes), parent.id);
+    sheet.add("Parent", shown(label_of(parent.name, parent.kind), kNameBytes), parent.id);
   }
   sheet.add("Id", QString::number(static_cast<std::uint64_t>(span.id)));
   add_arguments(sheet, span.args);
 
   const auto add_span = [&](const SpanRecord& one) {
     sheet.add(shown(format_duration(one.duration_ns())),
-              shown(short_name(one.name, one.kind), kNameBytes), one.id);
+              shown(label_of(one.name, one.kind), kNameBytes / 2), one.id);
   };
   if (!span.on_device) {
     add_list(sheet, "On the device", details.launches,
@@ -124,7 +124,7 @@ Sheet span_sheet(const Document& document, const SpanDetails& details) {
   std::ranges::for_each(details.ancestors.items, add_span);
   if (details.ancestors.has_more) sheet.add({}, "\u2026");
   sheet.begin("Full name");
-  if (name != span.name) sheet.add({}, shown(span.name, 8000));
+  if (sheet.title != full_name) sheet.add({}, full_name);
   return sheet;
 }
 

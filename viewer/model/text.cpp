@@ -22,6 +22,34 @@ std::string cut(std::string_view text, std::size_t most) {
   return fmt::format("{}\u2026", text.substr(0, most));
 }
 
+std::string_view from_function_on(std::string_view name) {
+  constexpr std::string_view kAnonymous = "(anonymous namespace)";
+  std::size_t start = name.starts_with("void ") ? 5 : 0;
+  int depth = 0;
+  for (std::size_t at = start; at < name.size(); ++at) {
+    const std::string_view rest = name.substr(at);
+    if (rest.starts_with(kAnonymous)) {
+      at += kAnonymous.size() - 1;
+    } else if (depth == 0 && rest.starts_with('(')) {
+      break;
+    } else if (depth == 0 && rest.starts_with("::")) {
+      start = at + 2;
+    }
+    depth += static_cast<int>(rest.starts_with('<')) - static_cast<int>(rest.starts_with('>'));
+  }
+  return start < name.size() ? name.substr(start) : name;
+}
+
+// From PyTorch's "folder/model.py(41): forward" to "forward  model.py:41".
+std::string function_first(std::string_view name) {
+  const std::size_t close = name.rfind("): ");
+  const std::size_t open = name.rfind(".py(", close);
+  if (close == std::string_view::npos || open == std::string_view::npos) return std::string(name);
+  const std::size_t file = name.find_last_of("/\\", open) + 1;
+  return fmt::format("{}  {}:{}", name.substr(close + 3), name.substr(file, open + 3 - file),
+                     name.substr(open + 4, close - open - 4));
+}
+
 }  // namespace
 
 QString shown(std::string_view text, std::size_t most) {
@@ -38,26 +66,9 @@ QString as_html(const QString& text) {
   return "<span style='white-space:pre-wrap'>" + text.toHtmlEscaped() + "</span>";
 }
 
-std::string_view short_name(std::string_view name, Kind kind) {
-  if (kind != Kind::Kernel) return name;
-  constexpr std::string_view kAnonymous = "(anonymous namespace)";
-  std::size_t start = name.starts_with("void ") ? 5 : 0;
-  std::size_t end = start;
-  for (int depth = 0; end < name.size(); ++end) {
-    const std::string_view rest = name.substr(end);
-    if (rest.starts_with(kAnonymous)) {
-      end += kAnonymous.size() - 1;
-    } else if (depth == 0 && rest.starts_with('(')) {
-      break;
-    } else if (depth == 0 &&
-               (rest.starts_with("::") || (end > 0 && name.substr(end - 1, 2) == "> "))) {
-      start = end + (rest.starts_with(' ') ? 1 : 2);
-    }
-    depth += static_cast<int>(rest.starts_with('<')) - static_cast<int>(rest.starts_with('>'));
-  }
-  const std::string_view function = name.substr(start, std::max(start, end) - start);
-  const std::string_view bare = function.substr(0, function.find('<'));
-  return bare.empty() ? name : bare;
+std::string label_of(std::string_view name, Kind kind) {
+  if (kind == Kind::Kernel) return std::string(from_function_on(name));
+  return kind == Kind::Python ? function_first(name) : std::string(name);
 }
 
 std::string exact_time(std::int64_t ns) {

@@ -18,8 +18,9 @@ QString shown_lines(std::string_view text, std::size_t most = 8000);
 // For the places where Qt would take text for HTML, such as tooltips.
 QString as_html(const QString& text);
 
-// A kernel's name without its return type, namespaces, template arguments and parameters.
-std::string_view short_name(std::string_view name, Kind kind);
+// With what tells it from others first, since a narrow span shows only that. A kernel's loses its
+// return type and namespaces, and a Python frame's begins with its function.
+std::string label_of(std::string_view name, Kind kind);
 
 // To the nanosecond: "1.250003 ms", "2 min 3.5 s".
 std::string exact_time(std::int64_t ns);

@@ -36,7 +36,7 @@ void number_steps(const Trace& trace, const TileKey& key, Tile& tile) {
       const Json args = Json::parse(step.args, nullptr, false);
       if (!args.contains("step")) return;
       Tile::Name name = tile.names[cell.name];
-      name.label = shown("step " + dump(args["step"]), kLabelBytes);
+      name.label = shown(dump(args["step"]), kLabelBytes);
       cell.name = static_cast<std::uint32_t>(tile.names.size());
       tile.names.push_back(std::move(name));
     });
@@ -88,7 +88,7 @@ Tile read_tile(const Trace& trace, const TileKey& key) {
   Tile tile{.cells = std::move(zoom.cells)};
   tile.names.reserve(zoom.names.size());
   for (Zoom::Name& name : zoom.names) {
-    QString label = shown(short_name(name.text, name.kind), kLabelBytes);
+    QString label = shown(label_of(name.text, name.kind), kLabelBytes);
     const std::uint32_t hash = hash_of_name(name.text);
     tile.names.push_back({std::move(name), std::move(label), hash});
   }

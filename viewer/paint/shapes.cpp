@@ -85,10 +85,8 @@ void paint_triangle(QPainter& painter, QPointF centre, double radius, double deg
 
 void paint_arrow(QPainter& painter, QPointF from, QPointF to, const QColor& colour) {
   const Smoothly smoothly(painter);
-  painter.setPen(QPen(colour, 1));
+  painter.setPen(QPen(colour, 0));
   painter.drawLine(from, to);
-  painter.setBrush(colour);
-  painter.drawEllipse(from, 1.5, 1.5);
   QLineF back(to, from);
   back.setLength(3.5);
   paint_triangle(painter, back.p2(), 3.5, 180 - back.angle(), colour);

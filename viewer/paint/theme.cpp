@@ -44,8 +44,9 @@ Theme& current() {
 }  // namespace
 
 QRgb Theme::fill(std::size_t index) const {
-  const QRgb colour = kFills[index % kFills.size()];
-  return is_dark ? blend(colour, canvas.rgb(), 0.12) : colour;
+  const QRgb colour =
+      blend(kFills[index % kFills.size()], 0xffffffff, index / kFills.size() % 2 == 1 ? 0.28 : 0);
+  return is_dark ? blend(colour, kOnFill, 0.1) : colour;
 }
 
 const Theme& theme() { return current(); }

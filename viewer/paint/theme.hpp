@@ -8,10 +8,10 @@
 namespace prof::viewer {
 
 struct Theme {
-  // Paul Tol's "light" scheme: apart for all common kinds of colour blindness, and pale enough for
-  // black text.
-  static constexpr std::array<QRgb, 8> kFills{0xff77aadd, 0xffee8866, 0xffeedd88, 0xff44bb99,
-                                              0xffffaabb, 0xff99ddff, 0xffbbcc33, 0xffaaaa00};
+  // From Paul Tol's "light" scheme: apart for all common kinds of colour blindness, and pale enough
+  // for black text.
+  static constexpr std::array<QRgb, 7> kFills{0xff77aadd, 0xffee8866, 0xffeedd88, 0xff44bb99,
+                                              0xffffaabb, 0xff99ddff, 0xffbbcc33};
   static constexpr QRgb kOnFill = 0xff14161a;
 
   bool is_dark = false;
@@ -26,6 +26,7 @@ struct Theme {
   QColor caution;  // losses and stalls, likewise
   QColor neutral;  // a fill for what has no name
 
+  // After those come the same a shade lighter, so that fewer names share a colour.
   [[nodiscard]] QRgb fill(std::size_t index) const;
 };
 

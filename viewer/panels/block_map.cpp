@@ -18,7 +18,7 @@ namespace prof::viewer {
 namespace {
 
 constexpr int kMargin = 8;
-constexpr int kLineGap = 5;
+constexpr int kLowestLine = 8;
 constexpr double kMostZoom = 2000;
 
 }  // namespace
@@ -27,7 +27,7 @@ BlockMap::BlockMap() {
   setFrameShape(NoFrame);
   setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
   viewport()->setMouseTracking(true);
-  verticalScrollBar()->setSingleStep(line_height());
+  verticalScrollBar()->setSingleStep(line_height_);
 }
 
 void BlockMap::show_picture(BlockPicture picture, std::size_t owners) {
@@ -51,11 +51,18 @@ void BlockMap::mark_selected(const TracedBlock* block) {
 }
 
 void BlockMap::lay_out() {
-  const QSize room = viewport()->size() - QSize(2 * kMargin, 2 * kMargin - kLineGap);
-  layout_ = BlockLayout(picture_.blocks.segments, std::max(room.width(), 100),
-                        room.height() / line_height(), zoom_);
+  const QSize room = (viewport()->size() - QSize(2 * kMargin, 2 * kMargin)).expandedTo({100, 1});
+  const std::vector<TracedSegment>& segments = picture_.blocks.segments;
+  // Thousands of segments fit on lower lines, which grow again with the zoom.
+  const double crowding =
+      3 * BlockLayout::kSmallest * static_cast<double>(segments.size()) / room.width();
+  const int highest = fontMetrics().height() + 9;
+  const int fitting =
+      std::clamp(static_cast<int>(room.height() / std::max(crowding, 1.0)), kLowestLine, highest);
+  line_height_ = std::min(static_cast<int>(fitting * std::sqrt(zoom_)), highest);
+  layout_ = BlockLayout(segments, room.width(), room.height() / fitting, zoom_);
   verticalScrollBar()->setPageStep(viewport()->height());
-  verticalScrollBar()->setMaximum(std::max(0, layout_.lines() * line_height() - room.height()));
+  verticalScrollBar()->setMaximum(std::max(0, layout_.lines() * line_height_ - room.height()));
   viewport()->update();
 }
 
@@ -65,8 +72,8 @@ QRectF BlockMap::rect_of(const Strip& strip, std::uint64_t address, std::uint64_
   const double left = std::floor(strip.x_of(address));
   const double right = std::floor(strip.x_of(address + std::min(bytes, ~address)));
   return {kMargin + left,
-          static_cast<double>(kMargin + strip.line * line_height() - verticalScrollBar()->value()),
-          std::max(right - left, 1.0), static_cast<double>(line_height() - kLineGap)};
+          static_cast<double>(kMargin + strip.line * line_height_ - verticalScrollBar()->value()),
+          std::max(right - left, 1.0), std::ceil(line_height_ * 0.75)};
 }
 
 QRectF BlockMap::rect_of(const TracedBlock& block) const {
@@ -78,7 +85,7 @@ const BlockMap::Strip* BlockMap::strip_at(QPoint position) const {
   const int y = position.y() - kMargin + verticalScrollBar()->value();
   return y < 0 || position.y() < 0
              ? nullptr
-             : layout_.strip_at(y / line_height(), position.x() + 0.5 - kMargin);
+             : layout_.strip_at(y / line_height_, position.x() + 0.5 - kMargin);
 }
 
 std::span<const TracedBlock> BlockMap::blocks_in(std::uint64_t address, std::uint64_t bytes) const {
@@ -110,6 +117,12 @@ std::uint64_t BlockMap::address_at(const Strip& strip, QPoint position) const {
   return exact != nullptr && exact->is_free && used != near.end() ? used->address : address;
 }
 
+// A block that wraps is named once.
+bool BlockMap::has_label(const Strip& strip, const TracedBlock& block) const {
+  return line_height_ > fontMetrics().height() + 4 &&
+         block.address + block.bytes / 2 - strip.address < strip.bytes;
+}
+
 // Only where there are too many blocks to list.
 void BlockMap::paint_cells(QPainter& painter, const Strip& strip) const {
   const MemoryBlocks& map = picture_.blocks;
@@ -124,7 +137,7 @@ void BlockMap::paint_cells(QPainter& painter, const Strip& strip) const {
     const float share =
         *std::max_element(&segment.cells[cell_at(x)], &segment.cells[cell_at(x + 1)] + 1);
     painter.fillRect(x, box.y(), 1, box.height(),
-                     QColor(blend(theme().canvas.rgb(), theme().neutral.rgb(), share)));
+                     QColor(blend(reserved_colour().rgb(), theme().neutral.rgb(), share)));
   }
 }
 
@@ -132,8 +145,9 @@ void BlockMap::paint_blocks(QPainter& painter, const Strip& strip) {
   double painted_until = 0;
   for (const TracedBlock& block : blocks_in(strip.address, strip.bytes)) {
     const QRectF box = rect_of(strip, block.address, block.bytes);
+    const bool is_named = has_label(strip, block);
     if (block.is_free) {
-      if (box.width() >= 8 * fontMetrics().height() && box.left() >= painted_until)
+      if (is_named && box.width() >= 7 * fontMetrics().height())
         paint_text(painter, box.toRect(), shown(format_size(block.bytes) + " free"), theme().faint,
                    Qt::AlignHCenter);
       continue;
@@ -144,11 +158,23 @@ void BlockMap::paint_blocks(QPainter& painter, const Strip& strip) {
     if (has_blame_)
       colour = blend(colour.rgb(), theme().canvas.rgb(), theme().is_dark ? 0.3 : 0.45);
     painter.fillRect(box.adjusted(0, 0, box.width() > 3 ? -1 : 0, 0), colour);
-    if (box.width() >= 3 * Labels::kNarrowest && !is_blamed(block))
+    if (is_named && box.width() >= 3 * Labels::kNarrowest && !is_blamed(block))
       labels_.draw(
           painter, box,
           shown(format_size(block.bytes) + "  " + picture_.blocks.sites[block.site].owner(), 100));
   }
+}
+
+// A segment is open where it wraps.
+void BlockMap::paint_edges(QPainter& painter, const Strip& strip) const {
+  const TracedSegment& segment = picture_.blocks.segments[strip.segment];
+  const QRect box = rect_of(strip, strip.address, strip.bytes).toRect().adjusted(-1, -1, 1, 1);
+  for (const int y : {box.top(), box.bottom()})
+    painter.fillRect(box.x(), y, box.width(), 1, theme().line);
+  if (strip.address == segment.address)
+    painter.fillRect(box.left(), box.y(), 1, box.height(), theme().faint);
+  if (strip.address - segment.address + strip.bytes == segment.bytes)
+    painter.fillRect(box.right(), box.y(), 1, box.height(), theme().faint);
 }
 
 void BlockMap::paint_highlights(QPainter& painter, const Strip& strip) const {
@@ -160,7 +186,7 @@ void BlockMap::paint_highlights(QPainter& painter, const Strip& strip) const {
     if (is_blamed(block)) {
       box.adjust(0, -2, box.width() > 4 ? -1 : 3 - box.width(), 2);
       painter.fillRect(box, theme().alarm);
-      if (box.width() >= 3 * Labels::kNarrowest)
+      if (has_label(strip, block) && box.width() >= 3 * Labels::kNarrowest)
         paint_text(painter, box.toRect().adjusted(3, 0, 0, 0), shown(format_size(block.bytes)),
                    theme().canvas);
     }
@@ -193,13 +219,13 @@ void BlockMap::paintEvent(QPaintEvent* /*event*/) {
     return paint_text(painter, viewport()->rect(), "No blocks at this time", theme().faint,
                       Qt::AlignHCenter);
   labels_.begin_frame(font(), devicePixelRatio());
-  const int first = (verticalScrollBar()->value() - kMargin) / line_height();
+  const int first = (verticalScrollBar()->value() - kMargin) / line_height_;
   for (const Strip& strip :
-       layout_.strips_between(first, first + viewport()->height() / line_height() + 2)) {
+       layout_.strips_between(first, first + viewport()->height() / line_height_ + 2)) {
+    painter.fillRect(rect_of(strip, strip.address, strip.bytes), reserved_colour());
     paint_cells(painter, strip);
     paint_blocks(painter, strip);
-    paint_frame(painter, rect_of(strip, strip.address, strip.bytes).adjusted(-1, -1, 1, 1),
-                translucent(theme().faint, 150), 1);
+    if (strip.width >= 4 * BlockLayout::kSmallest) paint_edges(painter, strip);
     paint_highlights(painter, strip);
   }
   if (labels_.has_left_any()) viewport()->update();
@@ -215,7 +241,7 @@ void BlockMap::wheelEvent(QWheelEvent* event) {
   zoom_ = std::clamp(zoom_ * std::pow(1.5, event->angleDelta().y() / 120.0), 1.0, kMostZoom);
   lay_out();
   if (const Strip* now = layout_.strip_of(address))
-    verticalScrollBar()->setValue(kMargin + now->line * line_height() + line_height() / 2 -
+    verticalScrollBar()->setValue(kMargin + now->line * line_height_ + line_height_ / 2 -
                                   position.y());
 }
 

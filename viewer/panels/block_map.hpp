@@ -33,7 +33,6 @@ class BlockMap : public QAbstractScrollArea {
  private:
   using Strip = BlockLayout::Strip;
 
-  [[nodiscard]] int line_height() const { return fontMetrics().height() + 9; }
   [[nodiscard]] QRectF rect_of(const Strip& strip, std::uint64_t address,
                                std::uint64_t bytes) const;
   [[nodiscard]] const Strip* strip_at(QPoint position) const;
@@ -41,9 +40,11 @@ class BlockMap : public QAbstractScrollArea {
   [[nodiscard]] std::span<const TracedBlock> blocks_in(std::uint64_t address,
                                                        std::uint64_t bytes) const;
   [[nodiscard]] bool is_blamed(const TracedBlock& block) const;
+  [[nodiscard]] bool has_label(const Strip& strip, const TracedBlock& block) const;
   void lay_out();
   void paint_cells(QPainter& painter, const Strip& strip) const;
   void paint_blocks(QPainter& painter, const Strip& strip);
+  void paint_edges(QPainter& painter, const Strip& strip) const;
   void paint_highlights(QPainter& painter, const Strip& strip) const;
   [[nodiscard]] QStringList describe_at(QPoint position) const;
 
@@ -53,6 +54,7 @@ class BlockMap : public QAbstractScrollArea {
   std::optional<std::pair<std::uint64_t, std::int64_t>>
       selected_;  // its address, and when it was made
   BlockLayout layout_;
+  int line_height_ = 20;
   double zoom_ = 1;
   Labels labels_;
   QPoint pointer_{-1, -1};

@@ -73,7 +73,7 @@ void FlameView::paint_level(QPainter& painter, std::size_t depth) {
     painter.fillRect(place.adjusted(0, 0, place.width() > 2 ? -1 : 0, 0),
                      QColor(theme().fill(hash_of_name(node.name))));
     if (place.width() >= Labels::kNarrowest)
-      labels_.draw(painter, place, shown(short_name(node.name, node.kind), 160));
+      labels_.draw(painter, place, shown(label_of(node.name, node.kind), 160));
     if (&box == hovered) paint_frame(painter, place, theme().text, 1);
   }
 }

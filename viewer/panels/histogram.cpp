@@ -50,7 +50,7 @@ void Histogram::paintEvent(QPaintEvent* /*event*/) {
   if (bins_.empty()) return;
   const std::int64_t most = std::ranges::max(bins_, {}, &DurationBin::calls).calls;
   paint_text(painter, {area.x(), 6 + line, area.width(), line},
-             shown("Calls by duration, log scales; up to " + format_count(most)), theme().faint);
+             shown("Up to " + count_of(most, "call") + "; log scales"), theme().faint);
   const DurationBin* hovered = bin_at(pointer_);
   for (std::size_t bin = 0; bin < bins_.size(); ++bin) {
     const double share = std::log1p(bins_[bin].calls) / std::log1p(most);

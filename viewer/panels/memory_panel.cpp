@@ -131,7 +131,8 @@ class MemoryPanel : public Panel {
     if (cursor &&
         session().range().value_or(TimeRange{}).overlaps(cursor->time_ns, cursor->time_ns)) {
       read_blocks();
-    } else if (const std::vector<const Mark*> marks = failures(); !marks.empty()) {
+    } else if (const std::vector<const Mark*> marks = failures();
+               !marks.empty() && !session().has_span()) {
       session().follow(marks.back()->link());
     } else {
       session().set_cursor(peak_);

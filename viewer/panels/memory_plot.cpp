@@ -19,9 +19,9 @@ const Level* level_at(const std::vector<Level>& levels, std::int64_t time) {
   return after != levels.begin() ? &after[-1] : nullptr;
 }
 
-QColor reserved_colour() { return blend(theme().canvas.rgb(), theme().neutral.rgb(), 0.25); }
-
 }  // namespace
+
+QColor reserved_colour() { return blend(theme().canvas.rgb(), theme().neutral.rgb(), 0.25); }
 
 QColor owner_colour(std::size_t index, std::size_t owners) {
   return index < owners ? QColor(theme().fill(index)) : theme().neutral;

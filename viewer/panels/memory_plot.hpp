@@ -8,6 +8,8 @@ namespace prof::viewer {
 
 // The colour of an owner by its rank. The one past the last is for all the others.
 QColor owner_colour(std::size_t index, std::size_t owners);
+// Of bytes that are reserved and free.
+QColor reserved_colour();
 
 // One allocator over the timeline's own times: allocated bytes stacked by owner, under the reserved
 // ones. The gutter has the legend.

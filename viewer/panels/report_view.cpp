@@ -30,7 +30,7 @@ class ShareBars : public QStyledItemDelegate {
 
   [[nodiscard]] QSize sizeHint(const QStyleOptionViewItem& option,
                                const QModelIndex& index) const override {
-    return QStyledItemDelegate::sizeHint(option, index) + QSize(12, 4);
+    return QStyledItemDelegate::sizeHint(option, index) + QSize(8, 4);
   }
 };
 
@@ -110,13 +110,25 @@ void ReportView::set_report(Report report, bool keeps_place) {
 
 void ReportView::fit_columns() {
   constexpr int kWidest = 480;
-  const int narrowest = fontMetrics().horizontalAdvance("0.000 ms") + 14;
+  const int narrowest = fontMetrics().horizontalAdvance("00.0 ms") + 12;
   for (int column = 0; column < model_.columnCount({}); ++column) {
     const int wanted = std::max(sizeHintForColumn(column), header()->sectionSizeHint(column));
     setColumnWidth(column, std::clamp(wanted, narrowest, kWidest));
   }
-  if (stretches_first_column_ && model_.columnCount({}) > 0)
-    header()->setSectionResizeMode(0, QHeaderView::Stretch);
+  stretch_first_column();
+}
+
+// In a narrow window the last figures scroll out of sight, rather than the names be cut.
+void ReportView::stretch_first_column() {
+  if (!stretches_first_column_ || model_.columnCount({}) == 0) return;
+  const int others = header()->length() - columnWidth(0);
+  setColumnWidth(0, std::max(viewport()->width() - others,
+                             std::min(sizeHintForColumn(0), viewport()->width() / 3)));
+}
+
+void ReportView::resizeEvent(QResizeEvent* event) {
+  QTreeView::resizeEvent(event);
+  stretch_first_column();
 }
 
 void ReportView::keyPressEvent(QKeyEvent* event) {

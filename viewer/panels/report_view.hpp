@@ -23,12 +23,14 @@ class ReportView : public QTreeView {
   Signal<std::size_t> row_reached;
 
  protected:
+  void resizeEvent(QResizeEvent* event) override;
   void keyPressEvent(QKeyEvent* event) override;
   void currentChanged(const QModelIndex& current, const QModelIndex& previous) override;
 
  private:
   [[nodiscard]] std::vector<std::size_t> path_hashes() const;
   void fit_columns();
+  void stretch_first_column();
 
   ReportModel model_;
   bool stretches_first_column_;

@@ -29,7 +29,7 @@ class SummaryPanel : public Panel {
     halves->addWidget(table_);
     halves->addWidget(histogram_);
     halves->setStretchFactor(0, 1);
-    halves->setSizes({1000, 290});
+    halves->setSizes({1000, 250});
     set_content(halves);
 
     connect(kinds_, &QComboBox::activated, this, [this] { invalidate(); });
@@ -79,7 +79,7 @@ class SummaryPanel : public Panel {
 
   void count_durations(const SummaryRow& row) {
     const Search wanted{row.name, row.kind};
-    const QString title = shown(short_name(row.name, row.kind), 200);
+    const QString title = shown(label_of(row.name, row.kind), 200);
     if (wanted.text != counted_.text || session().range()) histogram_->show_bins(title, {});
     counted_ = wanted;
     counting_.start(

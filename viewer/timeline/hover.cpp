@@ -33,7 +33,10 @@ QStringList describe_counter(const ZoomCell& cell, std::int64_t time, double ns_
 QStringList describe_span(Source::Type type, const Hit& hit) {
   const ZoomCell& cell = *hit.cell;
   const std::string duration = format_duration(cell.longest_ns);
-  QStringList lines{hit.name->label};
+  QStringList lines{shown(hit.name->text, 400)};
+  if (hit.name->kind == Kind::Kernel) lines = {hit.name->label};
+  if (type == Source::Type::Steps && lines.front() != hit.name->label)
+    lines = {"step " + hit.name->label};
   if (type == Source::Type::Instants) {
     lines << shown(cell.count == 1 ? "at " + exact_time(cell.start_ns)
                                    : "the first of " + count_of(cell.count, "instant") + " here");

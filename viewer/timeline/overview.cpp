@@ -68,23 +68,27 @@ QPixmap Overview::draw_activity(QSize size) const {
   QPixmap picture(size);
   picture.fill(theme().canvas);
   QPainter painter(&picture);
-  painter.scale(size.width() / static_cast<double>(activity_.size()),
-                size.height() / static_cast<double>(height() - 1));
+  painter.scale(1, size.height() / static_cast<double>(height() - 1));
   const bool has_devices =
       std::ranges::any_of(activity_, [](const Activity& one) { return one.device_share > 0; });
   const double floor = height() - 1 - (has_devices ? kDeviceBand + 1 : 0);
   const double most =
       std::max(std::ranges::max(activity_, {}, &Activity::host_spans).host_spans, 1e-9);
-  for (double x = 0; const Activity& one : activity_) {
+  const auto edge = [&](std::size_t index) {
+    return std::floor(static_cast<double>(index * static_cast<std::size_t>(size.width())) /
+                      static_cast<double>(activity_.size()));
+  };
+  for (std::size_t index = 0; const Activity& one : activity_) {
+    const double x = edge(index);
+    const double width = std::max(edge(++index) - x, 1.0);
     const double bar = std::sqrt(one.host_spans / most) * (floor - 4);
-    painter.fillRect(QRectF(x, floor - bar, 1, bar), theme().neutral);
+    painter.fillRect(QRectF(x, floor - bar, width, bar), theme().neutral);
     if (one.device_share > 0) {
-      painter.fillRect(QRectF(x, floor + 1, 1, kDeviceBand),
+      painter.fillRect(QRectF(x, floor + 1, width, kDeviceBand),
                        blend(theme().canvas.rgb(), theme().fill(3), 0.2 + 0.8 * one.device_share));
     }
-    if (one.has_stall) painter.fillRect(QRectF(x, 0, 1, 3), theme().caution);
-    if (one.has_unfinished) painter.fillRect(QRectF(x - 1, 0, 2, floor), theme().alarm);
-    ++x;
+    if (one.has_stall) painter.fillRect(QRectF(x, 0, width, 3), theme().caution);
+    if (one.has_unfinished) painter.fillRect(QRectF(x + width - 2, 0, 2, floor), theme().alarm);
   }
   return picture;
 }

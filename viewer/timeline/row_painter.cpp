@@ -10,7 +10,16 @@
 
 namespace prof::viewer {
 
+namespace {
+
 using Type = Source::Type;
+
+// Of what a search does not match.
+QRgb dimmed_colour() {
+  return blend(theme().neutral.rgb(), theme().canvas.rgb(), theme().is_dark ? 0.15 : 0.55);
+}
+
+}  // namespace
 
 RowPainter::RowPainter(QPainter& painter, const Viewport& viewport, const Search& search,
                        Labels& labels)
@@ -30,8 +39,7 @@ int RowPainter::column_of(std::int64_t time) const {
 
 QRgb RowPainter::colour_of(Type type, const Tile::Name& name) const {
   const Theme& colours = theme();
-  if (!search_.matches(name.text, name.kind))
-    return blend(colours.neutral.rgb(), colours.canvas.rgb(), colours.is_dark ? 0.3 : 0.55);
+  if (type != Type::Steps && !search_.matches(name.text, name.kind)) return dimmed_colour();
   if (type == Type::Steps || name.kind == Kind::Overhead || name.kind == Kind::Summary)
     return colours.neutral.rgb();
   return colours.fill(name.hash);
@@ -66,6 +74,7 @@ void RowPainter::paint_spans(Type type, Pieces pieces, const QRect& box) {
     Run run;
   };
   const QRgb canvas = theme().canvas.rgb();
+  const QRgb dimmed = dimmed_colour();
   const auto thin = static_cast<int>(std::ceil(2 * pixel_ratio_));
   const bool has_room_for_text = box.height() >= painter_.fontMetrics().height();
   auto* pixels = reinterpret_cast<QRgb*>(line_.bits());
@@ -85,8 +94,8 @@ void RowPainter::paint_spans(Type type, Pieces pieces, const QRect& box) {
     Run run{column_of(cell.start_ns), column_of(cell.end_ns), colour};
     run.right = std::max(run.right, run.left + 1);
     const int width = run.right - run.left;
-    if (cell.longest_ns >= tile.outlier_ns && width <= 2 * thin && run.left >= 0 &&
-        run.right <= columns_) {
+    if (cell.longest_ns >= tile.outlier_ns && colour != dimmed && width <= 2 * thin &&
+        run.left >= 0 && run.right <= columns_) {
       outliers.push_back({run.left, std::max(run.right, run.left + thin),
                           blend(colour, theme().text.rgb(), 0.45)});
     } else if (cell.count > 1) {

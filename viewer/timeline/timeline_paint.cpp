@@ -112,7 +112,7 @@ void Timeline::paint_ruler(QPainter& painter, RowPainter& rows, const Ticks& tic
   }
   painter.setClipping(false);
   if (const std::optional<Cursor>& cursor = session().cursor();
-      cursor && plot.contains(static_cast<int>(x_of(cursor->time_ns)), 0))
+      cursor && !session().failure() && plot.contains(static_cast<int>(x_of(cursor->time_ns)), 0))
     paint_triangle(painter, {std::floor(x_of(cursor->time_ns)) + 0.5, ruler_height() - 4.0}, 4, 90,
                    theme().text);
   for (const Mark* mark : visible_marks()) {
@@ -125,14 +125,17 @@ void Timeline::paint_selection(QPainter& painter) const {
   const std::optional<SpanDetails>& details = session().selection().span;
   if (!details) return;
   const QRect plot = plot_rect();
-  const QColor ink = translucent(theme().text, details->launches.items.size() > 20 ? 110 : 230);
-  const auto start_of = [](const QRectF& box) { return QPointF(box.left() + 1, box.center().y()); };
+  const QColor ink = translucent(theme().text, details->launches.items.size() > 8 ? 90 : 220);
+  // From edge to edge, so that they cross no name.
+  const auto facing = [](const QRectF& box, const QRectF& other) {
+    return other.top() < box.top() ? box.topLeft() : box.bottomLeft();
+  };
   for (const Launch& launch : details->launches.items) {
     const std::optional<QRectF> call = box_of(launch.call);
     const std::optional<QRectF> work = box_of(launch.work);
     if (call && work && std::max(call->left(), work->left()) >= plot.left() &&
         std::min(call->left(), work->left()) <= plot.right())
-      paint_arrow(painter, start_of(*call), start_of(*work), ink);
+      paint_arrow(painter, facing(*call, *work), facing(*work, *call), ink);
   }
   const std::optional<QRectF> box = box_of(details->span);
   const std::optional<TrackList::Place> place =

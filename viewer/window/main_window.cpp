@@ -29,7 +29,6 @@ MainWindow::MainWindow(Session& session, QSettings* settings)
     : session_(session), settings_(settings), timeline_(new Timeline(session)) {
   setWindowTitle("prof");
   setAcceptDrops(true);
-  session.opened.connect(this, [this] { take_document(); });
   arrange();
   add_file_menu();
   add_view_menu();
@@ -37,6 +36,7 @@ MainWindow::MainWindow(Session& session, QSettings* settings)
   restore_layout();
   timeline_->setFocus();
 
+  session.opened.connect(this, [this] { take_document(); });
   session.range_changed.connect(this, [this] { show_range(); });
   session.memory_wanted.connect(this, [this](AllocatorId) { show_tab(kMemoryTab); });
   session.selection_changed.connect(this, [this] {
@@ -68,15 +68,12 @@ void MainWindow::arrange() {
   range_->setFocusPolicy(Qt::NoFocus);
   tabs_->setCornerWidget(range_);
   connect(range_, &QPushButton::clicked, this, [this] { session_.set_range({}); });
-  // The memory panel has two pictures, so it starts with more room.
-  connect(tabs_, &QTabWidget::currentChanged, this, [this](int index) {
-    if (index == kMemoryTab && !std::exchange(has_sized_for_memory_, true))
-      rows_->setSizes({4600, 5400});
-  });
+  connect(tabs_, &QTabWidget::currentChanged, this, [this] { share_height(); });
+  connect(rows_, &QSplitter::splitterMoved, this, [this] { is_split_by_hand_ = true; });
 
   rows_->addWidget(upper);
   rows_->addWidget(tabs_);
-  rows_->setSizes({6500, 3500});
+  share_height();
   columns_->addWidget(rows_);
   columns_->addWidget(details_);
   columns_->setStretchFactor(0, 1);
@@ -120,13 +117,28 @@ QWidget* MainWindow::make_tool_bar() {
   return bar;
 }
 
+// Until the user says otherwise, the memory panel gets more room for its two pictures, and any
+// panel gets some of what the tracks leave empty.
+void MainWindow::share_height() {
+  constexpr int kWhole = 10'000;
+  if (is_split_by_hand_) return;
+  const int usual = tabs_->currentIndex() == kMemoryTab ? 4600 : 6500;
+  const int needed =
+      session_.document() && session_.document()->is_complete
+          ? std::min(timeline_->tracks().height(false) + 12 * fontMetrics().height(), height()) *
+                kWhole / height()
+          : usual;
+  const int upper = std::clamp(needed, usual * 2 / 3, usual);
+  rows_->setSizes({upper, kWhole - upper});
+}
+
 void MainWindow::restore_layout() {
   resize(1600, 1000);
   if (settings_ == nullptr || !settings_->contains("geometry")) return;
   restoreGeometry(settings_->value("geometry").toByteArray());
-  has_sized_for_memory_ = settings_->value("sized_for_memory").toBool();
+  is_split_by_hand_ = settings_->value("split_by_hand").toBool();
   tabs_->setCurrentIndex(settings_->value("tab").toInt());
-  rows_->restoreState(settings_->value("rows").toByteArray());
+  if (is_split_by_hand_) rows_->restoreState(settings_->value("rows").toByteArray());
   columns_->restoreState(settings_->value("columns").toByteArray());
   session_.set_gutter(settings_->value("gutter", session_.gutter()).toInt());
 }
@@ -134,7 +146,7 @@ void MainWindow::restore_layout() {
 void MainWindow::closeEvent(QCloseEvent* /*event*/) {
   if (settings_ == nullptr) return;
   settings_->setValue("geometry", saveGeometry());
-  settings_->setValue("sized_for_memory", has_sized_for_memory_);
+  settings_->setValue("split_by_hand", is_split_by_hand_);
   settings_->setValue("tab", tabs_->currentIndex());
   settings_->setValue("rows", rows_->saveState());
   settings_->setValue("columns", columns_->saveState());
@@ -146,6 +158,8 @@ void MainWindow::take_document() {
   // Qt takes one [*] in a title for a placeholder.
   setWindowTitle(shown(path.filename().string()).replace("[*]", "[*][*]") + " - prof");
   filter_->clear();
+  if (session_.document()->is_about_memory) show_tab(kMemoryTab);
+  share_height();
   show_range();
   if (settings_ == nullptr) return;
   const QString file =

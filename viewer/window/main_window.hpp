@@ -38,6 +38,7 @@ class MainWindow : public QMainWindow {
   void add_file_menu();
   void add_view_menu();
   void add_go_menu();
+  void share_height();
   void restore_layout();
 
   void take_document();
@@ -59,7 +60,7 @@ class MainWindow : public QMainWindow {
   QLineEdit* filter_ = new QLineEdit;
   QLineEdit* search_ = new QLineEdit;
   QPushButton* range_ = new QPushButton;
-  bool has_sized_for_memory_ = false;
+  bool is_split_by_hand_ = false;
 };
 
 }  // namespace prof::viewer
