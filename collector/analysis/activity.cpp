@@ -1,6 +1,8 @@
 // A picture of the whole run, from the zoom summaries.
 #include <prof/navigation.hpp>
 
+#include <array>
+#include <random>
 #include <set>
 
 #include "collector/trace/event_scan.hpp"
@@ -11,21 +13,37 @@ namespace prof {
 namespace {
 
 // With many lanes, each is read more coarsely, which takes no chunk to be decoded.
-constexpr std::int64_t kCellsInAll = 1 << 15;
+constexpr std::int64_t kCellsInAll = 1 << 13;
 constexpr std::int64_t kFewestCellsInLane = 32;
 
-// With the device of each that is of a stream.
-std::vector<std::pair<LaneId, std::optional<DeviceId>>> span_lanes(const Trace& trace) {
-  std::vector<std::pair<LaneId, std::optional<DeviceId>>> lanes;
+struct Sampled {
+  LaneId lane{};
+  std::optional<DeviceId> device;  // of a stream
+  double weight = 1;               // how many lanes it stands for
+};
+
+// The lanes of streams and the others each get half, since a few streams may do all the work.
+std::vector<Sampled> sample_lanes(const Trace& trace, std::size_t most) {
+  std::array<std::vector<Sampled>, 2> sorts;
   for (const Track& track : trace.tracks()) {
     if (track.kind == TrackKind::Step) continue;
+    const bool is_stream = track.kind == TrackKind::Stream;
     for (const store::LaneInfo& lane : trace.view().reader().lanes_of(track.id)) {
-      if (lane.kind == LaneKind::Span)
-        lanes.emplace_back(
-            lane.id, track.kind == TrackKind::Stream ? std::optional(track.device) : std::nullopt);
+      if (lane.kind != LaneKind::Span) continue;
+      sorts.at(is_stream ? 1 : 0)
+          .push_back({lane.id, is_stream ? std::optional(track.device) : std::nullopt});
     }
   }
-  return lanes;
+  std::vector<Sampled> chosen;
+  for (const std::vector<Sampled>& all : sorts) {
+    const std::size_t first = chosen.size();
+    const std::size_t count = std::min(all.size(), std::max<std::size_t>(most / 2, 1));
+    std::ranges::sample(all, std::back_inserter(chosen), static_cast<std::ptrdiff_t>(count),
+                        std::minstd_rand());
+    for (Sampled& one : std::span(chosen).subspan(first))
+      one.weight = static_cast<double>(all.size()) / static_cast<double>(count);
+  }
+  return chosen;
 }
 
 // Shares `amount` among the stretches that the cell lies in.
@@ -48,31 +66,33 @@ void spread(const store::Cell& cell, double amount, const trace::Stretches& stre
 }  // namespace
 
 std::vector<Activity> summarize_activity(const Trace& trace, std::size_t count,
-                                         const Progress& progress) {
+                                         std::size_t most_lanes, const Progress& progress) {
   std::vector<Activity> activity(count);
   if (count == 0) return activity;
   store::StoreReader& reader = trace.view().reader();
   trace::Presenter presenter(reader);
   const TimeRange extent = trace.extent();
   const trace::Stretches stretches(extent, count);
-  const auto lanes = span_lanes(trace);
+  const auto lanes = sample_lanes(trace, most_lanes);
   std::set<DeviceId> working;
   const unsigned shift = store::Fold::shift_for(
       extent.end_ns - extent.start_ns,
       std::min(std::max(kCellsInAll / (std::ssize(lanes) + 1), kFewestCellsInLane),
                2 * static_cast<std::int64_t>(count)));
-  for (std::int64_t done = 0; const auto& [lane, device] : lanes) {
+  for (std::int64_t done = 0; const auto& [lane, device, weight] : lanes) {
     if (progress) progress(done++, std::ssize(lanes));
     for (const store::Cell& cell :
          trace::zoom_cells(reader, lane, {extent.start_ns, extent.end_ns + 1}, shift)) {
       activity[stretches.index_of(cell.start)].has_stall |= cell.has(store::Row::kStall);
       activity[stretches.index_of(cell.end)].has_unfinished |= cell.has(store::Row::kUnfinished);
       if (!device) {
-        spread(cell, static_cast<double>(cell.count), stretches, activity, &Activity::host_spans);
+        spread(cell, weight * static_cast<double>(cell.count), stretches, activity,
+               &Activity::host_spans);
       } else if (const Kind kind = presenter.name(cell.name).kind;
                  kind == Kind::Kernel || kind == Kind::Memcpy || kind == Kind::Memset) {
         working.insert(*device);
-        spread(cell, static_cast<double>(cell.busy), stretches, activity, &Activity::device_share);
+        spread(cell, weight * static_cast<double>(cell.busy), stretches, activity,
+               &Activity::device_share);
       }
     }
   }

@@ -122,7 +122,7 @@ std::optional<BlockLife> memory_block(const Trace& trace, AllocatorId allocator,
   const std::int64_t start = std::clamp(sequence, first, last);
   const std::vector<store::MemoryRow> live = log.live_at(start).take_blocks();
   const auto row = std::ranges::find_if(live, [=](const store::MemoryRow& one) {
-    return address - one.address < std::max<std::uint64_t>(one.bytes, 1);
+    return address >= one.address && address - one.address < std::max<std::uint64_t>(one.bytes, 1);
   });
   if (row == live.end()) return std::nullopt;
   BlockLife life{.block = {.address = row->address, .bytes = row->bytes},

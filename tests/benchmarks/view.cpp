@@ -100,10 +100,15 @@ int main(int argc, char** argv) try {
   window.show_tab(std::stoi(argv[2]));
   session.open(argv[1]);
   window.show();
-  while (!window.is_settled()) QApplication::processEvents(QEventLoop::WaitForMoreEvents);
-  QApplication::processEvents();
-  prof::Json figures{
-      {"first_frame_at", std::chrono::duration<double>(Clock::now().time_since_epoch()).count()}};
+  const auto when = [](auto is_done) {
+    while (!is_done()) QApplication::processEvents(QEventLoop::WaitForMoreEvents);
+    QApplication::processEvents();
+    return std::chrono::duration<double>(Clock::now().time_since_epoch()).count();
+  };
+  prof::Json figures{{"first_frame_at", when([&] {
+                        return window.timeline().is_sharp() && session.workers().is_only_refining();
+                      })},
+                     {"settled_at", when([&] { return window.is_settled(); })}};
   if (argc == 3) {
     Script script(session, window);
     for (const double x : {300.0, 700.0}) script.dive(x);

@@ -123,6 +123,9 @@ BlockPicture read_block_picture(const Trace& trace, AllocatorId allocator,
           trace, allocator,
           {.sequence = sequence, .largest_first = true, .top = kMostBlocks, .cells = kCells})};
   MemoryBlocks& map = picture.blocks;
+  for (TracedBlock& block : map.blocks) {
+    if (block.address == UINT64_MAX) picture.unplaced_from = block.address -= block.bytes;
+  }
   std::ranges::sort(map.blocks, {}, &TracedBlock::address);
   add_loose_segments(map);
   picture.is_blamed =

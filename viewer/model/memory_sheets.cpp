@@ -29,7 +29,7 @@ Sheet block_sheet(const Trace& trace, const Document::Allocator& allocator, cons
   Sheet sheet{.title = shown("A block of " + format_size(block.bytes))};
   sheet.add("Allocator", allocator.title);
   sheet.add("Owner", shown(life.site.owner()));
-  sheet.add("Address", shown(phrases::hex(block.address)));
+  if (block.address != UINT64_MAX) sheet.add("Address", shown(phrases::hex(block.address)));
   if (block.requested_bytes != block.bytes)
     sheet.add("Requested", shown(format_size(block.requested_bytes)));
   sheet.add("Tag", shown(block.tag));

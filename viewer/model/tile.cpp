@@ -15,14 +15,14 @@ constexpr std::size_t kLabelBytes = 160;
 constexpr unsigned kCoarsestShift = 61 - TileKey::kCellBits;
 
 std::int64_t outlier_among(const std::vector<ZoomCell>& cells) {
-  constexpr std::size_t kFewest = 4;
-  constexpr std::int64_t kFactor = 8;
-  std::vector<std::int64_t> longest;
-  for (const ZoomCell& cell : cells) {
-    if (cell.count > 1) longest.push_back(cell.longest_ns);
-  }
-  if (longest.size() < kFewest) return INT64_MAX;
-  const auto usual = longest.begin() + std::ssize(longest) * 3 / 4 - 1;
+  constexpr std::int64_t kFewestMerged = 4;
+  constexpr std::int64_t kFactor = 6;
+  if (std::ranges::count_if(cells, [](const ZoomCell& cell) { return cell.count > 1; }) <
+      kFewestMerged)
+    return INT64_MAX;
+  std::vector<std::int64_t> longest(cells.size());
+  std::ranges::transform(cells, longest.begin(), &ZoomCell::longest_ns);
+  const auto usual = longest.begin() + std::ssize(longest) * 9 / 10 - 1;
   std::ranges::nth_element(longest, usual);
   return std::clamp<std::int64_t>(*usual, 1, INT64_MAX / kFactor) * kFactor;
 }

@@ -45,6 +45,11 @@ Workers::TaskPtr Workers::oldest() const {
   return found != unanswered_.end() ? *found : nullptr;
 }
 
+bool Workers::is_only_refining() const {
+  return std::ranges::all_of(
+      unanswered_, [](const TaskPtr& one) { return one->is_over || one->title == kRefining; });
+}
+
 void Workers::cancel_all() {
   for (const TaskPtr& task : std::exchange(unanswered_, {})) {
     if (!task->is_over.exchange(true)) task->on_failure({});

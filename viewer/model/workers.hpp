@@ -23,6 +23,9 @@ class Workers {
   // Runs on a worker, and returns what to do with its result on the UI thread.
   using Work = std::function<std::function<void()>(std::size_t worker, const Progress&)>;
 
+  // The title of work that only improves on what is already shown.
+  static constexpr const char* kRefining = "Refining the overview";
+
   struct Task {
     QString title;
     QString queue;  // tasks of one queue never run at once
@@ -44,6 +47,7 @@ class Workers {
   void submit(const TaskPtr& task);
   // The one that has been waited for longest, if any.
   [[nodiscard]] TaskPtr oldest() const;
+  [[nodiscard]] bool is_only_refining() const;
   void cancel_all();
 
   Signal<> submitted;

@@ -45,8 +45,10 @@ void BlockMap::show_picture(BlockPicture picture, std::size_t owners) {
 }
 
 void BlockMap::mark_selected(const TracedBlock* block) {
-  selected_ =
-      block != nullptr ? std::optional(std::pair(block->address, block->alloc_ns)) : std::nullopt;
+  selected_ = block != nullptr
+                  ? std::optional(std::pair(std::min(block->address, picture_.unplaced_from),
+                                            block->alloc_ns))
+                  : std::nullopt;
   viewport()->update();
 }
 
@@ -207,6 +209,7 @@ QStringList BlockMap::describe_at(QPoint position) const {
   } else {
     lines << "Small blocks";
   }
+  if (segment.cells.empty()) return lines;
   return lines << shown(fmt::format("Segment {}{}: {} used of {}", phrases::hex(segment.address),
                                     segment.pool.empty() ? "" : " of the pool " + segment.pool,
                                     format_size(segment.used_bytes), format_size(segment.bytes)));
@@ -225,7 +228,7 @@ void BlockMap::paintEvent(QPaintEvent* /*event*/) {
     painter.fillRect(rect_of(strip, strip.address, strip.bytes), reserved_colour());
     paint_cells(painter, strip);
     paint_blocks(painter, strip);
-    if (strip.width >= 4 * BlockLayout::kSmallest) paint_edges(painter, strip);
+    if (line_height_ > fontMetrics().height()) paint_edges(painter, strip);
     paint_highlights(painter, strip);
   }
   if (labels_.has_left_any()) viewport()->update();
@@ -251,7 +254,10 @@ void BlockMap::mouseMoveEvent(QMouseEvent* event) {
 }
 
 void BlockMap::mousePressEvent(QMouseEvent* event) {
-  if (const Strip* strip = strip_at(event->pos())) chosen(address_at(*strip, event->pos()));
+  const Strip* strip = strip_at(event->pos());
+  if (strip == nullptr) return;
+  const std::uint64_t address = address_at(*strip, event->pos());
+  chosen(address < picture_.unplaced_from ? address : UINT64_MAX);
 }
 
 void BlockMap::leaveEvent(QEvent* /*event*/) {

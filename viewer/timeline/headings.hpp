@@ -11,7 +11,7 @@ namespace prof::viewer {
 // How far from the gutter's right edge a click pins.
 constexpr int kPinWidth = 26;
 
-// `gutter` is the part of the entry's own that is in sight, so a tall group's title stays there.
+// `gutter` begins where the entry comes into sight, so a tall group's title stays there.
 void paint_title(QPainter& painter, const QRect& gutter, const TrackList::Entry& entry,
                  int row_height, bool is_hovered);
 // A bar from its start to its end, with how it ended if that was badly.

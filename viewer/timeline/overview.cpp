@@ -13,40 +13,58 @@ namespace prof::viewer {
 namespace {
 
 constexpr std::size_t kStretches = 768;
+constexpr std::size_t kSketchLanes = 32;
 constexpr int kDeviceBand = 7;
+
+std::size_t rows_in(const Outline& outline) {
+  std::size_t rows = 0;
+  for (const Section& section : outline.sections) {
+    for (const Group& group : section.groups) rows += group.is_plot() ? 0 : group.rows.size();
+  }
+  return rows;
+}
 
 }  // namespace
 
 Overview::Overview(Session& session)
-    : session_(session), job_(session.workers(), "Drawing the overview", [](const QString&) {}) {
+    : session_(session),
+      job_(session.workers(), "Drawing the overview", [](const QString&) {}),
+      refining_(session.workers(), Workers::kRefining, [](const QString&) {}) {
   setFixedHeight(2 * fontMetrics().height() + 8);
   setToolTip(
       "The whole run. Grey: how many spans begin on the host. Green: how busy the devices are.");
   session.opened.connect(this, [this] {
     activity_.clear();
     picture_ = {};
-    read();
+    refining_.drop();
+    read(true);
   });
   session.updated.connect(this, [this] {
-    if (!job_.is_running()) read();
+    if (!job_.is_running() && !refining_.is_running()) read(false);
   });
   session.view_changed.connect(this, [this] { update(); });
   session.range_changed.connect(this, [this] { update(); });
 }
 
-void Overview::read() {
-  job_.start(
-      session_.document(),
-      [](const Trace& trace, const Progress& progress) {
-        return summarize_activity(trace, kStretches, progress);
-      },
-      [this, extent = session_.document()->extent](std::vector<Activity> activity) {
-        activity_ = std::move(activity);
-        extent_ = extent;
-        picture_ = {};
-        if (extent_ != session_.document()->extent) read();
-        update();
-      });
+// Thousands of lanes take a second or two, so a sketch from a few of them comes first.
+void Overview::read(bool is_sketch) {
+  (is_sketch ? job_ : refining_)
+      .start(
+          session_.document(),
+          [is_sketch](const Trace& trace, const Progress& progress) {
+            return summarize_activity(trace, kStretches, is_sketch ? 2 * kSketchLanes : SIZE_MAX,
+                                      progress);
+          },
+          [this, is_sketch, extent = session_.document()->extent](std::vector<Activity> activity) {
+            activity_ = std::move(activity);
+            extent_ = extent;
+            picture_ = {};
+            const Document& document = *session_.document();
+            if (extent_ != document.extent ||
+                (is_sketch && rows_in(document.outline) > kSketchLanes))
+              read(false);
+            update();
+          });
 }
 
 Viewport Overview::whole() const {

@@ -21,7 +21,7 @@ class Overview : public QWidget {
   void mouseReleaseEvent(QMouseEvent* event) override;
 
  private:
-  void read();
+  void read(bool is_sketch);
   [[nodiscard]] Viewport whole() const;
   [[nodiscard]] QRect frame() const;
   [[nodiscard]] QPixmap draw_activity(QSize size) const;
@@ -29,6 +29,7 @@ class Overview : public QWidget {
 
   Session& session_;
   Job job_;
+  Job refining_;
   std::vector<Activity> activity_;
   TimeRange extent_;  // of the activity
   QPixmap picture_;

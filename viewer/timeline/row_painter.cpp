@@ -21,14 +21,15 @@ QRgb dimmed_colour() {
 
 }  // namespace
 
-RowPainter::RowPainter(QPainter& painter, const Viewport& viewport, const Search& search,
-                       Labels& labels)
+RowPainter::RowPainter(QPainter& painter, const Session& session, Labels& labels)
     : painter_(painter),
-      viewport_(viewport),
-      search_(search),
+      viewport_(session.viewport()),
+      search_(session.search()),
       labels_(labels),
       pixel_ratio_(painter.device()->devicePixelRatio()),
-      columns_(static_cast<int>(viewport.width() * pixel_ratio_)),
+      columns_(static_cast<int>(viewport_.width() * pixel_ratio_)),
+      range_x_(session.gutter() +
+               std::max(0.0, viewport_.x_of(session.range().value_or(TimeRange{0}).start_ns))),
       line_(columns_, 1, QImage::Format_ARGB32_Premultiplied) {}
 
 int RowPainter::column_of(std::int64_t time) const {
@@ -119,8 +120,13 @@ void RowPainter::paint_spans(Type type, Pieces pieces, const QRect& box) {
     const QRectF place(box.x() + left / pixel_ratio_, box.y(), (run.right - left) / pixel_ratio_,
                        box.height());
     paint_signs(*cell, place);
-    if (label != nullptr)
-      labels_.draw(painter_, place, cell->has_unfinished ? *label + " (unfinished)" : *label);
+    if (label == nullptr) continue;
+    const double skipped = range_x_ - place.left();
+    labels_.draw(
+        painter_,
+        place.adjusted(skipped > 0 && skipped < std::min(place.width() / 4, 60.0) ? skipped : 0, 0,
+                       0, 0),
+        cell->has_unfinished ? *label + " (unfinished)" : *label);
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include <span>
 
+#include "viewer/model/session.hpp"
 #include "viewer/model/tile_store.hpp"
 #include "viewer/paint/labels.hpp"
 
@@ -31,7 +32,7 @@ void for_each_cell(Pieces pieces, Visit visit) {
 // Draws one row of the timeline from its tiles, in a box as wide as the viewport.
 class RowPainter {
  public:
-  RowPainter(QPainter& painter, const Viewport& viewport, const Search& search, Labels& labels);
+  RowPainter(QPainter& painter, const Session& session, Labels& labels);
 
   // `title` is the group's, and `until_ns` the end of its process.
   void paint(Source::Type type, Pieces pieces, const QRect& box, const QString& title,
@@ -68,7 +69,8 @@ class RowPainter {
   Labels& labels_;
   double pixel_ratio_;
   int columns_;
-  QImage line_;  // one pixel high: a row of spans is drawn here, and then stretched
+  double range_x_;  // where the selected range begins: what is before that is veiled
+  QImage line_;     // one pixel high: a row of spans is drawn here, and then stretched
 };
 
 }  // namespace prof::viewer

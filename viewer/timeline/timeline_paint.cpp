@@ -37,7 +37,7 @@ void Timeline::paintEvent(QPaintEvent* /*event*/) {
   }
   prepare_tiles();
   labels_.begin_frame(font(), devicePixelRatio());
-  RowPainter rows(painter, session().viewport(), session().search(), labels_);
+  RowPainter rows(painter, session(), labels_);
   const Ticks ticks =
       ticks_for(session().viewport(), fontMetrics().horizontalAdvance("+000.000 ms  "));
   paint_area(painter, rows, area(true), ticks);
@@ -64,13 +64,14 @@ void Timeline::paint_area(QPainter& painter, RowPainter& rows, const Area& area,
                      theme().grid);
   for (const TrackList::Entry& entry : entries_in(area)) {
     const QRect box(0, entry.top + area.offset, width(), entry.height);
-    const QRect gutter = QRect(0, box.y(), session().gutter(), box.height()) & whole;
+    const QRect gutter = QRect(QPoint(0, std::max(box.y(), whole.y())),
+                               QPoint(session().gutter() - 1, box.bottom()));
     const QPoint at = pointer().value_or(QPoint(-1, -1));
     painter.setClipRect(whole);
     if (entry.group == nullptr) painter.fillRect(box & whole, theme().chrome);
     painter.fillRect(0, box.bottom(), width(), 1,
                      entry.group == nullptr ? theme().line : theme().grid);
-    paint_title(painter, gutter, entry, row_height_, gutter.contains(at));
+    paint_title(painter, gutter, entry, row_height_, (gutter & whole).contains(at));
     painter.setClipRect(plot);
     const Process& process = entry.section->process;
     if (entry.group == nullptr)

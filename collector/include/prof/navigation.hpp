@@ -103,8 +103,9 @@ struct Activity {
   bool has_stall = false;
   bool has_unfinished = false;  // such a span ends here
 };
-// In `count` stretches of the same length.
+// In `count` stretches of the same length. Of more than `most_lanes`, a sample stands for all.
 std::vector<Activity> summarize_activity(const Trace& trace, std::size_t count,
+                                         std::size_t most_lanes = SIZE_MAX,
                                          const Progress& progress = {});
 
 }  // namespace prof
