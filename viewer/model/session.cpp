@@ -180,8 +180,8 @@ void Session::show_block(const BlockLink& link) {
         }
         if (!selection.block) noticed("Nothing is allocated there");
         set_selection(std::move(selection));
-        memory_wanted(link.allocator);
       });
+  memory_wanted(link.allocator);
 }
 
 void Session::show_failure(const FailureLink& link) {
@@ -198,8 +198,8 @@ void Session::show_failure(const FailureLink& link) {
         failure_ = {link.allocator, report};
         set_selection({.sheet = failure_sheet(*document_->find(link.allocator), report)});
         cursor_changed();
-        memory_wanted(link.allocator);
       });
+  memory_wanted(link.allocator);
 }
 
 void Session::follow(const Link& link) {

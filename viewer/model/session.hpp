@@ -47,8 +47,10 @@ class Session {
   [[nodiscard]] const std::optional<TimeRange>& range() const { return range_; }
   [[nodiscard]] const std::optional<Cursor>& cursor() const { return cursor_; }
   [[nodiscard]] const Selection& selection() const { return selection_; }
-  // One is selected, or is being looked for.
-  [[nodiscard]] bool has_span() const { return selection_.span || selecting_.is_running(); }
+  // A span is selected, or something is about to be.
+  [[nodiscard]] bool is_selecting() const {
+    return selection_.span || selecting_.is_running() || reading_blocks_.is_running();
+  }
   // Set while the cursor is at one.
   [[nodiscard]] const std::optional<Failure>& failure() const { return failure_; }
   [[nodiscard]] const Search& search() const { return search_; }

@@ -74,6 +74,7 @@ class MemoryPanel : public Panel {
 
   void forget() override {
     allocator_ = {};
+    is_ready_ = false;
     map_->show_picture({}, 0);
     verdict_->hide();
   }
@@ -84,7 +85,7 @@ class MemoryPanel : public Panel {
 
   void showEvent(QShowEvent* event) override {
     Panel::showEvent(event);
-    read_blocks();
+    place_cursor();
   }
 
   void list_allocators(const Document& document) {
@@ -127,12 +128,13 @@ class MemoryPanel : public Panel {
 
   // It stays where the user put it, if that is in the range.
   void place_cursor() {
+    if (!is_ready_ || !isVisible()) return;
     const std::optional<Cursor>& cursor = session().cursor();
     if (cursor &&
         session().range().value_or(TimeRange{}).overlaps(cursor->time_ns, cursor->time_ns)) {
       read_blocks();
     } else if (const std::vector<const Mark*> marks = failures();
-               !marks.empty() && !session().has_span()) {
+               !marks.empty() && !session().is_selecting()) {
       session().follow(marks.back()->link());
     } else {
       session().set_cursor(peak_);

@@ -2,6 +2,7 @@
 
 #include "collector/phrases/phrases.hpp"
 #include "viewer/model/text.hpp"
+#include "viewer/model/tile.hpp"
 #include "viewer/paint/shapes.hpp"
 #include "viewer/paint/theme.hpp"
 
@@ -44,21 +45,26 @@ void paint_title(QPainter& painter, const QRect& gutter, const TrackList::Entry&
 }
 
 void paint_lifetime(QPainter& painter, const TimeCanvas& canvas, const QRect& box,
-                    const Process& process) {
+                    const Section& section) {
+  const Process& process = section.process;
   const bool failed = process.signal || process.exit_code.value_or(0) != 0;
   const auto left = static_cast<int>(canvas.x_of(process.start_ns));
   const int right = std::max(static_cast<int>(canvas.x_of(process.end_ns)), left + 1);
   const QRect bar = QRect(left, box.y() + 3, right - left, box.height() - 7) & box;
   if (bar.isEmpty()) return;
-  painter.fillRect(
-      bar, blend(theme().chrome.rgb(), theme().neutral.rgb(), theme().is_dark ? 0.3 : 0.55));
+  // Where a process is all that there is to see, its bar is drawn like a span.
+  const QRgb colour =
+      section.has_only_samples ? theme().fill(hash_of_name(process.name)) : theme().neutral.rgb();
+  painter.fillRect(bar, blend(theme().chrome.rgb(), colour, theme().is_dark ? 0.3 : 0.55));
   if (failed) painter.fillRect(right - 2, bar.y(), 2, bar.height(), theme().alarm);
-  if (bar.width() < 40) return;
-  paint_text(
-      painter, bar.adjusted(4, 0, -4, 0),
-      shown(failed ? process.command + ": " + phrases::describe_end(process) : process.command,
-            200),
-      failed ? theme().alarm : theme().faint);
+  const QString text = shown(
+      failed ? process.command + ": " + phrases::describe_end(process) : process.command, 200);
+  const int needed = painter.fontMetrics().horizontalAdvance(text) + 10;
+  const bool is_beside = needed > bar.width() && box.right() - bar.right() > bar.width();
+  paint_text(painter,
+             (is_beside ? QRect(bar.topRight(), QPoint(box.right(), bar.bottom())) : bar)
+                 .adjusted(4, 0, -4, 0),
+             text, failed ? theme().alarm : theme().text);
 }
 
 }  // namespace prof::viewer

@@ -16,6 +16,6 @@ void paint_title(QPainter& painter, const QRect& gutter, const TrackList::Entry&
                  int row_height, bool is_hovered);
 // A bar from its start to its end, with how it ended if that was badly.
 void paint_lifetime(QPainter& painter, const TimeCanvas& canvas, const QRect& box,
-                    const Process& process);
+                    const Section& section);
 
 }  // namespace prof::viewer

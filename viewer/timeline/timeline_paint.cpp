@@ -73,12 +73,13 @@ void Timeline::paint_area(QPainter& painter, RowPainter& rows, const Area& area,
                      entry.group == nullptr ? theme().line : theme().grid);
     paint_title(painter, gutter, entry, row_height_, (gutter & whole).contains(at));
     painter.setClipRect(plot);
-    const Process& process = entry.section->process;
     if (entry.group == nullptr)
-      paint_lifetime(painter, *this, {plot.x(), box.y(), plot.width(), box.height()}, process);
+      paint_lifetime(painter, *this, {plot.x(), box.y(), plot.width(), box.height()},
+                     *entry.section);
     for (const TrackList::Row& row : rows_in(area, entry)) {
       rows.paint(row.source.type, tiles_.pieces_of(row.source, session().viewport()),
-                 {plot.x(), row.top, plot.width(), row.height}, entry.group->title, process.end_ns);
+                 {plot.x(), row.top, plot.width(), row.height}, entry.group->title,
+                 entry.section->process.end_ns);
     }
   }
   painter.setClipping(false);
