@@ -130,7 +130,6 @@ class Start {
 
   void look(Session& session, MainWindow& window) const {
     const Document& document = *session.document();
-    show_tab(window);
     if (range_) {
       session.set_range(range_);
       session.change_view([this](Viewport& view) { view.show(*range_); });
@@ -141,7 +140,8 @@ class Start {
             format_duration(document.extent.start_ns), format_duration(document.extent.end_ns))));
       }
     }
-    if (at_) session.go_to({*at_});
+    if (at_) session.follow(TimeLink{*at_});
+    show_tab(window);
     if (arguments_.find) window.find_longest(QString::fromStdString(*arguments_.find));
   }
 

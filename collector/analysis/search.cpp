@@ -21,6 +21,7 @@ class Finder {
   Finder(const Trace& trace, const Search& search, const Progress& progress)
       : trace_(trace),
         reader_(trace.view().reader()),
+        presenter_(reader_),
         search_(search),
         meter_(progress, 0),
         is_wanted_(reader_.state().names) {
@@ -55,6 +56,7 @@ class Finder {
           if (!is_beyond(found, from)) return true;
           // One that began before this range has its turn later, unless the window cuts it.
           if (!forward && row.start < range.start_ns && edge > extent.start_ns) return true;
+          if (!has_callers(id)) return true;
           if (!best || is_beyond(*best, found)) best = found;
           return !forward;
         });
@@ -73,14 +75,27 @@ class Finder {
     return find_span(trace_, longest_);
   }
 
+  std::int64_t count() {
+    std::int64_t count = 0;
+    reader_.for_each_total([&](const store::NameTotal& total) {
+      count += wants(total.name, search_.min_ns) ? total.calls : 0;
+    });
+    for (const LaneId lane : lanes_) {
+      if (reader_.lane(lane).kind != LaneKind::Instant) continue;
+      for (trace::LaneCursor cursor(reader_, lane, {}, filter_names_);
+           const auto slice = cursor.next();)
+        scan(*slice, [&](SpanId, const Row&) { return ++count > 0; });
+    }
+    return count;
+  }
+
  private:
   // The chunks' filters see only the lowest name, the highest, and each one's bit.
   void choose_names() {
-    trace::Presenter presenter(reader_);
     std::uint64_t bits = 0;
     NameId highest{};
     for (std::uint32_t id = 0; id < is_wanted_.size(); ++id, meter_.add()) {
-      const store::Name name = presenter.name(NameId{id});
+      const store::Name name = presenter_.name(NameId{id});
       if (!search_.matches(name.text, name.kind)) continue;
       is_wanted_[id] = true;
       highest = NameId{id};
@@ -113,8 +128,21 @@ class Finder {
     for (auto slice = cursor.next(); slice && scan(*slice, visit);) slice = cursor.next();
   }
 
+  bool has_callers(SpanId id) {
+    if (search_.callers.empty() && !search_.has_no_other_callers) return true;
+    std::optional<store::FoundRow> span = reader_.find_row(id);
+    for (const std::string& name : search_.callers) {
+      if (span) span = reader_.find_row(span->row().parent);
+      if (!span || presenter_.name(span->row().name).text != name) return false;
+    }
+    if (!search_.has_no_other_callers || !span) return true;
+    span = reader_.find_row(span->row().parent);
+    return !span || !trace_.view().window().overlaps(span->row().start, span->row().end);
+  }
+
   void offer(SpanId id, std::int64_t duration) {
-    if (duration > longest_ns_) std::tie(longest_, longest_ns_) = std::pair(id, duration);
+    if (duration > longest_ns_ && has_callers(id))
+      std::tie(longest_, longest_ns_) = std::pair(id, duration);
   }
 
   // Whether a summary shows that nothing under it is longer than the longest so far.
@@ -157,6 +185,7 @@ class Finder {
 
   const Trace& trace_;
   store::StoreReader& reader_;
+  trace::Presenter presenter_;
   const Search& search_;
   trace::ProgressMeter meter_;
   std::vector<bool> is_wanted_;
@@ -186,6 +215,10 @@ std::optional<SpanRecord> find_previous(const Trace& trace, const Search& search
 std::optional<SpanRecord> find_longest(const Trace& trace, const Search& search,
                                        const Progress& progress) {
   return Finder(trace, search, progress).longest();
+}
+
+std::int64_t summarize_matches(const Trace& trace, const Search& search, const Progress& progress) {
+  return Finder(trace, search, progress).count();
 }
 
 }  // namespace prof

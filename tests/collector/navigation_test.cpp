@@ -57,6 +57,28 @@ TEST(Search, AgreesWithLookingAtEverySpan) {
   EXPECT_FALSE(find_next(whole, {.text = "name", .exactly = Kind::Scope}, {}));
 }
 
+TEST(Search, KeepsToAPathAndCountsItsMatches) {
+  RandomTrace random(9);
+  random.add_events(40'000);
+  const Trace trace = random.close(random.now());
+  const std::string joined =
+      " from span a join span b on b.id = a.parent where a.name = 'name 1' and b.name = 'name 2'";
+  for (const bool is_whole_path : {false, true}) {
+    const Search search{.text = "name 1",
+                        .exactly = Kind::Scope,
+                        .callers = {"name 2"},
+                        .has_no_other_callers = is_whole_path};
+    const std::string sql = joined + (is_whole_path ? " and b.parent is null" : "");
+    EXPECT_EQ(std::to_string(find_longest(trace, search).value_or(SpanRecord{}).duration_ns()),
+              rows_of(trace, "select max(a.duration_ns)" + sql)[0]);
+    EXPECT_EQ(std::to_string(find_next(trace, search, {}).value_or(SpanRecord{}).start_ns),
+              rows_of(trace, "select min(a.start_ns)" + sql)[0]);
+  }
+  EXPECT_EQ(summarize_matches(trace, {"A"}), trace.info().spans + trace.info().instants);
+  EXPECT_EQ(std::to_string(summarize_matches(trace, {"e 3"})),
+            rows_of(trace, "select count(*) from span where name like 'name 3%'")[0]);
+}
+
 TEST(SpanDetails, ListWhatIsAboveAndBelowAndWhatWasLaunched) {
   TestTrace test;
   const Trace trace = random_device_trace(test);

@@ -25,6 +25,9 @@ KnownTrace::KnownTrace() {
   };
   begin(other, kMarkupName, 100 * kMs);
   other.end_innermost(300 * kMs);
+  other.begin(trace.intern(tree::kStallName, Kind::Overhead), 350 * kMs, ++token,
+              store::Row::kStall);
+  other.end_innermost(360 * kMs);
   begin(other, "forever", 500 * kMs);
   for (std::int64_t step = 0; step < 10; ++step) {
     const auto at = [=](std::int64_t ms) { return (100 * step + ms) * kMs; };

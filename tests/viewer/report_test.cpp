@@ -85,7 +85,7 @@ TEST(Sheets, DescribeASpanWithLinksAndNoMarkup) {
     EXPECT_THAT(text_of(kernel), HasSubstr(line));
   const QString address = kernel.to_html("grey").section("href='", 1).section('\'', 0, 0);
   EXPECT_EQ(std::get<SpanId>(kernel.link_at(address)), known.span("launch", 0).id);
-  EXPECT_THAT(text_of(sheet_of("forever")), HasSubstr("it never ended"));
+  EXPECT_THAT(text_of(sheet_of("forever")), HasSubstr("it had not ended"));
   EXPECT_THAT(sheet_of("=<b>").to_html("grey").toStdString(),
               testing::AllOf(HasSubstr("&lt;b&gt;x"), Not(HasSubstr("<b>x"))));
   EXPECT_THAT(text_of(info_sheet(*document, document->traces[0])),

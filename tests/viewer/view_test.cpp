@@ -73,7 +73,7 @@ TEST(Text, TimesAreExactAndLabelsBeginWithWhatTellsThemApart) {
   EXPECT_EQ(exact_time(-100'000), "-100 us");
   EXPECT_EQ(label_of("void at::(anonymous namespace)::add<at::f<1>>(std::array)", Kind::Kernel),
             "add<at::f<1>>(std::array)");
-  EXPECT_EQ(label_of("a/b/model.py(41): forward", Kind::Python), "forward  model.py:41");
+  EXPECT_EQ(label_of("a/b/model.py(41): forward", Kind::Python), "forward  model.py(41)");
   EXPECT_EQ(label_of("aten::add", Kind::Operator), "aten::add");
   EXPECT_EQ(shown("a\n\u00e9\u00e9", 5), "a\\n\u00e9\u2026");
 }

@@ -36,6 +36,8 @@ class Window : public testing::Test {
  protected:
   void SetUp() override {
     use_theme(false);
+    // Tests click faster than people do.
+    QApplication::setDoubleClickInterval(1);
     session.failed.connect(&window, [this](const QString& cause) { window.show_error(cause); });
     window.setGeometry(0, 0, 1600, 1000);
     window.show();
@@ -178,7 +180,7 @@ TEST_F(Window, ADraggedRangeIsWhatThePanelsShow) {
   const ReportView& table = *find<ReportView>();
   xdotool(to(*table.header(), {20, 8}) + "click 1");
   xdotool(to(*button("Copy as CSV"), {10, 10}) + "click 1");
-  AWAIT(QApplication::clipboard()->text().contains("\nmatmul,operator,3,"));
+  AWAIT(QApplication::clipboard()->text().contains("\nmatmul,3,"));
 
   const QModelIndex row =
       table.model()->match(table.model()->index(0, 0), Qt::DisplayRole, "matmul").value(0);
@@ -213,6 +215,10 @@ TEST_F(Window, SearchGoesToTheNextThePreviousAndTheLongest) {
   xdotool("key ctrl+l");
   AWAIT(selected() == known.span("matmul", 7).id);
   EXPECT_TRUE(view.shows_all()) << "typing does not move the timeline";
+  EXPECT_TRUE(says("10 matches"));
+  QApplication::setDoubleClickInterval(5000);
+  xdotool(to(known.span("gemm", 1)) + "click --repeat 2 --delay 20 1");
+  AWAIT(view.visible().end_ns - view.visible().start_ns < 21 * kMs);
 }
 
 TEST_F(Window, TracksFoldPinAndFilter) {
@@ -226,6 +232,9 @@ TEST_F(Window, TracksFoldPinAndFilter) {
   xdotool("key ctrl+t type loader");
   AWAIT(!timeline.box_of(known.span("gemm", 0)));
   EXPECT_TRUE(timeline.box_of(forward));
+  xdotool("key ctrl+f type gemm");
+  xdotool("key Return");
+  AWAIT(timeline.box_of(known.span("gemm", 0)));
 }
 
 TEST_F(Window, WhatWentWrongIsMarkedWhereItHappened) {
@@ -239,6 +248,7 @@ TEST_F(Window, WhatWentWrongIsMarkedWhereItHappened) {
   EXPECT_TRUE(has(theme().caution, {timeline.x_of(400 * kMs), 10}));
   EXPECT_FALSE(has(theme().caution, {timeline.x_of(450 * kMs), 10}));
   EXPECT_TRUE(has(theme().alarm, {timeline.x_of(995 * kMs), 10}));
+  EXPECT_TRUE(has(theme().caution, box_of(known.span(std::string(tree::kStallName), 0)).topLeft()));
   const QRectF forever = box_of(known.span("forever", 0));
   EXPECT_TRUE(has(theme().alarm, {forever.right() + 5, forever.center().y()}));
 }
@@ -280,6 +290,9 @@ TEST_F(Window, AQueryRunsFailsAndIsCancelled) {
   AWAIT(button("Cancel"));
   xdotool(to(*button("Cancel"), {10, 8}) + "click 1");
   AWAIT(says("Cancelled"));
+  xdotool("key F5", false);
+  AWAIT(session.workers().oldest());
+  xdotool("key ctrl+1");  // It settles only if the hidden panel gives up.
 }
 
 TEST_F(Window, FilesOpenByDialogAndByDropAndABadOneGetsItsCause) {
@@ -307,6 +320,46 @@ TEST_F(Window, FilesOpenByDialogAndByDropAndABadOneGetsItsCause) {
   EXPECT_EQ(window.windowTitle(), "other.json - prof");
 }
 
+TEST_F(Window, PanelsFollowARecordingAndKeepTheirPlace) {
+  RandomTrace random(1);
+  random.add_events(2000);
+  random.builder().commit(random.now());
+  session.open(random.path());
+  xdotool("key ctrl+3");
+  AWAIT(find<FlameView>() && session.document()->path == random.path() && window.is_settled());
+  const FlameView& flame = *find<FlameView>();
+  const double before = flame.flame().width();
+  xdotool(to(*flame.viewport(), flame.rect_of(flame.flame().levels().at(0).at(0), 0).center()) +
+          "click 1");
+  random.add_events(20'000);
+  random.builder().commit(random.now());
+  AWAIT(flame.flame().width() > before);
+  EXPECT_TRUE(std::ranges::any_of(flame.flame().levels().at(0), [&](const Flame::Box& box) {
+    return flame.rect_of(box, 0).width() > flame.width() - 40;
+  }));
+}
+
+TEST_F(Window, WithNoTraceEveryControlIsHarmless) {
+  Session empty;
+  MainWindow blank(empty, nullptr);
+  blank.show();
+  for (int tab = 0; tab < 6; ++tab) {
+    blank.show_tab(tab);
+    for (QPushButton* one : blank.findChildren<QPushButton*>()) {
+      if (one->isVisible()) one->click();
+    }
+    for (QAction* action : blank.findChildren<QAction*>()) {
+      if (!action->shortcut().isEmpty() &&
+          !action->text().contains(QRegularExpression("Open|Quit|Shortcuts")))
+        action->trigger();
+    }
+  }
+  xdotool(to(blank.timeline(), {600, 200}) +
+          "click 1 click 4 mousedown 1 mousemove_relative 90 0 mouseup 1 " +
+          to(blank.timeline(), {600, -20}) + "click 1");
+  EXPECT_FALSE(empty.range() || empty.cursor() || empty.workers().oldest());
+}
+
 TEST_F(Window, RemembersItsLayoutAndItsTheme) {
   const double edge = session.gutter() - 1;
   xdotool(to(timeline, {edge, 300}) + "mousedown 1" + to(timeline, {300, 300}) +
@@ -332,7 +385,5 @@ int main(int argc, char** argv) {
   for (const char* variable : {"XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"})
     qputenv(variable, (home / "").c_str());
   const QApplication application(argc, argv);
-  // Tests click faster than people do.
-  QApplication::setDoubleClickInterval(1);
   return RUN_ALL_TESTS();
 }

@@ -28,7 +28,7 @@ struct Mark {
 
 // An open trace as of one commit, with what the UI thread may know without asking a worker.
 struct Document {
-  static constexpr std::size_t kWorkers = 3;
+  static constexpr std::size_t kWorkers = 4;
 
   // The first is for the timeline's tiles, and then there is one for each worker.
   std::vector<Trace> traces;

@@ -9,7 +9,7 @@ namespace {
 bool is_host_work(const TreeNode& node) {
   const bool can_be_on_device =
       node.kind == Kind::Kernel || node.kind == Kind::Memcpy || node.kind == Kind::Memset;
-  return !(can_be_on_device && node.device_ns >= node.total_ns) && node.kind != Kind::DeviceScope &&
+  return (!can_be_on_device || node.device_ns < node.total_ns) && node.kind != Kind::DeviceScope &&
          node.kind != Kind::DeviceWait && node.kind != Kind::Step && node.kind != Kind::Summary;
 }
 

@@ -48,7 +48,8 @@ Sheet block_sheet(const Trace& trace, const Document::Allocator& allocator, cons
 
 Sheet failure_sheet(const Document::Allocator& allocator, const MemoryFailure& failure) {
   Sheet sheet{.title = allocator.title + " ran out of memory"};
-  sheet.add("At", shown(exact_time(failure.time_ns)), TimeLink{failure.time_ns});
+  sheet.add("At", shown(exact_time(failure.time_ns)),
+            FailureLink{allocator.info.id, failure.time_ns});
   if (failure.site.is_located()) {
     sheet.add("In", shown(failure.site.label()),
               failure.span != SpanId{} ? Link(failure.span) : Link());

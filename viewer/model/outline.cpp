@@ -78,11 +78,12 @@ Outline read_outline(const Trace& trace) {
   }
   std::vector<Track> tracks = trace.tracks();
   std::ranges::stable_sort(tracks, {}, [](const Track& track) {
-    const bool is_stream = track.kind == TrackKind::Stream;
+    // As unsigned, which puts those with none or a made-up one last.
     return std::tuple(rank_of(track.kind), track.device,
-                      is_stream ? track.tid.value_or(INT64_MAX) : 0);
+                      static_cast<std::uint64_t>(track.tid.value_or(-1)));
   });
-  std::vector<Lane> counters;
+  std::vector<std::pair<Lane, std::string>> counters;
+  std::map<std::pair<ProcessId, std::string>, int> tracks_with;
   for (const Track& track : tracks) {
     const std::vector<Lane> lanes = trace.lanes(track.id);
     Group group = track_group(track, lanes);
@@ -91,10 +92,17 @@ Outline read_outline(const Trace& trace) {
     } else {
       add(track.process, std::move(group));
     }
-    std::ranges::copy_if(lanes, std::back_inserter(counters),
-                         [](const Lane& lane) { return lane.kind == LaneKind::Counter; });
+    for (const Lane& lane : lanes) {
+      if (lane.kind != LaneKind::Counter) continue;
+      counters.emplace_back(lane, track.name);
+      ++tracks_with[{lane.process, lane.name}];
+    }
   }
-  for (const Lane& lane : counters) add(lane.process, counter_group(lane));
+  for (auto& [lane, track] : counters) {
+    if (tracks_with[{lane.process, lane.name}] > 1)
+      lane.name = fmt::format("{}: {}", track, lane.name);
+    add(lane.process, counter_group(lane));
+  }
   for (const Lane& lane : trace.lanes(TrackId{}))
     add(lane.process, counter_group(lane), lane.name.starts_with("process."));
   for (auto& [id, section] : sections) outline.sections.push_back(std::move(section));

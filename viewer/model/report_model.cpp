@@ -23,6 +23,7 @@ std::string plain(const Report::Value& value) {
 
 std::string formatted(const Report::Value& value, Format format) {
   if (value.index() == 0) return format <= Format::Plain ? "NULL" : "";
+  if (const auto* text = std::get_if<std::string>(&value)) return text->substr(0, 8000);
   if (format == Format::Count) return format_count(std::get<std::int64_t>(value));
   if (format == Format::Duration) return format_duration(std::get<std::int64_t>(value));
   if (format == Format::Share) return format_percent(std::get<double>(value));
@@ -127,6 +128,8 @@ QVariant ReportModel::headerData(int section, Qt::Orientation orientation, int r
   if (orientation != Qt::Horizontal || section < 0 || section >= columnCount({})) return {};
   const Report::Column& column = report_.columns[static_cast<std::size_t>(section)];
   if (role == Qt::TextAlignmentRole) return static_cast<int>(alignment_of(column.format));
+  if (role == Qt::InitialSortOrderRole)
+    return column.format == Format::Text ? Qt::AscendingOrder : Qt::DescendingOrder;
   return role == Qt::DisplayRole ? column.title : QVariant();
 }
 

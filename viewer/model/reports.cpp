@@ -21,6 +21,13 @@ struct Field {
   SortKey key = SortKey::Total;
 };
 
+// As text.
+std::size_t size_of(const Query::Value& value) {
+  if (const auto* blob = std::get_if<std::span<const std::byte>>(&value)) return 2 * blob->size();
+  const auto* text = std::get_if<std::string_view>(&value);
+  return text != nullptr ? text->size() : 0;
+}
+
 Value unless_zero(std::int64_t number) { return number != 0 ? Value(number) : Value(); }
 
 // Without the columns that no row has a value in.
@@ -51,18 +58,18 @@ constexpr auto kDevice = [](const auto& item) { return unless_zero(item.device_n
 std::vector<Field<SummaryRow>> summary_fields() {
   using Row = SummaryRow;
   return {{{"Name", Format::Text, "name"}, kGet<&Row::name>, SortKey::Name},
-          {{"Kind", Format::Text, "kind"}, kKind},
           {{"Calls", Format::Count, "calls"}, kGet<&Row::calls>, SortKey::Calls},
           {{"Unfinished", Format::Count, "unfinished"}, kUnfinished},
           {{"Total", Format::Duration, "total_ns"}, kGet<&Row::total_ns>},
-          {{"Share", Format::Share, "share"}, kGet<&Row::share>},
+          {{"% of time", Format::Share, "share"}, kGet<&Row::share>},
           {{"Self", Format::Duration, "self_ns"}, kGet<&Row::self_ns>, SortKey::Self},
           {{"Device", Format::Duration, "device_ns"}, kDevice, SortKey::Device},
           {{"Mean", Format::Duration, "mean_ns"}, kGet<&Row::mean_ns>, SortKey::Mean},
-          {{"Min", Format::Duration, "min_ns"}, kGet<&Row::min_ns>, SortKey::Min},
-          {{"P50", Format::Duration, "p50_ns"}, kGet<&Row::p50_ns>, SortKey::P50},
+          {{"Max", Format::Duration, "max_ns"}, kGet<&Row::max_ns>, SortKey::Max},
           {{"P99", Format::Duration, "p99_ns"}, kGet<&Row::p99_ns>, SortKey::P99},
-          {{"Max", Format::Duration, "max_ns"}, kGet<&Row::max_ns>, SortKey::Max}};
+          {{"P50", Format::Duration, "p50_ns"}, kGet<&Row::p50_ns>, SortKey::P50},
+          {{"Min", Format::Duration, "min_ns"}, kGet<&Row::min_ns>, SortKey::Min},
+          {{"Kind", Format::Text, "kind"}, kKind}};
 }
 
 }  // namespace
@@ -84,7 +91,7 @@ Report report_of(const CallTree& tree, bool bottom_up) {
       {{"Unfinished", Format::Count, "unfinished"}, kUnfinished},
       {{bottom_up ? "Self" : "Total", Format::Duration, bottom_up ? "self_ns" : "total_ns"},
        kGet<&Node::total_ns>},
-      {{"Share", Format::Share, "share"}, kGet<&Node::share>}};
+      {{"% of time", Format::Share, "share"}, kGet<&Node::share>}};
   if (!bottom_up) {
     fields.push_back({{"Self", Format::Duration, "self_ns"}, kGet<&Node::self_ns>});
     fields.push_back({{"Device", Format::Duration, "device_ns"}, kDevice});
@@ -98,6 +105,18 @@ Report report_of(const CallTree& tree, bool bottom_up) {
   return report;
 }
 
+Search search_for(const CallTree& tree, std::size_t node, bool bottom_up) {
+  std::vector<const TreeNode*> path;
+  for (std::optional<std::size_t> at = node; at; at = tree.nodes[*at].parent)
+    path.push_back(&tree.nodes[*at]);
+  if (bottom_up) std::ranges::reverse(path);
+  Search search{.text = path.front()->name,
+                .exactly = path.front()->kind,
+                .has_no_other_callers = !bottom_up};
+  for (const TreeNode* caller : std::span(path).subspan(1)) search.callers.push_back(caller->name);
+  return search;
+}
+
 QString describe_size(const CallTree& tree) {
   std::string text = count_of(static_cast<std::int64_t>(tree.paths), "path") + '.';
   if (tree.nodes.size() < tree.paths)
@@ -109,24 +128,25 @@ QString describe_size(const CallTree& tree) {
 }
 
 QueryResult run_query(Query& query, std::size_t most_rows) {
-  constexpr std::size_t kMostBytes = 64 << 20;
+  constexpr std::size_t kMostBytes = 48 << 20;
   QueryResult result;
   Report& report = result.report;
   for (const std::string& title : query.columns()) report.columns.push_back({shown(title, 200)});
   for (std::size_t bytes = 0; query.next();) {
+    for (std::size_t column = 0; column < report.columns.size(); ++column)
+      bytes += sizeof(Value) + size_of(query.value(column));
     result.has_more = report.rows.size() == most_rows || bytes > kMostBytes;
     if (result.has_more) break;
     std::vector<Value>& values = report.rows.emplace_back().values;
     values.resize(report.columns.size());
     for (std::size_t column = 0; column < values.size(); ++column) {
       const Query::Value value = query.value(column);
-      bytes += sizeof(Value);
       if (const auto* integer = std::get_if<std::int64_t>(&value)) {
         values[column] = *integer;
       } else if (const auto* real = std::get_if<double>(&value)) {
         values[column] = *real;
       } else if (value.index() != 0) {
-        bytes += values[column].emplace<std::string>(phrases::to_text(value)).size();
+        values[column] = phrases::to_text(value);
         report.columns[column].format = Format::Text;
       }
     }

@@ -1,6 +1,7 @@
 // The analyses' results as tables. A report's rows are in the order of the result's.
 #pragma once
 
+#include <prof/navigation.hpp>
 #include <prof/query.hpp>
 #include <prof/summary.hpp>
 
@@ -16,6 +17,8 @@ SortKey sort_key_of(const Report::Column& column);
 constexpr std::size_t kMostNodes = 30'000;
 constexpr std::uint32_t kMostLevels = 1000;
 Report report_of(const CallTree& tree, bool bottom_up);
+// For the spans that a node adds up.
+Search search_for(const CallTree& tree, std::size_t node, bool bottom_up);
 // "12 paths.", and what is left out.
 QString describe_size(const CallTree& tree);
 

@@ -26,10 +26,13 @@ std::optional<SpanRecord> find_in(const Trace& trace, const Search& search, Find
 
 Session::Session()
     : opening_(workers_, "Opening", report_failure()),
-      // It is tried again at the next commit.
-      growing_(workers_, "Following", [this](const QString& cause) { noticed(cause); }),
+      growing_(workers_, "Following",
+               [this](const QString& cause) {
+                 if (cause.isEmpty()) growth_timer_.stop();
+                 noticed(cause.isEmpty() ? "No longer following; Ctrl+R reloads" : cause);
+               }),
       selecting_(workers_, "Searching", report_failure()),
-      reading_blocks_(workers_, "Reading the blocks", report_failure(), Job::kBlocksQueue) {
+      reading_blocks_(workers_, "Reading the blocks", report_failure(), Job::kLargeQueue) {
   growth_timer_.setInterval(kGrowthInterval);
   growth_timer_.callOnTimeout([this] { look_for_growth(); });
 }
@@ -61,12 +64,14 @@ void Session::open(const std::filesystem::path& path) {
 void Session::look_for_growth() {
   if (document_->is_complete) return growth_timer_.stop();
   const auto written_at = time_of_last_write(document_->path);
-  if (growing_.is_running() || std::exchange(written_at_, written_at) == written_at) return;
+  if (growing_.is_running() || opening_.is_running() || written_at_ == written_at) return;
   growing_.start(
       [path = document_->path](std::size_t, const Progress& progress) {
         return read_document(path, progress);
       },
-      [this](DocumentPtr document) {
+      [this, written_at](DocumentPtr document) {
+        if (opening_.is_running()) return;
+        written_at_ = written_at;
         // Another recording has taken its name.
         if (document->identity != document_->identity) return open(document->path);
         document_ = std::move(document);
@@ -205,7 +210,13 @@ void Session::show_failure(const FailureLink& link) {
 void Session::follow(const Link& link) {
   selecting_.drop();
   if (const auto* span = std::get_if<SpanId>(&link)) select(*span, true);
-  if (const auto* time = std::get_if<TimeLink>(&link)) go_to({time->time_ns});
+  if (const auto* time = std::get_if<TimeLink>(&link)) {
+    const auto marks =
+        std::ranges::equal_range(document_->marks, time->time_ns, {}, &Mark::time_ns);
+    const auto failure = std::ranges::find(marks, Mark::Type::Failure, &Mark::type);
+    failure != marks.end() ? show_failure({failure->allocator, failure->time_ns})
+                           : go_to({time->time_ns});
+  }
   if (const auto* block = std::get_if<BlockLink>(&link)) show_block(*block);
   if (const auto* failure = std::get_if<FailureLink>(&link)) show_failure(*failure);
 }

@@ -90,7 +90,7 @@ Sheet span_sheet(const Document& document, const SpanDetails& details) {
   sheet.add(span.is_instant ? "Time" : "Start", shown(exact_time(span.start_ns)));
   if (!span.is_instant) {
     sheet.add("Duration", shown(exact_time(span.duration_ns()) +
-                                (span.finished ? "" : ", and it never ended")));
+                                (span.finished ? "" : ", and it had not ended")));
   }
   if (span.self_ns != span.duration_ns()) sheet.add("Self", shown(exact_time(span.self_ns)));
   if (span.on_device && !details.launches.items.empty()) {

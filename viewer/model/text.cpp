@@ -40,13 +40,13 @@ std::string_view from_function_on(std::string_view name) {
   return start < name.size() ? name.substr(start) : name;
 }
 
-// From PyTorch's "folder/model.py(41): forward" to "forward  model.py:41".
+// From PyTorch's "folder/model.py(41): forward" to "forward  model.py(41)".
 std::string function_first(std::string_view name) {
   const std::size_t close = name.rfind("): ");
   const std::size_t open = name.rfind(".py(", close);
   if (close == std::string_view::npos || open == std::string_view::npos) return std::string(name);
   const std::size_t file = name.find_last_of("/\\", open) + 1;
-  return fmt::format("{}  {}:{}", name.substr(close + 3), name.substr(file, open + 3 - file),
+  return fmt::format("{}  {}({})", name.substr(close + 3), name.substr(file, open + 3 - file),
                      name.substr(open + 4, close - open - 4));
 }
 

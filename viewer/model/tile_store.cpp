@@ -154,7 +154,7 @@ std::vector<TileStore::Piece> TileStore::pieces_of(const Source& row,
 
 void TileStore::serve() {
   const auto on_ui_thread = [this](auto action) {
-    QMetaObject::invokeMethod(&receiver_, action, Qt::QueuedConnection);
+    QMetaObject::invokeMethod(&receiver_, std::move(action), Qt::QueuedConnection);
   };
   std::uint64_t failed_version = 0;
   for (std::unique_lock lock(mutex_);;) {

@@ -70,8 +70,8 @@ class Workers {
 // One question at a time: asking again, or the end of the job, drops the answer to the last.
 class Job {
  public:
-  // Whatever loads all of an allocator's blocks takes turns, which bounds the memory.
-  static constexpr const char* kBlocksQueue = "blocks";
+  // Whatever can take hundreds of megabytes takes turns, which bounds the memory.
+  static constexpr const char* kLargeQueue = "large";
 
   Job(Workers& workers, QString title, std::function<void(const QString&)> on_failure,
       const char* queue = nullptr)
@@ -90,7 +90,7 @@ class Job {
 
   // ask(trace, progress) runs on a worker, and use(its result) on the UI thread.
   template <class Ask, class Use>
-  void start(const DocumentPtr& document, Ask ask, Use use) {
+  void start(const DocumentPtr& document, const Ask& ask, const Use& use) {
     start([=](std::size_t worker,
               const Progress& progress) { return ask(document->traces[1 + worker], progress); },
           use);
@@ -98,7 +98,7 @@ class Job {
 
   // The same with ask(worker, progress), for what needs no open trace.
   template <class Ask, class Use>
-  void start(Ask ask, Use use) {
+  void start(const Ask& ask, const Use& use) {
     submit([=](std::size_t worker, const Progress& progress) -> std::function<void()> {
       return [use, result = ask(worker, progress)]() mutable { use(std::move(result)); };
     });

@@ -31,12 +31,13 @@ BlockMap::BlockMap() {
 }
 
 void BlockMap::show_picture(BlockPicture picture, std::size_t owners) {
+  const bool was_at_blame = has_blame_ && picture_.blocks.sequence == picture.blocks.sequence;
   picture_ = std::move(picture);
   owners_ = owners;
   const auto blamed = std::ranges::find(picture_.is_blamed, true);
   has_blame_ = blamed != picture_.is_blamed.end();
   lay_out();
-  if (!has_blame_) return;
+  if (!has_blame_ || was_at_blame) return;
   const QRectF first = rect_of(
       picture_.blocks.blocks[static_cast<std::size_t>(blamed - picture_.is_blamed.begin())]);
   if (first.top() < 0 || first.bottom() > viewport()->height())

@@ -9,14 +9,13 @@ namespace {
 
 class FlamePanel : public Panel {
  public:
-  explicit FlamePanel(Session& session) : Panel(session, "Walking the tree") {
+  explicit FlamePanel(Session& session) : Panel(session, "Walking the tree", Job::kLargeQueue) {
     measures_->addItems({"Host time", "Device time", "Bytes allocated"});
     add_to_bar(measures_);
     set_content(view_);
     connect(measures_, &QComboBox::activated, this, [this] { invalidate(); });
-    view_->chosen.connect(this, [this](const TreeNode& node) {
-      this->session().find({node.name, node.kind}, Find::Longest);
-    });
+    view_->chosen.connect(
+        this, [this](const Search& search) { this->session().find(search, Find::Longest); });
   }
 
  private:

@@ -6,6 +6,7 @@
 #include <QScrollBar>
 
 #include "collector/base/units.hpp"
+#include "viewer/model/reports.hpp"
 #include "viewer/model/text.hpp"
 #include "viewer/model/tile.hpp"
 #include "viewer/paint/shapes.hpp"
@@ -29,7 +30,14 @@ void FlameView::show_tree(CallTree tree, Measure measure) {
   measure_ = measure;
   flame_ = Flame(tree_, measure);
   focus_ = {.width = flame_.width()};
-  pressed_ = nullptr;
+  if (focused_path_ && focused_path_->callers.size() < flame_.levels().size()) {
+    for (const Flame::Box& box : flame_.levels()[focused_path_->callers.size()]) {
+      if (tree_.nodes[box.node].name == focused_path_->text &&
+          search_for(tree_, box.node, false).callers == focused_path_->callers) {
+        focus_ = box;
+      }
+    }
+  }
   resizeEvent(nullptr);
   viewport()->update();
 }
@@ -107,13 +115,15 @@ void FlameView::mouseMoveEvent(QMouseEvent* event) {
 }
 
 void FlameView::mousePressEvent(QMouseEvent* event) {
-  pressed_ = event->button() == Qt::LeftButton ? box_at(event->pos()) : nullptr;
-  focus_ = pressed_ != nullptr ? *pressed_ : Flame::Box{.width = flame_.width()};
+  const Flame::Box* box = event->button() == Qt::LeftButton ? box_at(event->pos()) : nullptr;
+  focus_ = box != nullptr ? *box : Flame::Box{.width = flame_.width()};
+  focused_path_ =
+      box != nullptr ? std::optional(search_for(tree_, box->node, false)) : std::nullopt;
   viewport()->update();
 }
 
 void FlameView::mouseDoubleClickEvent(QMouseEvent* /*event*/) {
-  if (pressed_ != nullptr) chosen(tree_.nodes[pressed_->node]);
+  if (focused_path_) chosen(*focused_path_);
 }
 
 void FlameView::leaveEvent(QEvent* /*event*/) {

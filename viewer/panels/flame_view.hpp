@@ -1,5 +1,7 @@
 #pragma once
 
+#include <prof/navigation.hpp>
+
 #include <QAbstractScrollArea>
 
 #include "viewer/model/flame.hpp"
@@ -13,11 +15,12 @@ class FlameView : public QAbstractScrollArea {
  public:
   FlameView();
 
+  // It stays zoomed to the same path, if that is still there.
   void show_tree(CallTree tree, Measure measure);
   [[nodiscard]] const Flame& flame() const { return flame_; }
   [[nodiscard]] QRectF rect_of(const Flame::Box& box, std::size_t depth) const;
 
-  Signal<const TreeNode&> chosen;  // by a double click
+  Signal<const Search&> chosen;  // by a double click
 
  protected:
   void paintEvent(QPaintEvent* event) override;
@@ -37,7 +40,7 @@ class FlameView : public QAbstractScrollArea {
   Measure measure_{};
   Flame flame_;
   Flame::Box focus_;
-  const Flame::Box* pressed_ = nullptr;
+  std::optional<Search> focused_path_;
   Labels labels_;
   QPoint pointer_{-1, -1};
 };

@@ -49,8 +49,10 @@ void Histogram::paintEvent(QPaintEvent* /*event*/) {
   paint_text(painter, {area.x(), 5, area.width(), line}, title_, theme().text);
   if (bins_.empty()) return;
   const std::int64_t most = std::ranges::max(bins_, {}, &DurationBin::calls).calls;
-  paint_text(painter, {area.x(), 6 + line, area.width(), line},
-             shown("Up to " + count_of(most, "call") + "; log scales"), theme().faint);
+  paint_text(
+      painter, {area.x(), 6 + line, area.width(), line},
+      shown(most > 1 ? "Calls by duration, up to " + format_count(most) : "Calls by duration"),
+      theme().faint);
   const DurationBin* hovered = bin_at(pointer_);
   for (std::size_t bin = 0; bin < bins_.size(); ++bin) {
     const double share = std::log1p(bins_[bin].calls) / std::log1p(most);

@@ -26,12 +26,14 @@ class MemoryPanel : public Panel {
               map_->show_picture({}, 0);
               set_note(cause.isEmpty() ? "Cancelled. F5 tries again." : cause);
             },
-            Job::kBlocksQueue) {
+            Job::kLargeQueue) {
     arrange();
     connect(allocators_, &QComboBox::activated, this, [this](int index) {
       choose(this->session().document()->allocators[static_cast<std::size_t>(index)].info.id);
     });
-    connect(to_peak_, &QPushButton::clicked, this, [this] { this->session().go_to(peak_); });
+    connect(to_peak_, &QPushButton::clicked, this, [this] {
+      if (is_ready_) this->session().go_to(peak_);
+    });
     connect(to_failure_, &QPushButton::clicked, this, [this] { go_to_next_failure(); });
     session.memory_wanted.connect(this, [this](AllocatorId allocator) { choose(allocator); });
     session.cursor_changed.connect(this, [this] { read_blocks(); });
@@ -56,6 +58,7 @@ class MemoryPanel : public Panel {
     add_to_bar(allocators_);
     add_to_bar(to_peak_);
     add_to_bar(to_failure_);
+    show_controls(false);
     verdict_->setWordWrap(true);
     verdict_->setMargin(6);
     verdict_->hide();
@@ -70,6 +73,11 @@ class MemoryPanel : public Panel {
     column->addWidget(verdict_);
     column->addWidget(halves, 1);
     set_content(content);
+  }
+
+  void show_controls(bool shown) {
+    for (QWidget* control : std::array<QWidget*, 3>{allocators_, to_peak_, to_failure_})
+      control->setVisible(shown);
   }
 
   void forget() override {
@@ -102,8 +110,7 @@ class MemoryPanel : public Panel {
     const Document& document = *session().document();
     mapping_.drop();
     is_ready_ = false;
-    for (QWidget* control : std::array<QWidget*, 3>{allocators_, to_peak_, to_failure_})
-      control->setVisible(!document.allocators.empty());
+    show_controls(!document.allocators.empty());
     if (document.allocators.empty()) {
       return show_message(
           "This trace has no allocators: those are a device's own, and any that call the hooks of "
@@ -111,10 +118,12 @@ class MemoryPanel : public Panel {
     }
     list_allocators(document);
     to_failure_->setVisible(document.find(allocator_)->info.failures > 0);
-    ask(
-        [allocator = allocator_](const Trace& trace, const Progress&) {
-          const MemoryPeak peak = memory_peak(trace, allocator);
-          return Outlook{memory_owners(trace, allocator, MemoryPlot::kMostOwners),
+    ask_whole(
+        [allocator = allocator_, range = session().range().value_or(TimeRange{})](
+            const Trace& whole, const Progress&) {
+          // The owners are those of the whole run, so that their colours stay.
+          const MemoryPeak peak = memory_peak(whole.window(range), allocator);
+          return Outlook{memory_owners(whole, allocator, MemoryPlot::kMostOwners),
                          {peak.time_ns, allocator, peak.sequence}};
         },
         [this](Outlook outlook) {

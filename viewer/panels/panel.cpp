@@ -1,5 +1,7 @@
 #include "viewer/panels/panel.hpp"
 
+#include <QHideEvent>
+
 namespace prof::viewer {
 
 QLabel* plain_label() {
@@ -14,6 +16,7 @@ Panel::Panel(Session& session, const QString& activity, const char* queue)
       job_(
           session.workers(), activity,
           [this](const QString& cause) {
+            has_failed_ = true;
             show_message(cause.isEmpty() ? "Cancelled. F5 tries again." : cause);
           },
           queue) {
@@ -41,7 +44,7 @@ Panel::Panel(Session& session, const QString& activity, const char* queue)
   session.range_changed.connect(this, [this] { invalidate(); });
   session.updated.connect(this, [this] {
     is_stale_ |= !session_.range();
-    if (is_stale_ && !job_.is_running()) follow_growth();
+    if (is_stale_ && !job_.is_running() && !has_failed_) follow_growth();
   });
 }
 
@@ -62,6 +65,7 @@ void Panel::show_message(const QString& text) {
 
 void Panel::invalidate() {
   job_.drop();
+  has_failed_ = false;
   is_stale_ = !isVisible() || !session_.document();
   if (is_stale_) return show_message({});
   refresh();
@@ -75,6 +79,13 @@ void Panel::follow_growth() {
 
 void Panel::showEvent(QShowEvent* /*event*/) {
   if (is_stale_) invalidate();
+}
+
+void Panel::hideEvent(QHideEvent* event) {
+  if (event->spontaneous() || !job_.is_running()) return;
+  job_.drop();
+  is_stale_ = true;
+  show_message({});
 }
 
 }  // namespace prof::viewer

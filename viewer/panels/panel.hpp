@@ -38,23 +38,27 @@ class Panel : public QWidget {
 
   // question(the range of the trace, progress) runs on a worker, and use(its result) afterwards.
   template <class Question, class Use>
-  void ask(Question question, Use use) {
+  void ask(const Question& question, const Use& use) {
+    ask_whole([=, range = session_.range().value_or(TimeRange{})](
+                  const Trace& trace,
+                  const Progress& progress) { return question(trace.window(range), progress); },
+              use);
+  }
+
+  // The same, with all of the trace.
+  template <class Question, class Use>
+  void ask_whole(const Question& question, const Use& use) {
     if (!is_growing_) patience_.start();
-    job_.start(
-        session_.document(),
-        [=, range = session_.range().value_or(TimeRange{})](const Trace& trace,
-                                                            const Progress& progress) {
-          return question(trace.window(range), progress);
-        },
-        [=, this](auto result) {
-          patience_.stop();
-          pages_->setCurrentIndex(1);
-          use(std::move(result));
-          if (is_stale_) follow_growth();
-        });
+    job_.start(session_.document(), question, [=, this](auto result) {
+      patience_.stop();
+      pages_->setCurrentIndex(1);
+      use(std::move(result));
+      if (is_stale_) follow_growth();
+    });
   }
 
   void showEvent(QShowEvent* event) override;
+  void hideEvent(QHideEvent* event) override;
 
  private:
   void follow_growth();
@@ -68,6 +72,7 @@ class Panel : public QWidget {
   QLabel* message_ = plain_label();
   bool is_stale_ = true;
   bool is_growing_ = false;
+  bool has_failed_ = false;  // then it waits for the user, even if the trace grows
 };
 
 }  // namespace prof::viewer

@@ -2,6 +2,7 @@
 
 #include <QComboBox>
 #include <QHeaderView>
+#include <QHideEvent>
 #include <QSplitter>
 
 #include "collector/base/units.hpp"
@@ -19,7 +20,7 @@ constexpr std::size_t kMostRows = 5000;
 class SummaryPanel : public Panel {
  public:
   explicit SummaryPanel(Session& session)
-      : Panel(session, "Adding up"),
+      : Panel(session, "Adding up", Job::kLargeQueue),
         counting_(session.workers(), "Counting durations",
                   [this](const QString& cause) { histogram_->show_bins(cause, {}); }) {
     kinds_->addItems({"All spans", "Operators", "Kernels", "Runtime calls"});
@@ -33,12 +34,8 @@ class SummaryPanel : public Panel {
     set_content(halves);
 
     connect(kinds_, &QComboBox::activated, this, [this] { invalidate(); });
-    connect(table_->header(), &QHeaderView::sortIndicatorChanged, this, [this](int column) {
-      if (column < 0) return;
-      sort_ =
-          sort_key_of(table_->report_model().report().columns[static_cast<std::size_t>(column)]);
-      if (summary_.names > summary_.rows.size()) invalidate();
-    });
+    connect(table_->header(), &QHeaderView::sortIndicatorChanged, this,
+            [this](int column) { sort_by(column); });
     table_->row_reached.connect(this,
                                 [this](std::size_t row) { count_durations(summary_.rows[row]); });
     table_->row_chosen.connect(this, [this](std::size_t row) {
@@ -50,6 +47,23 @@ class SummaryPanel : public Panel {
   }
 
  private:
+  // Of too many names only the first are fetched, so there is just one order for each column.
+  void sort_by(int column) {
+    if (column < 0) return;
+    sort_ = sort_key_of(table_->report_model().report().columns[static_cast<std::size_t>(column)]);
+    if (summary_.names <= summary_.rows.size()) return;
+    const QSignalBlocker quiet(table_->header());
+    table_->header()->setSortIndicator(
+        column, sort_ == SortKey::Name ? Qt::AscendingOrder : Qt::DescendingOrder);
+    invalidate();
+  }
+
+  void hideEvent(QHideEvent* event) override {
+    Panel::hideEvent(event);
+    if (counting_.is_running() && !event->spontaneous()) invalidate();
+    if (!event->spontaneous()) counting_.drop();
+  }
+
   void refresh() override {
     constexpr std::array<std::optional<Kind>, 4> kKinds{std::nullopt, Kind::Operator, Kind::Kernel,
                                                         Kind::Runtime};
@@ -69,12 +83,23 @@ class SummaryPanel : public Panel {
     if (summary_.rows.empty())
       return show_message(kinds_->currentIndex() == 0 ? kNoSpans
                                                       : "There are none of this kind here.");
-    if (!table_->currentIndex().isValid()) table_->setCurrentIndex(table_->model()->index(0, 0));
+    if (!table_->currentIndex().isValid()) choose_a_row();
     const std::string names = count_of(static_cast<std::int64_t>(summary_.names), "name");
     set_note(shown((summary_.names > kMostRows
                         ? fmt::format("The top {} of {}", format_count(kMostRows), names)
                         : names) +
                    ". A click goes to the longest span."));
+  }
+
+  // One near the top that has a histogram to show.
+  void choose_a_row() {
+    constexpr int kTop = 8;
+    QModelIndex chosen = table_->model()->index(0, 0);
+    for (int place = std::min(kTop, table_->model()->rowCount()) - 1; place >= 0; --place) {
+      const QModelIndex index = table_->model()->index(place, 0);
+      if (summary_.rows[ReportModel::row_of(index)].calls > 1) chosen = index;
+    }
+    table_->setCurrentIndex(chosen);
   }
 
   void count_durations(const SummaryRow& row) {
@@ -89,7 +114,10 @@ class SummaryPanel : public Panel {
           return summarize_durations(trace.window(range), name, kind, Histogram::kMostBins,
                                      progress);
         },
-        [this, title](std::vector<DurationBin> bins) {
+        [this, title, shortest = row.min_ns, longest = row.max_ns](std::vector<DurationBin> bins) {
+          if (!bins.empty())
+            std::tie(bins.front().min_ns, bins.back().max_ns) = std::pair(shortest, longest);
+
           histogram_->show_bins(title, std::move(bins));
         });
   }

@@ -9,7 +9,7 @@ namespace {
 
 class TreePanel : public Panel {
  public:
-  explicit TreePanel(Session& session) : Panel(session, "Walking the tree") {
+  explicit TreePanel(Session& session) : Panel(session, "Walking the tree", Job::kLargeQueue) {
     direction_->addItems({"Top-down", "Bottom-up"});
     add_to_bar(direction_);
     add_to_bar(view_->make_copy_button());
@@ -19,7 +19,7 @@ class TreePanel : public Panel {
       invalidate();
     });
     view_->row_chosen.connect(this, [this](std::size_t row) {
-      this->session().find({tree_.nodes[row].name, tree_.nodes[row].kind}, Find::Longest);
+      this->session().find(search_for(tree_, row, is_bottom_up_), Find::Longest);
     });
   }
 
@@ -37,6 +37,7 @@ class TreePanel : public Panel {
         },
         [=, this](CallTree tree) {
           tree_ = std::move(tree);
+          is_bottom_up_ = bottom_up;
           view_->set_report(report_of(tree_, bottom_up), !is_new_);
           if (tree_.nodes.empty()) return show_message(kNoSpans);
           if (std::exchange(is_new_, false) && !bottom_up) open_the_heavy_paths();
@@ -55,6 +56,7 @@ class TreePanel : public Panel {
   QComboBox* direction_ = new QComboBox;
   ReportView* view_ = new ReportView(true);
   CallTree tree_;
+  bool is_bottom_up_ = false;
   bool is_new_ = true;
 };
 

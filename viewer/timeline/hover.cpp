@@ -46,7 +46,7 @@ QStringList describe_span(Source::Type type, const Hit& hit) {
     lines << shown(
         fmt::format("{}, the longest of {} here", duration, count_of(cell.count, "span")));
   }
-  if (cell.has_unfinished) lines << "A span here never ended";
+  if (cell.has_unfinished) lines << "A span here had not ended when the trace did";
   if (cell.has_stall) lines << "The thread waited for prof's collector here";
   return lines;
 }

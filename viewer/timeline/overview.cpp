@@ -144,7 +144,9 @@ void Overview::paintEvent(QPaintEvent* /*event*/) {
   const TimeRange extent = session_.document()->extent;
   const TimeRange visible = session_.viewport().visible();
   QRect caption(8, 3, plot.x() - 16, fontMetrics().height());
-  paint_text(painter, caption, shown(format_duration(extent.end_ns - extent.start_ns) + " in all"),
+  paint_text(painter, caption,
+             shown(format_duration(extent.end_ns - extent.start_ns) +
+                   (session_.document()->is_complete ? " in all" : " so far")),
              theme().text, Qt::AlignRight);
   if (session_.viewport().shows_all()) return;
   paint_text(painter, caption.translated(0, caption.height()),

@@ -49,15 +49,28 @@ void Timeline::fit() {
 
 void Timeline::resizeEvent(QResizeEvent* /*event*/) { fit(); }
 
-void Timeline::scroll_by(int pixels) { scroll_bar_.setValue(scroll_bar_.value() + pixels); }
+void Timeline::scroll_by(int pixels) {
+  const Area pinned = area(true);
+  if (!pinned.rect(width()).contains(mapFromGlobal(QCursor::pos())) ||
+      tracks_.height(true) <= pinned.bottom - pinned.top)
+    return scroll_bar_.setValue(scroll_bar_.value() + pixels);
+  pinned_scroll_ = pinned.top - pinned.offset + pixels;
+  update();
+}
 
 void Timeline::reveal(const SpanRecord& span) {
   change_tracks([&](TrackList& tracks) { tracks.unfold(span.track); });
   const std::optional<TrackList::Place> place = tracks_.place_of(span.track, span.lane);
-  if (!place || place->is_pinned) return;
-  const int from_top = place->top - scroll_bar_.value();
-  if (from_top < 0 || from_top + place->height > scroll_bar_.height())
-    scroll_bar_.setValue(place->top - scroll_bar_.height() / 2);
+  if (!place) return;
+  const Area part = area(place->is_pinned);
+  const int top = place->top + part.offset;
+  if (top >= part.top && top + place->height <= part.bottom) return;
+  const int centred = place->top - (part.bottom - part.top) / 2;
+  if (place->is_pinned) {
+    pinned_scroll_ = centred;
+  } else {
+    scroll_bar_.setValue(centred);
+  }
 }
 
 std::optional<TrackList::Row> Timeline::step_row() const {
@@ -69,7 +82,9 @@ std::optional<TrackList::Row> Timeline::step_row() const {
 Timeline::Area Timeline::area(bool pinned) const {
   const int top = ruler_height() + (step_row() ? row_height_ + 2 : 0);
   const int middle = top + std::min(tracks_.height(true), (height() - top) * 2 / 3);
-  if (pinned) return {true, top, middle, top};
+  if (pinned)
+    return {true, top, middle,
+            top - std::clamp(pinned_scroll_, 0, tracks_.height(true) - (middle - top))};
   const int rest = middle + (middle > top ? 2 : 0);
   return {false, rest, height(), rest - scroll_bar_.value()};
 }
@@ -91,7 +106,8 @@ std::optional<QRectF> Timeline::box_of(const SpanRecord& span) const {
   if (const auto steps = step_row(); !steps || steps->source.track != span.track) {
     const std::optional<TrackList::Place> place = tracks_.place_of(span.track, span.lane);
     if (!place) return std::nullopt;
-    top = place->top + area(place->is_pinned).offset;
+    const Area part = area(place->is_pinned);
+    top = std::clamp(place->top + part.offset, part.top - row_height_, part.bottom);
   }
   const double left = x_of(span.start_ns);
   return QRectF(left, top, x_of(span.end_ns) - left, row_height_ - 1);

@@ -26,7 +26,8 @@ class Timeline : public TimeCanvas {
   QScrollBar& scroll_bar() { return scroll_bar_; }
   // Whether the last frame had all that it needed.
   [[nodiscard]] bool is_sharp() const { return is_sharp_; }
-  // Where the span is drawn, or would be if it were in sight. Empty if the filter hides it.
+  // Where the span is drawn, or just past the edge that it is scrolled beyond. Empty if the filter
+  // hides it.
   [[nodiscard]] std::optional<QRectF> box_of(const SpanRecord& span) const;
 
  protected:
@@ -73,6 +74,7 @@ class Timeline : public TimeCanvas {
   TileStore tiles_;
   Labels labels_;
   QScrollBar scroll_bar_;
+  int pinned_scroll_ = 0;
   bool is_sharp_ = false;
 };
 

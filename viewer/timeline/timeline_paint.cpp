@@ -92,6 +92,8 @@ void Timeline::paint_ruler(QPainter& painter, RowPainter& rows, const Ticks& tic
   const QRect plot = plot_rect() & band;
   painter.fillRect(band, theme().chrome);
   painter.fillRect(0, band.bottom(), width(), 1, theme().line);
+  constexpr std::size_t kFewMarks = 4;
+  const std::vector<const Mark*> marks = visible_marks();
   const QRect caption(8, 0, plot.x() - 16, ruler_height());
   if (ticks.base_ns != 0)
     paint_text(painter, caption, shown(exact_time(ticks.base_ns)), theme().text, Qt::AlignRight);
@@ -105,7 +107,11 @@ void Timeline::paint_ruler(QPainter& painter, RowPainter& rows, const Ticks& tic
     const auto x = static_cast<int>(x_of(tick.time_ns));
     const QString label = shown(tick.label);
     painter.fillRect(x, 5, 1, ruler_height() - 7, theme().line);
-    if (x + 4 + fontMetrics().horizontalAdvance(label) < plot.right())
+    const int right = x + 4 + fontMetrics().horizontalAdvance(label);
+    const auto covers = [&](const Mark* mark) {
+      return x_of(mark->time_ns) > x - 4 && x_of(mark->time_ns) < right + 8;
+    };
+    if (right < plot.right() && (marks.size() > kFewMarks || std::ranges::none_of(marks, covers)))
       paint_text(painter, {x + 4, 0, 400, ruler_height()}, label, theme().faint);
   }
   if (steps) {
@@ -117,7 +123,7 @@ void Timeline::paint_ruler(QPainter& painter, RowPainter& rows, const Ticks& tic
       cursor && !session().failure() && plot.contains(static_cast<int>(x_of(cursor->time_ns)), 0))
     paint_triangle(painter, {std::floor(x_of(cursor->time_ns)) + 0.5, ruler_height() - 4.0}, 4, 90,
                    theme().text);
-  for (const Mark* mark : visible_marks()) {
+  for (const Mark* mark : marks) {
     (mark->type == Mark::Type::Failure ? paint_failure_sign : paint_loss_sign)(
         painter, {std::floor(x_of(mark->time_ns)) + 0.5, ruler_height() - 9.0});
   }
@@ -142,7 +148,8 @@ void Timeline::paint_selection(QPainter& painter) const {
   const std::optional<QRectF> box = box_of(details->span);
   const std::optional<TrackList::Place> place =
       tracks_.place_of(details->span.track, details->span.lane);
-  if (!box || (place && box->bottom() < area(place->is_pinned).top)) return;
+  if (!box) return;
+  if (place) painter.setClipRect(plot & area(place->is_pinned).rect(width()));
   const double margin = box->width() < 4 ? 3 : 1;
   paint_frame(painter, box->adjusted(-margin, -1, margin, 1), theme().text, 2);
 }

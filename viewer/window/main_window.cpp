@@ -7,6 +7,7 @@
 #include <QMessageBox>
 #include <QMimeData>
 
+#include "collector/base/units.hpp"
 #include "viewer/model/text.hpp"
 #include "viewer/panels/panels.hpp"
 #include "viewer/timeline/overview.hpp"
@@ -26,7 +27,11 @@ QString dropped_file(const QMimeData& data) {
 }  // namespace
 
 MainWindow::MainWindow(Session& session, QSettings* settings)
-    : session_(session), settings_(settings), timeline_(new Timeline(session)) {
+    : session_(session),
+      settings_(settings),
+      timeline_(new Timeline(session)),
+      matches_(plain_label()),
+      counting_(session.workers(), "Counting matches", [](const QString&) {}) {
   setWindowTitle("prof");
   setAcceptDrops(true);
   arrange();
@@ -42,6 +47,11 @@ MainWindow::MainWindow(Session& session, QSettings* settings)
   session.selection_changed.connect(this, [this] {
     const Sheet& sheet = session_.selection().sheet;
     details_->show_sheet(sheet.parts.empty() ? first_steps_sheet() : sheet);
+  });
+  session.revealed.connect(this, [this](const SpanRecord& span) {
+    if (timeline_->box_of(span) || filter_->text().isEmpty()) return;
+    filter_->clear();
+    session_.revealed(span);
   });
   details_->followed.connect(this, [this](const Link& link) { session_.follow(link); });
   details_->show_sheet(first_steps_sheet());
@@ -77,7 +87,7 @@ void MainWindow::arrange() {
   columns_->addWidget(rows_);
   columns_->addWidget(details_);
   columns_->setStretchFactor(0, 1);
-  columns_->setSizes({1240, 360});
+  columns_->setSizes({1270, 330});
   setCentralWidget(columns_);
   setStatusBar(new StatusBar(session_));
 }
@@ -88,6 +98,7 @@ QWidget* MainWindow::make_tool_bar() {
   row->setContentsMargins(6, 4, 6, 4);
   filter_->setPlaceholderText("Filter tracks");
   search_->setPlaceholderText("Find spans by name");
+  search_->setMinimumWidth(140);
   search_->setMaximumWidth(420);
   for (QLineEdit* field : {filter_, search_}) {
     field->setClearButtonEnabled(true);
@@ -103,13 +114,16 @@ QWidget* MainWindow::make_tool_bar() {
     connect(button, &QPushButton::clicked, this, [this, chosen = which] { find(chosen); });
     row->addWidget(button);
   }
-  row->addStretch();
+  matches_->setForegroundRole(QPalette::PlaceholderText);
+  row->addWidget(matches_, 1);
   connect(filter_, &QLineEdit::textChanged, this, [this](const QString& text) {
     timeline_->change_tracks([&](TrackList& tracks) { tracks.set_filter(text); });
   });
   connect(filter_, &QLineEdit::returnPressed, this, [this] { timeline_->setFocus(); });
-  connect(search_, &QLineEdit::textChanged, this,
-          [this](const QString& text) { session_.set_search(text.toStdString()); });
+  connect(search_, &QLineEdit::textChanged, this, [this](const QString& text) {
+    session_.set_search(text.toStdString());
+    count_matches();
+  });
   connect(search_, &QLineEdit::returnPressed, this, [this] {
     find(QApplication::keyboardModifiers().testFlag(Qt::ShiftModifier) ? Find::Previous
                                                                        : Find::Next);
@@ -158,6 +172,7 @@ void MainWindow::take_document() {
   // Qt takes one [*] in a title for a placeholder.
   setWindowTitle(shown(path.filename().string()).replace("[*]", "[*][*]") + " - prof");
   filter_->clear();
+  count_matches();
   if (session_.document()->is_about_memory) show_tab(kMemoryTab);
   share_height();
   show_range();
@@ -175,6 +190,20 @@ void MainWindow::show_range() {
   range_->setText(range ? shown(describe_range(*range)) + "  \u00d7" : "Whole trace");
   range_->setToolTip(range ? "Clear the range" : "Drag over the timeline to see a range here");
   range_->setEnabled(range.has_value());
+}
+
+void MainWindow::count_matches() {
+  counting_.drop();
+  matches_->clear();
+  if (search_->text().isEmpty() || !session_.document()) return;
+  counting_.start(
+      session_.document(),
+      [search = session_.search()](const Trace& trace, const Progress& progress) {
+        return summarize_matches(trace, search, progress);
+      },
+      [this](std::int64_t count) {
+        matches_->setText(shown(count_of(count, "match", "matches") + " in the trace"));
+      });
 }
 
 void MainWindow::show_tab(int index) { tabs_->setCurrentIndex(index); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <QLabel>
 #include <QLineEdit>
 #include <QMainWindow>
 #include <QPushButton>
@@ -43,6 +44,7 @@ class MainWindow : public QMainWindow {
 
   void take_document();
   void show_range();
+  void count_matches();
   void choose_file();
   void find(Find which);
   void zoom_to_selection();
@@ -53,6 +55,8 @@ class MainWindow : public QMainWindow {
   Session& session_;
   QSettings* settings_;
   Timeline* timeline_;
+  QLabel* matches_;
+  Job counting_;
   QTabWidget* tabs_ = new QTabWidget;
   SheetView* details_ = new SheetView;
   QSplitter* rows_ = new QSplitter(Qt::Vertical);

@@ -37,7 +37,7 @@ Sheet shortcuts_sheet() {
                 {"Signs",
                  {{"Pale band", "Spans too small to draw, in the colour of the longest"},
                   {"Dark tick in it", "One that is far longer than its neighbours"},
-                  {"Hatched end, red arrow", "A span that never ended"},
+                  {"Hatched end, red arrow", "A span that had not ended when the trace did"},
                   {"Amber top edge", "The thread waited for prof's collector"},
                   {"Triangle on the ruler", "Events were lost"},
                   {"Cross on the ruler", "An allocator ran out of memory; a click says why"}}}}};

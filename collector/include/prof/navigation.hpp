@@ -41,6 +41,8 @@ struct Search {
   std::optional<Kind> exactly{};  // then `text` is all of the name, and this its kind
   std::int64_t min_ns = 0;
   std::int64_t max_ns = INT64_MAX;
+  std::vector<std::string> callers{};  // the names of its nearest ancestors, innermost first
+  bool has_no_other_callers = false;   // in the window
 
   [[nodiscard]] bool matches(std::string_view name, Kind kind) const;
 };
@@ -60,6 +62,10 @@ std::optional<SpanRecord> find_previous(const Trace& trace, const Search& search
                                         SearchPosition before, const Progress& progress = {});
 std::optional<SpanRecord> find_longest(const Trace& trace, const Search& search,
                                        const Progress& progress = {});
+
+// How many have a matching name, in the whole trace.
+std::int64_t summarize_matches(const Trace& trace, const Search& search,
+                               const Progress& progress = {});
 
 // The first few of a list.
 template <class Item>
