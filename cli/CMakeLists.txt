@@ -15,6 +15,7 @@ add_library(prof_cli STATIC
   query_command.cpp
   reports.cpp
   run_command.cpp
+  sample_view.cpp
   summary_command.cpp
   terminal.cpp
   text_table.cpp
@@ -28,7 +29,7 @@ add_executable(prof main.cpp)
 target_include_directories(prof SYSTEM PRIVATE "${PROF_CLI11_INCLUDE_DIR}")
 target_link_libraries(prof PRIVATE prof_cli prof_options)
 target_link_options(prof PRIVATE LINKER:--as-needed)
-foreach(library nvtx device_host cuda opencl)
+foreach(library nvtx heap timer device_host cuda opencl)
   if(TARGET prof_${library})
     add_dependencies(prof prof_${library})
   endif()

@@ -1,6 +1,7 @@
 // What each command does once its arguments are parsed. They throw Error for bad input.
 #pragma once
 
+#include <prof/export.hpp>
 #include <prof/summary.hpp>
 #include <prof/trace.hpp>
 
@@ -26,17 +27,20 @@ struct RunArguments {
   std::optional<std::string> output;
   Level level = Level::Default;
   std::vector<std::string> plugins;
+  bool heap = false;
+  std::optional<std::string> heap_sample;
+  std::optional<std::uint32_t> sample_hz;
   bool no_device = false;
   bool paused = false;
   bool force = false;
   bool quiet = false;
 };
 
-enum class View : std::uint8_t { Spans, Processes, Kernels, Transfers, Devices };
+enum class View : std::uint8_t { Spans, Processes, Kernels, Transfers, Devices, Samples };
 
 struct SummaryArguments {
   View view = View::Spans;
-  SortKey sort = SortKey::Total;
+  std::optional<SortKey> sort;
   std::optional<std::size_t> top;
 };
 
@@ -59,7 +63,7 @@ void info(const Input& input, bool check);
 void summary(const Input& input, const SummaryArguments& arguments);
 void tree(const Input& input, const TreeArguments& arguments);
 void query(const Input& input, const std::string& sql);
-void export_to(const Input& input, const std::string& output, bool force);
+void export_to(const Input& input, const std::string& output, const ExportOptions& options);
 void import_to(const Input& input, const std::string& output, bool force);
 
 // Becomes the viewer, which is a program of its own so that this one runs without Qt.
@@ -73,6 +77,6 @@ std::filesystem::path library_folder();
 std::vector<std::filesystem::path> plugin_paths(const std::vector<std::string>& given);
 
 // With a progress line, and without leaving half a file at Ctrl-C.
-void export_with_progress(const Trace& trace, const std::string& output, bool force);
+void export_with_progress(const Trace& trace, const std::string& output, ExportOptions options);
 
 }  // namespace prof::cli

@@ -8,9 +8,11 @@
 
 namespace prof::cli {
 
-void export_with_progress(const Trace& trace, const std::string& output, bool force) {
+void export_with_progress(const Trace& trace, const std::string& output, ExportOptions options) {
   const CatchInterrupts interrupts;
-  export_trace(trace, output, {.replace = force, .progress = ProgressLine("Exporting").callback()});
+  ProgressLine line("Exporting");
+  options.progress = line.callback();
+  export_trace(trace, output, options);
 }
 
 namespace {
@@ -25,8 +27,8 @@ void report_written(const Input& input, const std::string& output) {
 
 }  // namespace
 
-void export_to(const Input& input, const std::string& output, bool force) {
-  export_with_progress(input.open(), output, force);
+void export_to(const Input& input, const std::string& output, const ExportOptions& options) {
+  export_with_progress(input.open(), output, options);
   report_written(input, output);
 }
 

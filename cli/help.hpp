@@ -26,6 +26,7 @@ signal; 125, 126 and 127 mean that it could not be started.
 
 Examples:
   prof run -- make -j8
+  prof run --heap -- sqlite3 big.db .dump
   prof run -o train.profdb -- python -m nvtx train.py
   prof run -o 'job-%h-%r.profdb' --level operator -- ./executor)"};
 
@@ -40,6 +41,7 @@ constexpr Page kSummary{"Show calls and time by name",
 Examples:
   prof summary run.profdb --sort self --top 10
   prof summary run.profdb --range 2s:2.5s
+  prof summary run.profdb --view samples
   prof summary run.profdb --view kernels)"};
 
 constexpr Page kTree{"Show the node tree, merged by path",
@@ -55,6 +57,8 @@ constexpr Page kQuery{"Ask a trace anything in SQL",
   transfer span kind direction bytes start_ns duration_ns ...
   allocation, segment
            process allocator device address bytes alloc_ns free_ns span scope ...
+  sample   track time_ns span stack
+  frame    id parent function file line module ...
   instant  track name time_ns args span
   counter  process name time_ns value
   track    id process kind name tid
@@ -69,6 +73,8 @@ constexpr Page kExport{"Save a trace, or a time range of it, in another format",
                        R"(Examples:
   prof export run.profdb -o run.json.gz                 # for ui.perfetto.dev
   prof export run.profdb -o run.sqlite                  # plain tables
+  prof export run.profdb -o cpu.folded                  # for flame graph tools
+  prof export run.profdb -o peak.folded --stacks peak
   prof export run.profdb -o cut.profdb --range 60s:61s  # a small trace)"};
 
 constexpr Page kImport{
@@ -82,7 +88,8 @@ Examples:
 
 constexpr Page kMem{
     "Say where memory went, and why it ran out",
-    R"(These read the allocators that call prof::Allocator's hooks, and a device's own.
+    R"(These read the heap of a run with --heap, the allocators that call prof::Allocator's
+hooks, and a device's own.
 
 Examples:
   prof mem stats run.profdb
@@ -103,6 +110,13 @@ constexpr Page kMemLeaks{"Show what keeps growing, and what was never freed",
                          R"(Examples:
   prof mem leaks run.profdb
   prof mem leaks run.profdb --json)"};
+
+constexpr Page kMemSites{"Show who allocates most often, and whose blocks are short-lived",
+                         R"(A temporary block is freed before any other is allocated.
+
+Examples:
+  prof mem sites run.profdb
+  prof mem sites run.profdb --sort temporary --allocator heap)"};
 
 constexpr Page kMemBlocks{"Show the blocks at an instant, as a map and a table",
                           R"(Examples:

@@ -3,8 +3,10 @@
 
 #include "cli/commands.hpp"
 #include "cli/reports.hpp"
+#include "cli/sample_view.hpp"
 #include "collector/base/json_report.hpp"
 #include "collector/base/text.hpp"
+#include "collector/base/units.hpp"
 
 namespace prof::cli {
 namespace {
@@ -12,7 +14,14 @@ namespace {
 constexpr std::size_t kProcessesShown = 30;
 
 void print_info(Output& out, const Trace& trace) {
-  for (const Fact& fact : facts_of(trace))
+  std::vector<Fact> facts = facts_of(trace);
+  if (const SampleSummary cpu = summarize_samples(trace, {.top = 0}); cpu.samples > 0) {
+    facts.push_back({"CPU", fmt::format("{}, one every {}", count_of(cpu.samples, "sample"),
+                                        format_duration(cpu.period_ns))});
+  } else if (!cpu.problem.empty()) {
+    facts.push_back({"CPU", explain_no_samples(cpu.problem)});
+  }
+  for (const Fact& fact : facts)
     out << fmt::format("{:<10}{}\n", fact.label, printable(fact.text));
   const std::vector<Process> processes = trace.processes();
   out << "\n";
@@ -30,9 +39,9 @@ void info(const Input& input, bool check) {
   }
   Output out(STDOUT_FILENO);
   if (input.json) {
-    out << describe(trace.info(), trace.processes(), trace.devices(), trace.losses())
-               .dump(2, ' ', false, Json::error_handler_t::replace)
-        << "\n";
+    Json json = describe(trace.info(), trace.processes(), trace.devices(), trace.losses());
+    json["samples"] = count_samples(trace);
+    out << json.dump(2, ' ', false, Json::error_handler_t::replace) << "\n";
   } else {
     print_info(out, trace);
   }

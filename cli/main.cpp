@@ -157,6 +157,11 @@ class CommandLine {
     command.add_flag("-f,--force", run_.force, "Replace FILE if it exists");
     add_choice(command, "--level", "LEVEL", run_.level, "Detail to record",
                {{"default", Level::Default}, {"operator", Level::Operator}, {"all", Level::All}});
+    command.add_flag("--heap", run_.heap, "Record every malloc, new and mmap, with its stack");
+    add_text(command, "--heap-sample", "SIZE", run_.heap_sample,
+             "As --heap, but a sample every SIZE, such as 512KiB");
+    add_count(command, "--sample", run_.sample_hz, "CPU samples a second; 0 for none (default: 99)");
+    command.get_option("--sample")->type_name("HZ");
     add_plugins(command, run_.plugins);
     command.add_flag("--no-device", run_.no_device,
                      "Leave CUDA and OpenCL alone, or to another tool");
@@ -182,6 +187,7 @@ class CommandLine {
     CLI::App& command = add_reader("summary", help::kSummary);
     add_choice(command, "--view", "VIEW", summary_.view, "What to list",
                {{"spans", View::Spans},
+ {"samples", View::Samples},
                 {"processes", View::Processes},
                 {"kernels", View::Kernels},
                 {"transfers", View::Transfers},
@@ -223,11 +229,18 @@ class CommandLine {
 
   void add_export() {
     CLI::App& command = add_reader("export", help::kExport);
-    command.add_option("-o,--output", output_, "Ends in .json, .json.gz, .sqlite or .profdb")
+    command.add_option("-o,--output", output_, "Ends in .json, .json.gz, .sqlite, .folded or .profdb")
         ->required()
         ->type_name("OUT");
-    command.add_flag("-f,--force", force_, "Replace OUT if it exists");
-    command.callback([this] { export_to(input_, output_, force_); });
+    command.add_flag("-f,--force", export_.replace, "Replace OUT if it exists");
+    add_choice(command, "--stacks", "WHAT", export_.stacks, "What a .folded file counts",
+               {{"samples", Stacks::Samples},
+                {"spans", Stacks::Spans},
+                {"peak", Stacks::Peak},
+                {"leaked", Stacks::Leaked},
+                {"allocated", Stacks::Allocated}});
+    add_text(command, "--allocator", "NAME", export_.allocator, "For the last three, only this one");
+    command.callback([this] { export_to(input_, output_, export_); });
   }
 
   void add_import() {
@@ -251,6 +264,11 @@ class CommandLine {
     add("stats", help::kMemStats, mem::stats, "Allocators and anomalies to list");
     add("peak", help::kMemPeak, mem::peak, "Sites to show");
     add("leaks", help::kMemLeaks, mem::leaks, "Sites to show");
+    add_choice(add("sites", help::kMemSites, mem::sites, "Sites to show"), "--sort", "KEY",
+               mem_.activity, "Order",
+               {{"allocations", ActivityKey::Allocations},
+                {"bytes", ActivityKey::Bytes},
+                {"temporary", ActivityKey::Temporary}});
 
     CLI::App& blocks = add("blocks", help::kMemBlocks, mem::blocks, "Blocks and segments to show");
     add_text(blocks, "--at", "TIME", mem_.at, "A time, peak, or oom (default: the end)");
@@ -314,6 +332,7 @@ class CommandLine {
   viewer::Arguments view_;
   DevicesArguments devices_;
   mem::Arguments mem_;
+  ExportOptions export_;
   std::string sql_;
   std::string output_;
   bool has_separator_ = false;

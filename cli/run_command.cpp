@@ -7,6 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/mem/commands.hpp"
 #include "cli/reports.hpp"
+#include "cli/sample_view.hpp"
 #include "collector/base/output_file.hpp"
 #include "collector/base/units.hpp"
 #include "collector/run/run.hpp"
@@ -17,6 +18,16 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kRowsShown = 8;
+// Fewer say little about where the time went.
+constexpr std::int64_t kSamplesWorthShowing = 10;
+
+std::optional<std::uint64_t> heap_interval(const RunArguments& arguments) {
+  if (!arguments.heap_sample) return arguments.heap ? std::optional<std::uint64_t>(0) : std::nullopt;
+  const std::uint64_t bytes = parse_size(*arguments.heap_sample);
+  if (bytes == 0 || bytes > 1 << 30)
+    throw Error("--heap-sample takes from 1 byte to 1GiB; --heap records every allocation");
+  return bytes;
+}
 
 void print_next_steps(Output& out, const fs::path& file, const Trace& trace, bool has_spans) {
   const std::string word = shell_word(file.string());
@@ -28,15 +39,20 @@ void print_next_steps(Output& out, const fs::path& file, const Trace& trace, boo
     case Format::Profdb:
       suggest("prof summary " + word, has_spans ? "totals by name" : "processes by CPU time");
       suggest("prof tree " + word, has_spans ? "totals by call path" : "which started which");
+      if (count_samples(trace) > 0)
+        suggest(fmt::format("prof summary {} --view samples", word), "CPU time by function");
       if (!trace.devices().empty())
         suggest(fmt::format("prof summary {} --view kernels", word), "or transfers, or devices");
       if (std::ranges::any_of(trace.allocators(), &AllocatorInfo::failures)) {
         suggest(fmt::format("prof mem blocks {} --at oom", word), "the blocks at the failure");
         suggest("prof mem whatif " + word, "other policies and capacities");
       } else if (!trace.allocators().empty()) {
-        suggest("prof mem stats " + word, "or peak, or leaks");
+        suggest("prof mem stats " + word, "or peak, leaks, or sites");
       }
       suggest(fmt::format("prof export {} -o trace.json", word), "for ui.perfetto.dev");
+      break;
+    case Format::Folded:
+      suggest("flamegraph.pl " + word, "or open it in speedscope");
       break;
     case Format::Sqlite:
       suggest("sqlite3 " + word, "see .tables");
@@ -68,6 +84,10 @@ void print_closing_report(const Trace& trace, const fs::path& file) {
   } else {
     print_busiest_processes(out, processes, kRowsShown);
     print_remainder(out, kRowsShown, processes.size(), "processes", "");
+    if (count_samples(trace) >= kSamplesWorthShowing) {
+      out << "\n";
+      print_samples(out, summarize_samples(trace, {.sort = SortKey::Self, .top = kRowsShown}));
+    }
   }
   mem::print_verdicts(out, trace);
   print_next_steps(out, file, trace, info.spans > 0);
@@ -86,8 +106,10 @@ void finish(const run::RunResult& result, const std::optional<fs::path>& convert
   const Trace trace = Trace::open(result.trace);
   if (arguments.paused && trace.info().spans == 0)
     print_message("the run was paused, and the program never called cudaProfilerStart()");
+  if (!result.sampling_problem.empty() && !arguments.quiet)
+    print_message(explain_no_samples(result.sampling_problem));
   if (converted) {
-    export_with_progress(trace, *converted, arguments.force);
+    export_with_progress(trace, *converted, {.replace = arguments.force});
     fs::remove(result.trace);
   }
   if (!arguments.quiet) return print_closing_report(trace, converted.value_or(result.trace));
@@ -116,6 +138,8 @@ int run(const RunArguments& arguments) {
     throw Error("--no-device and --plugin contradict each other");
   if (arguments.command.empty())
     throw Error("there is no command to run; try: prof run -- COMMAND");
+  if (arguments.sample_hz > run::kMaxSampleHz)
+    throw Error(fmt::format("--sample takes up to {} samples a second", run::kMaxSampleHz));
   run::RunOptions options{
       .command = arguments.command,
       .output = arguments.output ? fs::path(run::expand_placeholders(*arguments.output))
@@ -125,6 +149,8 @@ int run(const RunArguments& arguments) {
       .level = arguments.level,
       .starts_paused = arguments.paused,
       .traces_devices = !arguments.no_device,
+      .heap = heap_interval(arguments),
+      .sample_hz = arguments.sample_hz,
       .plugins = plugin_paths(arguments.plugins),
       .library_folder = library_folder(),
       .on_failure = [](const std::string& reason) {

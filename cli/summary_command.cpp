@@ -5,6 +5,7 @@
 #include "cli/device_views.hpp"
 #include "cli/json_rows.hpp"
 #include "cli/reports.hpp"
+#include "cli/sample_view.hpp"
 #include "collector/base/json_report.hpp"
 
 namespace prof::cli {
@@ -41,11 +42,19 @@ void write_json(Output& out, std::string_view view, const Summary& summary, Time
   out << "}\n";
 }
 
+void report_samples(Output& out, const Trace& trace, bool json, SortKey sort, std::size_t top) {
+  const SampleSummary summary = summarize_samples(
+      trace, {.sort = sort, .top = top, .progress = ProgressLine("Adding up").callback()});
+  if (json) return write_samples_json(out, summary);
+  print_samples(out, summary);
+  print_remainder(out, top, summary.functions, "functions", kHint);
+}
+
 void report_spans(Output& out, const Trace& trace, bool json, const SummaryArguments& arguments,
                   std::size_t top) {
   const std::optional<Kind> kind =
       arguments.view == View::Kernels ? std::optional(Kind::Kernel) : std::nullopt;
-  const Summary summary = summarize(trace, {.sort = arguments.sort,
+  const Summary summary = summarize(trace, {.sort = arguments.sort.value_or(SortKey::Total),
                                             .top = top,
                                             .kind = kind,
                                             .progress = ProgressLine("Adding up").callback()});
@@ -53,7 +62,9 @@ void report_spans(Output& out, const Trace& trace, bool json, const SummaryArgum
   if (summary.names == 0 && kind) return print_no_device_work(out, "kernels");
   if (summary.names == 0) {
     out << "There are no scopes or NVTX ranges here. The busiest processes:\n\n";
-    return report_processes(out, trace, false, top);
+    report_processes(out, trace, false, top);
+    if (count_samples(trace) > 0) out << "\n--view samples lists the busiest functions.\n";
+    return;
   }
   print_summary(out, summary);
   print_remainder(out, top, summary.names, "names", kHint);
@@ -63,14 +74,16 @@ void report_spans(Output& out, const Trace& trace, bool json, const SummaryArgum
 
 void summary(const Input& input, const SummaryArguments& arguments) {
   if (arguments.view != View::Spans && arguments.view != View::Kernels &&
-      arguments.sort != SortKey::Total) {
-    throw Error("--sort is for the spans and kernels views");
+      arguments.view != View::Samples && arguments.sort.value_or(SortKey::Total) != SortKey::Total) {
+    throw Error("--sort is for the spans and kernels views, and for samples");
   }
   const Trace trace = input.open();
   const std::size_t top = rows_to_show(arguments.top, input.json, kRowsShown);
   Output out(STDOUT_FILENO);
   if (arguments.view == View::Processes) {
     report_processes(out, trace, input.json, top);
+  } else if (arguments.view == View::Samples) {
+    report_samples(out, trace, input.json, arguments.sort.value_or(SortKey::Self), top);
   } else if (arguments.view == View::Transfers) {
     report_transfers(out, trace, input.json, top);
   } else if (arguments.view == View::Devices) {

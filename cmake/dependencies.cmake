@@ -9,6 +9,7 @@ find_package(simdjson REQUIRED)
 find_path(PROF_CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
 
 find_package(PkgConfig REQUIRED)
+pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)

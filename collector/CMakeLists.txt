@@ -17,9 +17,10 @@ prof_collector_part(base
 target_include_directories(prof_base PUBLIC include)
 
 prof_collector_part(store
-  SOURCES blob.cpp catalog.cpp chunk_codec.cpp chunk_writer.cpp histogram.cpp lane_writer.cpp
+  SOURCES blob.cpp catalog.cpp chunk_codec.cpp chunk_writer.cpp frame_page.cpp histogram.cpp
+    lane_writer.cpp
     live_memory.cpp memory_reader.cpp memory_row.cpp memory_writer.cpp name_page.cpp name_writer.cpp
-    new_trace.cpp ordered_vfs.cpp paths.cpp site_writer.cpp store_reader.cpp
+    new_trace.cpp ordered_vfs.cpp paths.cpp samples.cpp site_writer.cpp store_reader.cpp
     store_writer.cpp totals.cpp trace_file.cpp zoom.cpp
   USES prof_base PkgConfig::zstd)
 
@@ -28,11 +29,20 @@ prof_collector_part(tree
     trace_builder.cpp track_builder.cpp
   USES prof_store)
 
+prof_collector_part(symbols
+  SOURCES debug_info.cpp elf_file.cpp frame_index.cpp module_symbols.cpp symbol_table.cpp symbolizer.cpp
+  USES prof_tree prof_unwind PkgConfig::dw)
+
+prof_collector_part(sampling
+  SOURCES address_space.cpp cpu_sampler.cpp perf_events.cpp
+  USES prof_symbols)
+
 prof_collector_part(drain
-  SOURCES device_clock.cpp device_events.cpp device_source.cpp driver_memory.cpp launch_table.cpp
-    memory_decoder.cpp memory_events.cpp pool_reader.cpp
-    process_events.cpp recording.cpp static_names.cpp thread_decoder.cpp trace_clock.cpp work.cpp
-  USES prof_tree)
+  SOURCES device_clock.cpp device_events.cpp device_source.cpp driver_memory.cpp heap_allocators.cpp
+    launch_table.cpp mappings.cpp memory_decoder.cpp memory_events.cpp pool_reader.cpp
+    process_events.cpp recording.cpp stack_decoder.cpp static_names.cpp thread_decoder.cpp
+    trace_clock.cpp work.cpp
+  USES prof_symbols)
 
 prof_collector_part(process
   SOURCES command_line.cpp proc_files.cpp process_sampler.cpp process_tree.cpp
@@ -41,8 +51,9 @@ prof_collector_part(process
 prof_collector_part(devices SOURCES probe.cpp USES prof_base prof_plugin)
 
 prof_collector_part(run
-  SOURCES child.cpp injection.cpp listener.cpp run.cpp run_recorder.cpp signal_witness.cpp
-  USES prof_devices prof_process)
+  SOURCES child.cpp injection.cpp listener.cpp run.cpp run_recorder.cpp sample_recorder.cpp
+    signal_witness.cpp
+  USES prof_devices prof_process prof_sampling)
 
 prof_collector_part(import
   SOURCES
@@ -92,24 +103,26 @@ prof_collector_part(trace
   USES prof_import)
 
 prof_collector_part(sql
-  SOURCES frame_table.cpp memory_tables.cpp planner.cpp query.cpp table.cpp virtual_tables.cpp
+  SOURCES frame_table.cpp memory_tables.cpp planner.cpp query.cpp sample_table.cpp table.cpp
+    virtual_tables.cpp
   USES prof_trace)
 
 prof_collector_part(analysis
-  SOURCES activity.cpp call_tree.cpp device_summary.cpp path_memory.cpp path_totals.cpp search.cpp
-    span_details.cpp summary.cpp
-  USES prof_sql)
-
-prof_collector_part(export
-  SOURCES chrome_json.cpp export.cpp kineto.cpp memory_cut.cpp plain_sqlite.cpp profdb_cut.cpp
+  SOURCES activity.cpp call_tree.cpp device_summary.cpp path_memory.cpp path_totals.cpp samples.cpp
+    search.cpp span_details.cpp summary.cpp weighted_paths.cpp
   USES prof_sql)
 
 add_subdirectory(../memstats/diagnosis diagnosis)
 
+prof_collector_part(export
+  SOURCES chrome_json.cpp export.cpp folded.cpp kineto.cpp memory_cut.cpp plain_sqlite.cpp
+    profdb_cut.cpp
+  USES prof_diagnosis)
+
 prof_collector_part(phrases SOURCES phrases.cpp USES prof_analysis prof_diagnosis)
 
 add_library(prof_collector SHARED profiler/profiler.cpp)
-foreach(part base store tree drain process import trace analysis sql export diagnosis)
+foreach(part base store tree symbols drain process import trace analysis sql export diagnosis)
   target_sources(prof_collector PRIVATE $<TARGET_OBJECTS:prof_${part}>)
 endforeach()
 target_link_libraries(prof_collector

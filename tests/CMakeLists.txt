@@ -26,6 +26,7 @@ prof_test(collector-tests
     collector/overlap_test.cpp
     collector/sorter_test.cpp
     collector/sql_test.cpp
+    collector/stacks_test.cpp
     collector/text_test.cpp
     collector/trace_test.cpp
     collector/zoom_test.cpp
@@ -59,6 +60,16 @@ if(NOT PROF_SANITIZE)
   add_executable(hooked-malloc end_to_end/programs/hooked_malloc.cpp)
   target_link_libraries(hooked-malloc PRIVATE prof::collector prof_options)
 endif()
+
+# For stacks: optimised, with debug information and no frame pointers, whatever the build type.
+if(NOT PROF_SANITIZE)
+  add_executable(native
+    end_to_end/programs/heap.cpp end_to_end/programs/scenario.cpp end_to_end/programs/stacks.cpp)
+  target_link_libraries(native PRIVATE prof::memstats prof_wire prof_options Threads::Threads)
+  target_compile_options(native PRIVATE -O2 -g -fomit-frame-pointer -fno-builtin -fsized-deallocation)
+endif()
+add_executable(without-perf end_to_end/programs/without_perf.cpp)
+target_link_libraries(without-perf PRIVATE prof_options)
 
 if(TARGET prof_nvtx)
   foreach(name user allocator)

@@ -15,16 +15,25 @@ function(prof_guest_library target map)
     CXX_VISIBILITY_PRESET hidden LINK_DEPENDS "${map}" INSTALL_RPATH "$ORIGIN")
 endfunction()
 
+# Reads call frame tables, for the recorder and for the collector.
+add_library(prof_unwind STATIC unwind/call_frame_info.cpp)
+target_link_libraries(prof_unwind PUBLIC prof_wire PRIVATE prof_options)
+target_compile_options(prof_unwind PRIVATE -fno-exceptions)
+set_target_properties(prof_unwind PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
 add_library(prof_tracer SHARED
   recorder/api.cpp
   recorder/chunk_supply.cpp
+  recorder/code_map.cpp
   recorder/collector_link.cpp
   recorder/name_cache.cpp
   recorder/process_recorder.cpp
   recorder/static_names.cpp
   recorder/thread_chunk.cpp
+  recorder/thread_stack.cpp
   recorder/thread_writer.cpp)
 prof_guest_library(prof_tracer recorder/exports.map)
+target_link_libraries(prof_tracer PRIVATE prof_unwind)
 target_compile_options(prof_tracer PRIVATE -fno-exceptions -fno-rtti)
 target_compile_features(prof_tracer INTERFACE cxx_std_17)
 prof_public_library(prof_tracer tracer)
@@ -48,6 +57,8 @@ set_target_properties(prof_plugin PROPERTIES POSITION_INDEPENDENT_CODE ON)
 prof_injected_library(prof_device_host devices
   SOURCES host.cpp start.cpp tracing.cpp
   USES prof_plugin prof_tracer)
+
+prof_injected_library(prof_timer timer SOURCES timer.cpp USES prof_tracer)
 
 if(TARGET prof_cupti_headers)
   prof_injected_library(prof_cuda cuda

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <prof/memory_report.hpp>
+#include <prof/stacks.hpp>
 
 #include <optional>
 #include <string>
@@ -19,6 +20,7 @@ struct Arguments {
   prof_block_filter show = PROF_BLOCKS_ALL;
   std::optional<std::string> pool;
   bool largest_first = false;
+  ActivityKey activity = ActivityKey::Allocations;
   std::optional<Policy> policy;
   std::optional<std::string> capacity;
   std::optional<std::string> segment;
@@ -43,6 +45,7 @@ std::vector<AllocatorInfo> to_report(const Context& context);
 void stats(const Context& context);
 void peak(const Context& context);
 void leaks(const Context& context);
+void sites(const Context& context);
 void blocks(const Context& context);
 void log(const Context& context);
 void oom(const Context& context);

@@ -22,8 +22,8 @@ void run(Report report, const Input& input, const Arguments& arguments) {
   out.flush();
   if (context.allocators.empty()) {
     print_message(
-        "this trace has no allocators: those are a device's own, and any that call the hooks of "
-        "prof::Allocator");
+        "this trace has no allocators: those are the heap under prof run --heap, a device's own, "
+        "and any that call the hooks of prof::Allocator");
   }
   print_caveats(trace);
 }
@@ -60,10 +60,12 @@ void Sections::begin(std::string_view title) {
 
 Json identify(const AllocatorInfo& allocator, const char* key) {
   const std::optional<std::int64_t> device = allocator.device();
-  return {{key, allocator.name},
+  Json json{{key, allocator.name},
           {"process", allocator.process},
           {"device", device ? Json(*device) : Json()},
           {"place", allocator.place}};
+  if (allocator.sample_bytes != 0) json["estimated"] = true;
+  return json;
 }
 
 Json to_json(const Site& site) {
@@ -71,6 +73,8 @@ Json to_json(const Site& site) {
   for (const Frame& frame : site.stack) {
     stack.push_back({{"function", frame.function}, {"file", frame.file}, {"line", frame.line}});
     if (!frame.module.empty()) stack.back()["module"] = frame.module;
+    if (frame.offset != 0) stack.back()["offset"] = frame.offset;
+    if (frame.is_inlined) stack.back()["inlined"] = true;
   }
   return {{"scope", site.scope()},
           {"path", site.path},

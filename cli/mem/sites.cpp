@@ -1,4 +1,4 @@
-// `prof mem peak` and `prof mem leaks`.
+// `prof mem peak`, `leaks` and `sites`.
 #include <fmt/format.h>
 
 #include "cli/mem/common.hpp"
@@ -7,11 +7,44 @@ namespace prof::cli::mem {
 namespace {
 
 constexpr std::size_t kSitesShown = 20;
+// A heap can have a million, each with its stack.
+constexpr std::size_t kSitesInJson = 1000;
 
 Json site_json(const AllocatorInfo& allocator, const SiteUse& use) {
   Json json = identify(allocator);
-  json.update(to_json(use));
+  json.update(mem::to_json(use));
   return json;
+}
+
+// Many native stacks end in one function, so theirs need their callers beside them.
+template <class Uses>
+TextTable::Column callers_column(const Uses& uses) {
+  return {"Called from", Style::Text, 1, std::ranges::none_of(uses, [](const auto& use) {
+            return !use.site.stack.empty() && !use.site.stack.front().module.empty();
+          })};
+}
+
+Json to_json(const SiteActivity& activity, const AllocatorInfo& allocator) {
+  return {{"allocations", activity.allocations},
+          {"bytes", activity.bytes},
+          {"temporary", allocator.sample_bytes == 0 ? Json(activity.temporary) : Json()}};
+}
+
+void write_sites_json(const Context& context) {
+  const std::size_t top = rows_to_show(context.arguments.top, false, kSitesInJson);
+  Json json{{"sites", Json::array()}, {"allocators", Json::array()}};
+  for (const AllocatorInfo& allocator : context.allocators) {
+    const MemoryActivity report = memory_activity(context.trace, allocator.id, context.arguments.activity, top);
+    Json& totals = json["allocators"].emplace_back(identify(allocator, "name"));
+    totals.update(to_json(report.all, allocator));
+    totals["sites"] = report.site_count;
+    for (const SiteActivity& one : report.sites) {
+      Json& site = json["sites"].emplace_back(identify(allocator));
+      site.update(to_json(one, allocator));
+      site.update(mem::to_json(one.site));
+    }
+  }
+  print_json(context.out, json);
 }
 
 bool is_leak(const Leak& leak) {
@@ -55,12 +88,12 @@ void print_holding(const Context& context, const std::vector<Leak>& all, Holding
   TextTable table(context.out, {{"Bytes"},
                                 {"Blocks"},
                                 {"Growth", Style::Number, 0, holding != Holding::Growing},
-                                {"Made in", Style::Text}});
+                                {"Made in", Style::Text}, callers_column(all)});
   for (const Leak* leak : std::span(sites).first(std::min(top, sites.size()))) {
     table.add({format_size(leak->bytes), count_text(leak->count),
                leak->bytes_per_step ? rate_text(*leak->bytes_per_step) + " a step"
                                     : rate_text(leak->bytes_per_second) + " a second",
-               leak->site.label() + (leak->is_freed_at_end ? " (freed at the end)" : "")});
+               leak->site.label() + (leak->is_freed_at_end ? " (freed at the end)" : ""), leak->site.callers()});
   }
   table.finish();
   print_remainder(context.out, top, sites.size(), "sites", "--top 0 shows all");
@@ -81,7 +114,7 @@ void peak(const Context& context) {
                    {"allocated_bytes", report.allocated_bytes},
                    {"reserved_bytes", report.reserved_bytes},
                    {"span", id_json(report.span)}});
-      json.update(to_json(report.reached_in));
+      json.update(mem::to_json(report.reached_in));
       for (const SiteUse& use : report.sites) sites.push_back(site_json(allocator, use));
       continue;
     }
@@ -92,10 +125,10 @@ void peak(const Context& context) {
     if (report.sites.empty()) continue;
     const std::size_t top = rows_to_show(context.arguments.top, false, kSitesShown);
     context.out << "\n";
-    TextTable table(context.out, {{"Bytes"}, {"Share"}, {"Blocks"}, {"Made in", Style::Text}});
+    TextTable table(context.out, {{"Bytes"}, {"Share"}, {"Blocks"}, {"Made in", Style::Text}, callers_column(report.sites)});
     for (const SiteUse& use : std::span(report.sites).first(std::min(top, report.sites.size()))) {
       table.add({format_size(use.bytes), share_text(use.bytes, report.allocated_bytes),
-                 count_text(use.count), use.site.label()});
+                 count_text(use.count), use.site.label(), use.site.callers()});
     }
     table.finish();
     print_remainder(context.out, top, report.sites.size(), "sites", "--top 0 shows all");
@@ -103,6 +136,35 @@ void peak(const Context& context) {
   if (context.json)
     print_json(context.out,
                {{"sites", largest_first(std::move(sites), context)}, {"peaks", peaks}});
+}
+
+void sites(const Context& context) {
+  if (context.json) return write_sites_json(context);
+  const Titles titles(context.trace);
+  Sections sections(context.out);
+  const std::size_t top = rows_to_show(context.arguments.top, false, kSitesShown);
+  for (const AllocatorInfo& allocator : to_report(context)) {
+    const MemoryActivity report = memory_activity(context.trace, allocator.id, context.arguments.activity, top);
+    // A sample does not say what came between a block and its free.
+    const bool is_sampled = allocator.sample_bytes != 0;
+    sections.begin(fmt::format(
+        "{}: {} allocations, of {} in all{}", titles.of(allocator), count_text(report.all.allocations),
+        format_size(report.all.bytes),
+        is_sampled ? "" : fmt::format("; {} were temporary", count_text(report.all.temporary))));
+    if (report.sites.empty()) continue;
+    context.out << "\n";
+    TextTable table(context.out, {{"Allocations"},
+                                  {"Temporary", Style::Number, 0, is_sampled},
+                                  {"Bytes"},
+                                  {"Made in", Style::Text},
+                                  callers_column(report.sites)});
+    for (const SiteActivity& one : report.sites) {
+      table.add({count_text(one.allocations), count_text(one.temporary), format_size(one.bytes),
+                 one.site.label(), one.site.callers()});
+    }
+    table.finish();
+    print_remainder(context.out, top, report.site_count, "sites", "--top 0 shows all");
+  }
 }
 
 void leaks(const Context& context) {

@@ -7,6 +7,7 @@
 
 #include "collector/analysis/path_memory.hpp"
 #include "collector/analysis/path_totals.hpp"
+#include "collector/analysis/path_tree.hpp"
 #include "collector/analysis/share.hpp"
 #include "collector/trace/event_scan.hpp"
 
@@ -76,20 +77,34 @@ std::vector<bool> choose_paths(const std::vector<PathTotals::Node>& nodes, const
 
 }  // namespace
 
-CallTree call_tree(const Trace& trace, const TreeOptions& options) {
+PathTotals analysis::bottom_up(const PathTotals& paths, const TreeOptions& options) {
   constexpr std::uint32_t kMostCallers = 256;
+  return paths.bottom_up(std::min(options.max_depth, kMostCallers));
+}
+
+CallTree call_tree(const Trace& trace, const TreeOptions& options) {
   PathTotals paths = analysis::path_totals(trace, analysis::Paths::All, options.progress);
-  if (options.bottom_up) paths = paths.bottom_up(std::min(options.max_depth, kMostCallers));
+  if (options.bottom_up) paths = analysis::bottom_up(paths, options);
   const std::vector<std::int64_t> device_ns = analysis::device_time_by_path(paths);
-  const std::vector<PathTotals::Node>& nodes = paths.nodes();
   const std::vector<analysis::Allocated> allocated =
-      options.bottom_up ? std::vector<analysis::Allocated>(nodes.size())
+      options.bottom_up ? std::vector<analysis::Allocated>(paths.nodes().size())
                         : analysis::allocated_by_path(trace, paths);
+  const TimeRange extent = trace.extent();
+  return analysis::tree_of(trace, paths, options, [&](std::size_t path, TreeNode& node) {
+    node.device_ns = device_ns[path];
+    node.allocations = allocated[path].count;
+    node.allocated_bytes = allocated[path].bytes;
+    node.share = analysis::share_of(node.total_ns, extent);
+  });
+}
+
+CallTree analysis::tree_of(const Trace& trace, const PathTotals& paths, const TreeOptions& options,
+                           const std::function<void(std::size_t, TreeNode&)>& finish) {
+  const std::vector<PathTotals::Node>& nodes = paths.nodes();
   const Children children(nodes);
   const std::vector<bool> chosen = choose_paths(nodes, children, options);
 
   CallTree tree{.paths = children.count(), .omitted_spans = paths.omitted_spans()};
-  const TimeRange extent = trace.extent();
   trace::Presenter presenter(trace.view().reader());
   struct Siblings {
     std::span<const std::uint32_t> rest;
@@ -113,11 +128,8 @@ CallTree call_tree(const Trace& trace, const TreeOptions& options) {
                           .calls = node.calls,
                           .unfinished = node.unfinished,
                           .total_ns = node.duration,
-                          .self_ns = node.duration - node.in_children,
-                          .device_ns = device_ns[path],
-                          .allocations = allocated[path].count,
-                          .allocated_bytes = allocated[path].bytes,
-                          .share = analysis::share_of(node.duration, extent)});
+                          .self_ns = node.duration - node.in_children});
+    finish(path, tree.nodes.back());
     levels.push_back({.rest = children.of(path), .parent = tree.nodes.size() - 1});
   }
   return tree;

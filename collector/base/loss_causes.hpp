@@ -15,6 +15,7 @@ constexpr std::string_view kTooManyArgs = "too_many_args";
 constexpr std::string_view kDeviceDropped = "device_dropped";
 constexpr std::string_view kDeviceUnfinished = "device_unfinished";
 constexpr std::string_view kDeviceTime = "device_time";
+constexpr std::string_view kSamplesDropped = "samples_dropped";
 
 constexpr std::string_view explain(std::string_view cause) {
   if (cause == kBufferFull) return "the program's event buffer was full, and was not being emptied";
@@ -31,6 +32,7 @@ constexpr std::string_view explain(std::string_view cause) {
   if (cause == kDeviceTime)
     return "device work came with no time or an impossible one, as it does if it is not done at "
            "exit";
+  if (cause == kSamplesDropped) return "CPU samples came faster than they were read, or their signal was blocked";
   return cause;
 }
 

@@ -1,22 +1,35 @@
+#include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 #include <prof/memory_model.hpp>
 
 #include <algorithm>
 #include <array>
+#include <span>
+
+#include "collector/base/stack_names.hpp"
 
 namespace prof {
 namespace {
 
 // From the frame that tells a user the most to the one that tells the least.
-enum class Owner : std::uint8_t { User, Library, Framework, Gradient, Native, Allocator };
+enum class Owner : std::uint8_t { User, Library, Framework, Gradient, Native, Runtime, Allocator };
 
 bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(
       parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
 }
 
+// Code that allocates only on behalf of its caller: C's and C++'s libraries, and wrappers of malloc.
+bool is_runtime(const Frame& frame) {
+  return has_any(frame.module, {"/libc.so", "/libstdc++.so", "/libc++.so", "/ld-linux"}) ||
+         has_any(frame.file, {"/include/c++/"}) || frame.function.starts_with("std::") ||
+         frame.function.starts_with("__gnu_cxx::") ||
+         has_any(absl::AsciiStrToLower(frame.function), {"malloc", "calloc", "realloc"});
+}
+
 Owner owner_of(const Frame& frame) {
+  if (frame.function == stack_name::kCut) return Owner::Allocator;
   std::string file = '/' + frame.file;
   std::ranges::replace(file, '\\', '/');
   if (file.ends_with(".py") || file.starts_with("/<")) {
@@ -27,9 +40,21 @@ Owner owner_of(const Frame& frame) {
   }
   // A backward pass runs on a thread with no Python.
   if (frame.function.starts_with("torch::autograd::generated::")) return Owner::Gradient;
-  return has_any(frame.function, {"unwind", "CapturedTraceback", "gather_with_cpp", "Allocator"})
-             ? Owner::Allocator
-             : Owner::Native;
+  if (has_any(frame.function, {"unwind", "CapturedTraceback", "gather_with_cpp", "Allocator"}))
+    return Owner::Allocator;
+  return !frame.module.empty() && is_runtime(frame) ? Owner::Runtime : Owner::Native;
+}
+
+// A C++ function's parameters would fill the line.
+std::string without_parameters(const std::string& function) {
+  const std::size_t last = function.rfind(')');
+  if (last == std::string::npos || function.find("::", last) != std::string::npos) return function;
+  int depth = 0;
+  for (std::size_t at = last; at > 0; --at) {
+    depth += (function[at] == ')' ? 1 : 0) - (function[at] == '(' ? 1 : 0);
+    if (depth == 0) return function.substr(0, at);
+  }
+  return function;
 }
 
 }  // namespace
@@ -43,11 +68,7 @@ std::optional<std::int64_t> AllocatorInfo::device() const {
 }
 
 std::string Frame::label() const {
-  // A C++ function's parameters would fill the line.
-  std::size_t end = function.find('(');
-  while (end != std::string::npos && function.compare(end, 10, "(anonymous") == 0)
-    end = function.find('(', end + 1);
-  std::string name = function.substr(0, end != 0 ? end : std::string::npos);
+  std::string name = without_parameters(function);
   if (line == 0 && !name.empty()) return name;
   const std::string place = file.substr(file.find_last_of("/\\") + 1) + ':' + std::to_string(line);
   return name.empty() ? place : place + " (" + name + ')';
@@ -67,6 +88,18 @@ std::string Site::label() const {
   if (const Frame* frame = own_frame()) text += (path.empty() ? "" : " > ") + frame->label();
   if (!tag.empty()) text += (text.empty() ? "[" : " [") + tag + ']';
   return text.empty() ? "(no scope)" : text;
+}
+
+std::string Site::callers() const {
+  constexpr std::size_t kShown = 4;
+  const Frame* const own = own_frame();
+  if (own == nullptr || own->module.empty()) return {};
+  std::vector<std::string> names;
+  for (const Frame& frame : std::span(own + 1, stack.data() + stack.size())) {
+    if (names.size() == kShown) break;
+    if (!is_runtime(frame)) names.push_back(without_parameters(frame.function));
+  }
+  return absl::StrJoin(names, " < ");
 }
 
 std::string Site::owner() const {

@@ -26,8 +26,9 @@ bool MemoryDecoder::add(std::int64_t time, const wire::MemoryRecord& record, sto
     call.row.origin = {
         .site = builder_.sites().child({}, builder_.intern("(listed by the allocator)"))};
   } else {
-    call.row.origin = builder_.origin_on(track_);
+    call.row.origin = origin_of(details);
   }
+  if ((details.flags & wire::kSampled) != 0) call.row.flags |= MemoryRow::kSampled;
 
   if (tree::MemoryBuilder* memory =
           call.op == MemoryOp::Allocate ? events_.take_turn(call.key) : nullptr) {

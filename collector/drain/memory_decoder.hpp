@@ -5,14 +5,15 @@
 #include <string>
 
 #include "collector/drain/memory_events.hpp"
+#include "collector/drain/stack_decoder.hpp"
 
 namespace prof::drain {
 
 // Turns one thread's memory records into calls, and gathers those of a listing into one.
 class MemoryDecoder {
  public:
-  MemoryDecoder(MemoryEvents& events, tree::TraceBuilder& builder, tree::TrackBuilder& track)
-      : events_(events), builder_(builder), track_(track) {}
+  MemoryDecoder(MemoryEvents& events, tree::TraceBuilder& builder, tree::TrackBuilder& track, StackDecoder& stack)
+      : events_(events), builder_(builder), track_(track), stack_(stack) {}
 
   void free(std::int64_t time, std::uint64_t key, std::uint64_t address) {
     const store::Origin origin = builder_.origin_on(track_);
@@ -27,14 +28,14 @@ class MemoryDecoder {
   bool allocate(std::int64_t time, std::uint64_t key, std::uint64_t address, std::uint64_t bytes,
                 wire::MemoryDetails details) {
     tree::MemoryBuilder* memory =
-        details.flags <= wire::kMobilityMask ? events_.take_turn(key) : nullptr;
+        details.op == wire::MemoryOp::Allocate && (details.flags & ~wire::kWithStack) <= wire::kMobilityMask ? events_.take_turn(key) : nullptr;
     if (memory == nullptr) return false;
     memory->allocate({.time = time,
                       .address = address,
                       .bytes = bytes,
-                      .origin = builder_.origin_on(track_),
+                      .origin = origin_of(details),
                       .padding = details.padding,
-                      .flags = details.flags});
+                      .flags = static_cast<std::uint8_t>(details.flags & wire::kMobilityMask)});
     return true;
   }
 
@@ -43,11 +44,17 @@ class MemoryDecoder {
            const std::string& text);
 
  private:
+  store::Origin origin_of(wire::MemoryDetails details) {
+    store::Origin origin = builder_.origin_on(track_);
+    if ((details.flags & wire::kWithStack) != 0) origin.site = stack_.site_under(origin.site);
+    return origin;
+  }
   bool add_to_listing(const MemoryCall& call);
 
   MemoryEvents& events_;
   tree::TraceBuilder& builder_;
   tree::TrackBuilder& track_;
+  StackDecoder& stack_;
   std::unique_ptr<MemoryListing> listing_;
   store::Origin unseen_;
 };

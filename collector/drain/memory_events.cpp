@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tracer/wire/stack_calls.hpp"
+
 namespace prof::drain {
 namespace {
 
@@ -30,9 +32,14 @@ std::optional<Wanted> MemoryEvents::take_attachment(std::uint64_t key) {
 
 void MemoryEvents::add(const MemoryCall& call) {
   const std::uint64_t id = call.key >> 32;
-  if (id == 0) return;
+  const bool is_heap = id >= wire::kHeapAllocator;
+  if (id == 0 || (is_heap && heap_ == nullptr)) return;
   Queue& queue = last_ != nullptr && last_->id == id ? *last_ : queues_[id];
   queue.id = id;
+  if (is_heap && queue.memory == nullptr) {
+    queue.memory = &heap_->find_or_add(id);
+    queue.next = 1;
+  }
   if (queue.memory != nullptr) {
     last_ = &queue;
     put_in_order(queue, call);
@@ -115,6 +122,13 @@ void MemoryEvents::apply(Queue& queue, std::int64_t number, const MemoryCall& ca
       return memory.release(row);
     case MemoryOp::Failure:
       return memory.fail(row);
+    case MemoryOp::Revive:
+      return memory.revive(row);
+    case MemoryOp::Map:
+    case MemoryOp::Unmap:
+    case MemoryOp::Move:
+    case MemoryOp::Moved:
+      return mappings_.apply(call.op, row, memory);
     case MemoryOp::Status:
       return apply_status(queue, call);
     case MemoryOp::Retire:
@@ -156,7 +170,7 @@ void MemoryEvents::apply_before(std::int64_t horizon, bool is_urgent) {
     }
     catch_up(queue, horizon,
              is_urgent || queue.waiting.size() > kPatienceCalls ? horizon : horizon - kPatienceNs);
-    if (!queue.memory->writer().info().destroyed_ns) return false;
+    if (queue.id >= wire::kHeapAllocator || !queue.memory->writer().info().destroyed_ns) return false;
     builder_.close_allocator(*queue.memory);
     last_ = nullptr;
     return true;
@@ -167,7 +181,7 @@ void MemoryEvents::close(std::int64_t horizon) {
   for (auto& [id, queue] : queues_) {
     if (queue.memory == nullptr) continue;
     catch_up(queue, horizon, horizon);
-    builder_.close_allocator(*queue.memory);
+    if (id < wire::kHeapAllocator) builder_.close_allocator(*queue.memory);
   }
   queues_.clear();
   last_ = nullptr;

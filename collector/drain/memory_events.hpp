@@ -10,6 +10,8 @@
 #include <variant>
 #include <vector>
 
+#include "collector/drain/heap_allocators.hpp"
+#include "collector/drain/mappings.hpp"
 #include "collector/tree/trace_builder.hpp"
 #include "tracer/wire/memory_calls.hpp"
 
@@ -37,8 +39,9 @@ class MemoryEvents {
   // What does not fit in a MemoryCall.
   using Attachment = std::variant<MemoryListing, prof_action_record>;
 
-  MemoryEvents(tree::TraceBuilder& builder, ProcessId process)
-      : builder_(builder), process_(process) {}
+  // With no `heap` its events are passed over, as they must be by a reader that attaches late.
+  MemoryEvents(tree::TraceBuilder& builder, ProcessId process, HeapAllocators* heap)
+      : builder_(builder), process_(process), heap_(heap) {}
 
   // The allocator's builder, if the call with this key is the next and no other is waiting. The
   // caller then applies the call itself.
@@ -94,6 +97,8 @@ class MemoryEvents {
 
   tree::TraceBuilder& builder_;
   ProcessId process_;
+  HeapAllocators* heap_;
+  Mappings mappings_;
   absl::node_hash_map<std::uint64_t, Queue> queues_;
   Queue* last_ = nullptr;  // listed
   absl::flat_hash_map<std::uint64_t, Attachment> attachments_;

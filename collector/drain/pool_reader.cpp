@@ -18,13 +18,14 @@ constexpr std::int64_t kFutureSlackNs = 1'000'000;
 }  // namespace
 
 PoolReader::PoolReader(PoolSource source, ProcessId process, tree::TraceBuilder& builder,
-                       const TraceClock& clock, LaunchTable& launches)
+                       const TraceClock& clock, LaunchTable& launches, Stacks& stacks, HeapAllocators* heap)
     : source_(std::move(source)),
       context_{.clock = clock,
                .events = {builder, process, source_.first_token},
                .static_names = {source_.pool, builder},
                .devices = {builder, process, clock, launches, source_.starts_paused},
-               .memory = {builder, process}},
+               .memory = {builder, process, heap},
+               .modules = {stacks, context_.static_names}},
       progress_(source_.pool.chunk_count()) {}
 
 PoolReader::~PoolReader() {
@@ -36,6 +37,11 @@ void PoolReader::beat() const { source_.pool.state_of(source_.reader).heartbeat.
 
 void PoolReader::note_commit() {
   source_.pool.state_of(source_.reader).commits_done = commits_done_ = commits_wanted_;
+}
+
+bool PoolReader::was_recording_at(std::int64_t time) const {
+  const auto after = context_.recording_since.upper_bound(time);
+  return after != context_.recording_since.begin() ? std::prev(after)->second : !source_.starts_paused;
 }
 
 template <class Visit>
@@ -132,12 +138,12 @@ std::size_t PoolReader::read(std::uint32_t chunk) {
 
 bool PoolReader::decode(const wire::ChunkOrigin& origin, std::span<const std::uint64_t> words,
                         bool is_new) {
-  const auto [entry, is_new_thread] = threads_.try_emplace(origin.thread, context_, origin.tid);
+  const auto [entry, is_new_thread] = threads_.try_emplace(origin.thread, context_, origin);
   ThreadDecoder& thread = entry->second;
   const std::int64_t now = context_.clock.now();
   if (context_.clock.to_ns(origin.base_ticks) > now + kFutureSlackNs) return false;
   if (is_new) thread.enter_chunk(origin);
-  if (is_new_thread) {
+  if (is_new_thread && origin.is_aside == 0) {
     if (const auto given = names_for_new_threads_.extract(origin.tid))
       thread.give_name(given.mapped());
   }

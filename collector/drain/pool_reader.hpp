@@ -27,7 +27,7 @@ struct PoolSource {
 class PoolReader {
  public:
   PoolReader(PoolSource source, ProcessId process, tree::TraceBuilder& builder,
-             const TraceClock& clock, LaunchTable& launches);
+             const TraceClock& clock, LaunchTable& launches, Stacks& stacks, HeapAllocators* heap);
   // Tells the writers that this reader is gone.
   ~PoolReader();
   PoolReader(const PoolReader&) = delete;
@@ -40,6 +40,8 @@ class PoolReader {
   // Whether a writer waits for what the last drain read to be committed.
   [[nodiscard]] bool wants_commit() const { return commits_wanted_ != commits_done_; }
   void note_commit();
+  // As far as the pool has been read.
+  [[nodiscard]] bool was_recording_at(std::int64_t time) const;
   // After the last drain: what is still open is unfinished at `time`.
   void close(std::int64_t time) {
     context_.devices.close();

@@ -13,9 +13,9 @@ constexpr std::size_t kMaxRetiredWithOpenSpans = 10'000;
 
 }  // namespace
 
-TrackBuilder& ProcessEvents::add_thread(std::uint32_t tid) {
+TrackBuilder& ProcessEvents::add_thread(std::uint32_t tid, bool is_aside) {
   TrackBuilder& added =
-      builder_.add_track({.process = process_, .kind = TrackKind::Thread, .tid = tid});
+      is_aside ? builder_.add_track({.process = process_, .kind = TrackKind::Thread, .tid = tid}) : builder_.add_thread(process_, tid);
   threads_.emplace(added.track().id, &added);
   return added;
 }

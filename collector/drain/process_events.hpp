@@ -22,11 +22,12 @@ class ProcessEvents {
       : builder_(builder), process_(process), first_token_(first_token) {}
 
   [[nodiscard]] tree::TraceBuilder& builder() const { return builder_; }
+  [[nodiscard]] ProcessId process() const { return process_; }
   void lose(std::string_view cause, std::int64_t time, std::int64_t count = 1) {
     builder_.lose(process_, cause, count, time);
   }
 
-  tree::TrackBuilder& add_thread(std::uint32_t tid);
+  tree::TrackBuilder& add_thread(std::uint32_t tid, bool is_aside);
   // A thread that leaves scopes open keeps its track, since another may still end them.
   void retire_thread(tree::TrackBuilder& track, std::int64_t time);
 

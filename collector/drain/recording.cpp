@@ -36,12 +36,25 @@ Recording::Recording(const std::filesystem::path& path, store::WriteMode mode, T
 }
 
 void Recording::attach(ProcessId process, const PoolSource& source, std::int64_t time) {
-  detach(process, time);
-  pools_.try_emplace(process, source, process, builder_, clock_, launches_);
+  close_pool(process, time);
+  HeapAllocators& heap = heaps_.try_emplace(process, builder_, process, heap_sample_bytes_).first->second;
+  heap.free_all(time);
+  pools_.try_emplace(process, source, process, builder_, clock_, launches_, stacks_,
+                     source.reader == wire::Reader::Run ? &heap : nullptr);
   rest_ = kShortRest;
 }
 
 void Recording::detach(ProcessId process, std::int64_t time) {
+  close_pool(process, time);
+  if (auto heap = heaps_.extract(process)) heap.mapped().close();
+}
+
+bool Recording::was_recording(ProcessId process, std::int64_t time) const {
+  const auto found = pools_.find(process);
+  return found != pools_.end() && found->second.was_recording_at(time);
+}
+
+void Recording::close_pool(ProcessId process, std::int64_t time) {
   const auto found = pools_.find(process);
   if (found == pools_.end()) return;
   found->second.drain([this] { keep_alive(); });
@@ -63,13 +76,16 @@ microseconds Recording::drain() {
              bytes >= kQuietBytes ? kShortRest : std::clamp(rest_ * 5 / 4, kShortRest, kLongRest);
 }
 
-void Recording::keep_alive() {
+void Recording::beat() {
   const std::int64_t now = clock_.now();
-  if (now >= next_beat_ns_) {
-    for (const auto& [process, pool] : pools_) pool.beat();
-    next_beat_ns_ = now + kBeatNs;
-  }
-  if (now >= next_commit_ns_ || builder_.bytes_written() >= next_commit_bytes_) commit();
+  if (now < next_beat_ns_) return;
+  for (const auto& [process, pool] : pools_) pool.beat();
+  next_beat_ns_ = now + kBeatNs;
+}
+
+void Recording::keep_alive() {
+  beat();
+  if (clock_.now() >= next_commit_ns_ || builder_.bytes_written() >= next_commit_bytes_) commit();
 }
 
 void Recording::commit() {

@@ -3,12 +3,19 @@
 #include <algorithm>
 #include <cstring>
 
+#include "tracer/wire/records.hpp"
+
 namespace prof::drain {
 
 Kind checked_kind(std::uint64_t number) {
   const bool known =
       number <= UINT8_MAX && prof_kind_name(static_cast<unsigned>(number)) != nullptr;
   return known ? static_cast<Kind>(number) : Kind::Scope;
+}
+
+std::string_view StaticNames::module_text(std::uint32_t index) {
+  const auto found = find(index) ? modules_.find(index) : modules_.end();
+  return found != modules_.end() ? std::string_view(found->second) : std::string_view();
 }
 
 void StaticNames::read_new_names() {
@@ -20,7 +27,9 @@ void StaticNames::read_new_names() {
     const std::size_t text_offset = offset_ + sizeof entry;
     if (entry.size > size - text_offset) return;
     const std::string text(pool_.static_names() + text_offset, entry.size);
-    names_.push_back(builder_.intern(text, checked_kind(entry.kind)));
+    const bool is_module = entry.kind == wire::kModuleKind;
+    if (is_module) modules_[names_.size()] = text;
+    names_.push_back(builder_.intern(is_module ? "" : text, checked_kind(entry.kind)));
     offset_ = text_offset + entry.size;
   }
 }

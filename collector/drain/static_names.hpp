@@ -25,12 +25,16 @@ class StaticNames {
     return names_[index];
   }
 
+  // Empty unless it is of wire::kModuleKind. Valid until the next call.
+  std::string_view module_text(std::uint32_t index);
+
  private:
   void read_new_names();
 
   wire::Pool pool_;
   tree::TraceBuilder& builder_;
   std::vector<store::NameId> names_;
+  absl::flat_hash_map<std::size_t, std::string> modules_;
   std::size_t offset_ = 0;
 };
 

@@ -70,6 +70,8 @@ void ThreadDecoder::give_name(std::string_view name) {
   constexpr auto kPayloadOf = [](Type type) {
     return wire::payload_of(wire::make_extended(type, wire::fields_of(type), 0));
   };
+  if (wire::low_bits(wire::payload_of(word), wire::kTypeBits) == static_cast<unsigned>(Type::Stack))
+    return stack_.change(wire::time_of(word), shared);
   const bool is_free = wire::payload_of(word) == kPayloadOf(Type::Free);
   if (!is_free && wire::payload_of(word) != kPayloadOf(Type::Allocate)) return false;
   const std::int64_t time = time_of(word);
@@ -110,6 +112,7 @@ bool ThreadDecoder::decode(std::span<const std::uint64_t> words, std::int64_t li
 bool ThreadDecoder::decode_extended(std::uint64_t word, Fields shared) {
   const auto type = static_cast<Type>(wire::low_bits(wire::payload_of(word), wire::kTypeBits));
   if (type == Type::Text) return add_text(wire::time_of(word), shared);
+  if (type == Type::Stack) return true;  // It goes on from frames that this reader never had.
   if (shared.size() != wire::fields_of(type)) return false;
   std::array<std::uint64_t, wire::kMaxFields> fields;
   std::ranges::transform(shared, fields.begin(), read_once);
@@ -167,6 +170,8 @@ bool ThreadDecoder::decode_timed(Type type, std::int64_t time, Fields fields) {
     case Type::Stall:
       add_stall(time, fields[0]);
       return true;
+    case Type::Sample:
+      return add_samples(time, fields[0]);
     case Type::UnmatchedEnd:
       events.lose(cause::kUnmatchedEnd, time);
       return true;
@@ -187,6 +192,7 @@ bool ThreadDecoder::decode_timed(Type type, std::int64_t time, Fields fields) {
                                          track_.innermost_name_outside_launches());
       return true;
     default:
+      if (type == Type::Recording) note_recording(time, fields[0] != 0);
       return context_.devices.add_record(type, time, fields, text_);
   }
 
@@ -307,6 +313,29 @@ bool ThreadDecoder::format_value(std::uint16_t type, std::uint64_t bits) {
     default:
       return false;
   }
+}
+
+bool ThreadDecoder::add_samples(std::int64_t time, std::uint64_t count) {
+  // A timer misses more than this only while its thread blocks signals, and is elsewhere.
+  constexpr std::uint64_t kMostAtOnce = 100;
+  if (count > UINT32_MAX) return false;
+  if (count > kMostAtOnce) {
+    context_.events.lose(cause::kSamplesDropped, time, static_cast<std::int64_t>(count - 1));
+    count = 1;
+  }
+  const auto tid = static_cast<std::uint32_t>(track_.track().tid.value_or(0));
+  for (const store::FrameId stack = stack_.sampled_stack(); count > 0; --count) {
+    context_.events.builder().add_sample(context_.events.process(), tid, header_name_,
+                                         {.time = time, .stack = stack});
+  }
+  return true;
+}
+
+void ThreadDecoder::note_recording(std::int64_t time, bool is_on) {
+  constexpr std::size_t kChangesKept = 4096;
+  std::map<std::int64_t, bool>& changes = context_.recording_since;
+  changes[time] = is_on;
+  if (changes.size() > kChangesKept) changes.erase(changes.begin());
 }
 
 // As a span of its own, so that the wait is not the self time of the scope around it.

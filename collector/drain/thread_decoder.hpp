@@ -23,6 +23,9 @@ struct DecoderContext {
   StaticNames static_names;
   DeviceEvents devices;
   MemoryEvents memory;
+  PoolModules modules;
+  // Whether the process was recording, from each of the latest times that that changed.
+  std::map<std::int64_t, bool> recording_since{};
   // Names that one thread gave another, by tid, since the reader last looked.
   std::vector<std::pair<std::uint32_t, std::string>> given_names{};
 };
@@ -31,10 +34,11 @@ struct DecoderContext {
 // word is read once and checked.
 class ThreadDecoder {
  public:
-  ThreadDecoder(DecoderContext& context, std::uint32_t tid)
+  ThreadDecoder(DecoderContext& context, const wire::ChunkOrigin& origin)
       : context_(context),
-        track_(context.events.add_thread(tid)),
-        memory_(context.memory, context.events.builder(), track_) {}
+        track_(context.events.add_thread(origin.tid, origin.is_aside != 0)),
+        stack_(context.modules, context.events.builder()),
+        memory_(context.memory, context.events.builder(), track_, stack_) {}
 
   [[nodiscard]] tree::TrackBuilder& track() const { return track_; }
 
@@ -79,6 +83,8 @@ class ThreadDecoder {
   bool define_name(std::uint64_t slot, std::uint64_t kind);
   bool set_arg(std::int64_t time, Fields fields);
   bool format_value(std::uint16_t type, std::uint64_t bits);
+  bool add_samples(std::int64_t time, std::uint64_t count);
+  void note_recording(std::int64_t time, bool is_on);
   void add_stall(std::int64_t end, std::uint64_t ticks);
   [[nodiscard]] std::int64_t untimed_now() const { return std::max(last_time_, base_ns_); }
   // A reader that attached late has not seen the names from before it.
@@ -86,6 +92,7 @@ class ThreadDecoder {
 
   DecoderContext& context_;
   tree::TrackBuilder& track_;
+  StackDecoder stack_;
   MemoryDecoder memory_;
   TraceClock::Line line_{};
   std::int64_t limit_ns_ = 0;

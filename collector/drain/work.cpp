@@ -1,15 +1,14 @@
 #include "collector/drain/work.hpp"
 
 #include <absl/strings/ascii.h>
-#include <cxxabi.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdlib>
-#include <memory>
 #include <span>
+
+#include "collector/symbols/demangle.hpp"
 
 namespace prof::drain {
 namespace {
@@ -20,16 +19,6 @@ constexpr std::array kDirectionNames{"Unknown", "HtoD", "DtoH", "DtoD", "HtoH", 
 
 const char* name_in(std::span<const char* const> names, std::uint32_t index) {
   return names[index < names.size() ? index : 0];
-}
-
-std::string demangled(const std::string& name) {
-  // The demangler recurses, and a name is the program's to choose.
-  constexpr std::size_t kLongestMangled = 32 << 10;
-  if (!name.starts_with("_Z") || name.size() > kLongestMangled) return name;
-  const auto release = [](char* text) { std::free(text); };
-  const std::unique_ptr<char, decltype(release)> text(
-      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr));
-  return text ? text.get() : name;
 }
 
 double rounded(double value) { return std::round(value * 1000) / 1000; }
@@ -79,7 +68,7 @@ std::string name_of(const prof_work& work, const std::string& given) {
     case PROF_WORK_FILL:
       return fmt::format("Memset ({})", name_in(kMemoryNames, work.target));
     default:
-      return demangled(given);
+      return symbols::demangled(given);
   }
 }
 

@@ -15,20 +15,25 @@ Format format_of(const std::filesystem::path& path) {
   if (ends_with(".json")) return Format::ChromeJson;
   if (ends_with(".json.gz")) return Format::ChromeJsonGzip;
   if (ends_with(".sqlite")) return Format::Sqlite;
+  if (ends_with(".folded")) return Format::Folded;
   throw Error(fmt::format(
-      "cannot tell a format from the name {}; end it in .profdb, .json, .json.gz or .sqlite",
+      "cannot tell a format from the name {}; end it in .profdb, .json, .json.gz, .sqlite or .folded",
       path.string()));
 }
 
 void export_trace(const Trace& trace, const std::filesystem::path& path,
                   const ExportOptions& options) {
   const Format format = format_of(path);
+  if (format != Format::Folded && (options.stacks || options.allocator))
+    throw Error("only a .folded file takes a choice of stacks, or of an allocator");
   OutputFile file(path, options.replace);
   const ByteSink to_file = [&](std::string_view bytes) { file.write(bytes); };
   if (format == Format::Profdb) {
     exporters::write_profdb(trace, file, options.progress);
   } else if (format == Format::Sqlite) {
     exporters::write_plain_sqlite(trace, file, options.progress);
+  } else if (format == Format::Folded) {
+    exporters::write_folded(trace, options, to_file);
   } else if (format == Format::ChromeJson) {
     exporters::write_chrome_json(trace, to_file, options.progress);
   } else {

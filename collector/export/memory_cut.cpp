@@ -32,6 +32,11 @@ class MemoryCut {
     memory.writer().flush();
   }
 
+  void copy_samples() {
+    for (store::SampleScan scan(view_.reader(), view_.window()); scan.next();)
+      store_.samples().add({scan.row().time, scan.row().track, stack_of_(scan.row().stack)});
+  }
+
  private:
   store::LabelId translated(store::LabelId label) {
     return label != store::LabelId{} ? store::label_of(renamed_(store::name_of(label))) : label;
@@ -50,7 +55,7 @@ class MemoryCut {
   store::FrameTranslator<store::FrameId> stack_of_{
       view_.reader(), [this](store::FrameId parent, const store::FrameNode& node) {
         return store_.sites().frame({parent, translated(node.function), translated(node.file),
-                                     node.line, translated(node.module)});
+                                     node.line, translated(node.module), node.offset, node.is_inlined});
       }};
   // Without its tag, which the builder adds again.
   store::SiteTranslator<SiteId> scope_of_{
@@ -92,11 +97,12 @@ void walk_memory_log(const trace::View& view, AllocatorId allocator,
   walk_until(window.last);
 }
 
-void copy_memory(const trace::View& view, store::StoreWriter& store,
+void copy_memory_and_samples(const trace::View& view, store::StoreWriter& store,
                  const std::function<store::NameId(store::NameId)>& renamed,
                  trace::ProgressMeter& meter) {
   MemoryCut cut(view, store, renamed, meter);
   for (const AllocatorInfo& allocator : view.reader().allocators()) cut.copy(allocator);
+  cut.copy_samples();
 }
 
 }  // namespace prof::exporters

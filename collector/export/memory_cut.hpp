@@ -15,8 +15,8 @@ void walk_memory_log(const trace::View& view, AllocatorId allocator,
                      const std::function<void(const store::StoredIncident&)>& visit_incident);
 
 // Copies each allocator's events in the view's window, after the blocks that were live at its
-// start. `renamed` gives a name's id in the new trace.
-void copy_memory(const trace::View& view, store::StoreWriter& store,
+// start, and then the samples, which share their frames. `renamed` gives a name's id in the new trace.
+void copy_memory_and_samples(const trace::View& view, store::StoreWriter& store,
                  const std::function<store::NameId(store::NameId)>& renamed,
                  trace::ProgressMeter& meter);
 

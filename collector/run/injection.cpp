@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -12,7 +13,9 @@
 
 #include "collector/base/system.hpp"
 #include "collector/devices/probe.hpp"
+#include "collector/symbols/elf_file.hpp"
 #include "tracer/wire/device_calls.hpp"
+#include "tracer/wire/stack_calls.hpp"
 
 namespace prof::run {
 namespace {
@@ -68,7 +71,7 @@ void add_built_in_plugins(Injection& injection, const fs::path& folder) {
 
 // These are preloaded, since nothing else would load them, and so that they can interpose on their
 // vendor's calls. A library that cannot be loaded would stop every program, so each is tried first.
-void add_given_plugins(Injection& injection, const RunOptions& options) {
+std::vector<std::string> add_given_plugins(Injection& injection, const RunOptions& options) {
   std::vector<std::string> paths;
   const std::vector<std::string> built_in{"cuda", "opencl"};
   for (const devices::Probed& plugin :
@@ -85,19 +88,29 @@ void add_given_plugins(Injection& injection, const RunOptions& options) {
                         ? plugin.problem
                         : "LD_PRELOAD cannot take a colon in its path, or a space in its name"));
   }
-  if (paths.empty()) return;
+  if (paths.empty()) return paths;
   injection.variables.emplace_back(wire::kPluginsVariable,
                                    fmt::format("{}", fmt::join(paths, "\n")));
 
   // The host comes first, since the loader runs constructors from the last to the first.
   paths.insert(paths.begin(), own_library(options.library_folder, "devices"));
-  std::vector<std::string> preloads = list_in("LD_PRELOAD");
+  return paths;
+}
+
+// `first` go before the user's own, such as an allocator, and `last` after them.
+void preload(Injection& injection, const std::vector<std::string>& first,
+             const std::vector<std::string>& last) {
+  if (first.empty() && last.empty()) return;
+  std::vector<std::string> preloads;
   std::vector<std::string> folders = list_in("LD_LIBRARY_PATH");
-  for (const fs::path path : paths) {
+  const auto add = [&](const fs::path& path) {
     const bool has_space = path.native().find(' ') != std::string::npos;
     preloads.push_back(has_space ? path.filename() : path);
     if (has_space) folders.push_back(path.parent_path());
-  }
+  };
+  std::ranges::for_each(first, add);
+  std::ranges::copy(list_in("LD_PRELOAD"), std::back_inserter(preloads));
+  std::ranges::for_each(last, add);
   set_list(injection, "LD_PRELOAD", preloads);
   if (!folders.empty()) set_list(injection, "LD_LIBRARY_PATH", folders);
   // AddressSanitizer would refuse to start behind a preload.
@@ -107,13 +120,40 @@ void add_given_plugins(Injection& injection, const RunOptions& options) {
 }
 
 // As execvp() would find it.
-Descriptor open_command(const std::string& command) {
+fs::path find_command(const std::string& command) {
   const bool is_path = command.find('/') != std::string::npos;
   for (const fs::path folder : is_path ? std::vector<std::string>{""} : list_in("PATH")) {
-    if (access((folder / command).c_str(), X_OK) == 0)
-      return Descriptor(open((folder / command).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (access((folder / command).c_str(), X_OK) == 0) return folder / command;
   }
   return {};
+}
+
+// The kernel stops perf_event for a program that gains rights, and the loader ignores preloads.
+bool gains_rights(const fs::path& program) {
+  struct stat status{};
+  return stat(program.c_str(), &status) == 0 &&
+         (((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
+          ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid()));
+}
+
+// The loader itself has no interpreter either, but it has a name.
+bool is_static(const fs::path& program) {
+  const std::unique_ptr<symbols::ElfFile> file = symbols::ElfFile::open(program);
+  return file && std::ranges::count(file->segments(), PT_INTERP, &GElf_Phdr::p_type) == 0 &&
+         !program.filename().native().starts_with("ld-");
+}
+
+void warn_if_out_of_reach(Injection& injection, const RunOptions& options, bool uses_timer) {
+  const fs::path program = find_command(options.command.front());
+  const bool is_setuid = gains_rights(program);
+  std::vector<std::string_view> missed;
+  if (options.heap) missed.emplace_back("heap");
+  if (is_setuid ? options.sample_hz != 0U : uses_timer) missed.emplace_back("CPU samples");
+  if (is_setuid) missed.emplace_back("scopes");
+  if (missed.empty() || !(is_setuid || is_static(program))) return;
+  injection.warnings.push_back(fmt::format(
+      "{} is {}, so its {} could not be recorded", program.filename().string(),
+      is_setuid ? "setuid or setgid" : "linked statically", fmt::join(missed, " and ")));
 }
 
 }  // namespace
@@ -123,21 +163,35 @@ fs::path own_library(const fs::path& folder, std::string_view name) {
   return fs::canonical(folder / fmt::format("libprof-{}.so", name), absent);
 }
 
-Injection plan_injection(const RunOptions& options) {
+Injection plan_injection(const RunOptions& options, std::int64_t timer_ns) {
   Injection injection;
   claim(injection, "NVTX_INJECTION64_PATH", own_library(options.library_folder, "nvtx"),
         "NVTX ranges were");
+  std::vector<std::string> plugins;
   if (options.traces_devices) {
     add_built_in_plugins(injection, options.library_folder);
-    add_given_plugins(injection, options);
+    plugins = add_given_plugins(injection, options);
   }
+  std::vector<std::string> hooks;
+  const auto add_hooks = [&](std::string_view name, const char* setting, auto value) {
+    hooks.push_back(own_library(options.library_folder, name));
+    if (hooks.back().empty() || hooks.back().find(':') != std::string::npos) {
+      throw Error(fmt::format("libprof-{}.so is not in {}, or that path has a colon", name,
+                              options.library_folder.lexically_normal().string()));
+    }
+    injection.variables.emplace_back(setting, std::to_string(value));
+  };
+  if (options.heap) add_hooks("heap", wire::kHeapVariable, *options.heap);
+  if (timer_ns != 0) add_hooks("timer", wire::kTimerVariable, timer_ns);
+  preload(injection, hooks, plugins);
+  warn_if_out_of_reach(injection, options, timer_ns != 0);
   return injection;
 }
 
 // Its string tables have the names of its sections, of its libraries and of what it imports.
 bool is_cuda_program(const std::string& command) {
   constexpr std::size_t kLargestTable = 1 << 20;
-  const Descriptor file = open_command(command);
+  const Descriptor file(open(find_command(command).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   const auto read_at = [&](void* data, std::size_t size, std::uint64_t offset) {
     return pread(file.get(), data, size, static_cast<off_t>(offset)) == static_cast<ssize_t>(size);
   };

@@ -17,7 +17,8 @@ struct Injection {
   std::string cuda_problem;
 };
 
-Injection plan_injection(const RunOptions& options);
+// `timer_ns` is the period of samples that the program is to take itself, or 0.
+Injection plan_injection(const RunOptions& options, std::int64_t timer_ns);
 
 // Whether the program that `command` names has CUDA kernels of its own, or links the CUDA runtime.
 bool is_cuda_program(const std::string& command);

@@ -14,7 +14,9 @@ namespace {
 class Run {
  public:
   explicit Run(const RunOptions& options)
-      : options_(options), injection_(plan_injection(options)) {}
+      : options_(options),
+        sampling_(plan_sampling(options)),
+        injection_(plan_injection(options, sampling_.uses_timer ? sampling_.period_ns : 0)) {}
 
   RunResult run() {
     poller_.watch(signals_.descriptor());
@@ -26,12 +28,13 @@ class Run {
 
     store::NewTrace trace(options_.output, options_.pick_name, options_.replace);
     result_.trace = trace.path();
+    if (!sampling_.uses_timer) result_.sampling_problem = sampling_.problem;
     const drain::TraceClock clock(clock_kind, wire::read_ticks(clock_kind));
     Child child(options_.command, injection_.variables, signals_);
     attempt([&] {
       trace.keep();
       recorder_.emplace(result_.trace, clock, poller_, std::move(listener));
-      recorder_->start(child.pid(), options_.command, child.witness_pid());
+      recorder_->start(child.pid(), options_, child.witness_pid(), std::move(sampling_));
       for (const std::string& warning : injection_.warnings) recorder_->builder().warn(warning);
       if (!injection_.cuda_problem.empty())
         recorder_->warn_users_of_cuda(injection_.cuda_problem,
@@ -88,6 +91,7 @@ class Run {
   }
 
   const RunOptions& options_;
+  Sampling sampling_;
   Injection injection_;
   BlockedSignals signals_;
   Poller poller_;

@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,10 @@ class RunError : public Error {
   int status_;
 };
 
+// It is no divisor of a round period, with which it could fall into step.
+constexpr std::uint32_t kDefaultSampleHz = 99;
+constexpr std::uint32_t kMaxSampleHz = 10'000;
+
 struct RunOptions {
   std::vector<std::string> command;
   // A .profdb. With `pick_name` it is a stem, to which a free number and the extension are added.
@@ -34,6 +39,10 @@ struct RunOptions {
   Level level = Level::Default;
   bool starts_paused = false;
   bool traces_devices = true;
+  // The mean bytes between samples of the heap, or 0 for every allocation.
+  std::optional<std::uint64_t> heap{};
+  // 0 is none. Only a rate that was asked for falls back on a timer in the program.
+  std::optional<std::uint32_t> sample_hz{};
   std::vector<std::filesystem::path> plugins{};
   std::filesystem::path library_folder{};  // of prof's own
   // Called at once if the recording fails. The command runs on.
@@ -45,6 +54,7 @@ struct RunResult {
   int exit_status = 0;  // the command's, or 128 + its signal
   bool died_of_ctrl_c = false;
   bool recorded_all = true;
+  std::string sampling_problem{};  // why no CPU samples could be taken
 };
 
 // Returns when the command exits. Throws only before it starts. The caller has one thread.

@@ -14,13 +14,24 @@ RunRecorder::RunRecorder(const std::filesystem::path& path, drain::TraceClock cl
                  [this](const Process& process) { inspect(process); }),
       listener_(std::move(listener)) {}
 
-void RunRecorder::start(pid_t command_pid, std::span<const std::string> command, pid_t helper_pid) {
+void RunRecorder::start(pid_t command_pid, const RunOptions& options, pid_t helper_pid, Sampling sampling) {
+  const std::vector<std::string>& command = options.command;
   const std::vector<std::string> environment = process::read_environment(getpid());
   builder().set_property("command", process::without_environment(command, environment));
   processes_.ignore(helper_pid);
   Process& process = processes_.follow(command_pid, 0, 0).process();
   process.command = process.name = process::program_name(command);
   process.rank = process::rank_in(environment);
+
+  recording_.set_heap_sampling(options.heap.value_or(0));
+  if (sampling.perf || sampling.uses_timer) {
+    builder().set_property(store::kSamplePeriodProperty, std::to_string(sampling.period_ns));
+    builder().set_property("sampler", sampling.uses_timer ? "timer" : "perf_event");
+  } else if (!sampling.problem.empty()) {
+    builder().set_property(store::kSamplingProblemProperty, sampling.problem);
+  }
+  if (sampling.perf)
+    samples_.emplace(std::move(sampling.perf), recording_, processes_, options.starts_paused);
 }
 
 void RunRecorder::warn_users_of_cuda(const std::string& problem, bool now) {
@@ -90,9 +101,11 @@ void RunRecorder::admit(const Arrival& arrival) {
 }
 
 // A process says hello before it exits, so the hellos of those that have exited are all waiting.
+// So are their samples.
 void RunRecorder::close_exited() {
   const std::vector<pid_t> exited = processes_.exited();
   while (const std::optional<Arrival> arrival = listener_->next()) admit(*arrival);
+  if (samples_) samples_->record_new();
   for (const pid_t pid : exited) {
     const process::ProcessTree::Exit exit = processes_.forget(pid);
     recorded_cpu_ns_ += exit.cpu_ns;

@@ -10,6 +10,7 @@
 #include "collector/drain/recording.hpp"
 #include "collector/process/process_tree.hpp"
 #include "collector/run/listener.hpp"
+#include "collector/run/sample_recorder.hpp"
 
 namespace prof::run {
 
@@ -20,7 +21,7 @@ class RunRecorder {
               std::unique_ptr<Listener> listener);
 
   tree::TraceBuilder& builder() { return recording_.builder(); }
-  void start(pid_t command_pid, std::span<const std::string> command, pid_t helper_pid);
+  void start(pid_t command_pid, const RunOptions& options, pid_t helper_pid, Sampling sampling);
 
   // Says why CUDA is not traced, now or once a process turns out to use it.
   void warn_users_of_cuda(const std::string& problem, bool now);
@@ -43,6 +44,7 @@ class RunRecorder {
   drain::Recording recording_;
   process::ProcessTree processes_;
   std::unique_ptr<Listener> listener_;
+  std::optional<SampleRecorder> samples_;
   process::SystemCpuMeter cpu_;
   std::string cuda_warning_;
   bool has_warned_of_namespace_ = false;

@@ -8,16 +8,10 @@ namespace {
 
 using store::FrameId;
 
-// Ids run from 1 with no gaps.
-std::uint32_t count_frames(store::StoreReader& reader) {
-  sqlite::Rows row = reader.database().query("SELECT coalesce(max(id), 0) FROM frame");
-  return row.next() ? row.as<std::uint32_t>(0) : 0;
-}
-
 class FrameCursor : public Cursor {
  public:
   explicit FrameCursor(store::StoreReader& reader)
-      : reader_(reader), text_(reader), count_(count_frames(reader)) {}
+      : reader_(reader), text_(reader), count_(store::count_frames(reader.database())) {}
 
   void start(const Filter& filter) override {
     id_ = 0;
@@ -43,8 +37,12 @@ class FrameCursor : public Cursor {
         return text(node_.file);
       case 4:
         return id_value(node_.line);
-      default:
+      case 5:
         return text(node_.module);
+      case 6:
+        return id_value(node_.offset);
+      default:
+        return std::int64_t{node_.is_inlined};
     }
   }
   [[nodiscard]] std::int64_t row_id() const override { return static_cast<std::int64_t>(id_); }
@@ -71,8 +69,8 @@ Table frame_table(const Trace& trace) {
                       {"function", kText},
                       {"file", kText},
                       {"line", kInteger},
-                      {"module", kText}},
-          .rows = count_frames(trace.view().reader()),
+                      {"module", kText}, {"module_offset", kInteger}, {"inlined", kInteger}},
+          .rows = store::count_frames(trace.view().reader().database()),
           .open = [&trace] { return std::make_unique<FrameCursor>(trace.view().reader()); }};
 }
 

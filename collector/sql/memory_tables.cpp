@@ -127,6 +127,7 @@ std::vector<ListColumn<AllocatorInfo>> allocator_columns() {
          return one.capacity_bytes != 0 ? size_value(one.capacity_bytes) : Value();
        }},
       {{"destroyed_ns", kInteger}, [](auto& one) { return optional_value(one.destroyed_ns); }},
+      {{"sample_bytes", kInteger}, [](auto& one) { return id_value(one.sample_bytes); }},
   };
 }
 

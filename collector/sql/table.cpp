@@ -7,6 +7,7 @@
 
 #include "collector/sql/list_table.hpp"
 #include "collector/sql/memory_tables.hpp"
+#include "collector/sql/sample_table.hpp"
 #include "collector/trace/event_scan.hpp"
 
 namespace prof::sql {
@@ -170,7 +171,8 @@ std::vector<Table> tables_of(const Trace& trace) {
       event_table("instant", trace, LaneKind::Instant, tally.instants, instant_columns()),
       event_table("counter", trace, LaneKind::Counter, tally.counter_samples, counter_columns()),
       list_table<Device>("device", trace, &Trace::devices, device_columns()),
-      list_table<Loss>("loss", trace, &Trace::losses, loss_columns())};
+      list_table<Loss>("loss", trace, &Trace::losses, loss_columns()),
+      sample_table(trace)};
   std::ranges::move(memory_tables_of(trace), std::back_inserter(tables));
   return tables;
 }

@@ -76,7 +76,8 @@ std::vector<AllocatorInfo> read_allocators(const sqlite::Database& database) {
                           .destroyed_ns = row.optional_integer(8),
                           .events = std::clamp<std::int64_t>(row.integer(9), 0, kMaxTimeNs),
                           .failures = row.integer(10),
-                          .anomalies = row.integer(11)});
+                          .anomalies = row.integer(11),
+ .sample_bytes = row.as<std::uint64_t>(12)});
   }
   return allocators;
 }

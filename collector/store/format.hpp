@@ -42,9 +42,10 @@ CREATE TABLE name_page(first_name INTEGER PRIMARY KEY, data BLOB);
 CREATE TABLE total_page(page INTEGER PRIMARY KEY, data BLOB);
 CREATE TABLE allocator(
   id INTEGER PRIMARY KEY, process, name TEXT, place TEXT, is_driver, capacity_bytes,
-  offloaded_bytes, warm_up_end_ns, destroyed_ns, events, failures, anomalies);
+  offloaded_bytes, warm_up_end_ns, destroyed_ns, events, failures, anomalies, sample_bytes);
 CREATE TABLE site(id INTEGER PRIMARY KEY, parent, name, is_tag, stack);
-CREATE TABLE frame(id INTEGER PRIMARY KEY, parent, function, file, line, module);
+CREATE TABLE frame_page(first_frame INTEGER PRIMARY KEY, count, data BLOB);
+CREATE TABLE sample_chunk(position INTEGER PRIMARY KEY, count, start_ns, end_ns, data BLOB);
 CREATE TABLE memory_chunk(
   allocator, position, end_ns, peak_allocated, peak_reserved, data BLOB,
   UNIQUE(allocator, position));

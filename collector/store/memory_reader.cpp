@@ -216,17 +216,7 @@ SiteNode read_site_node(StoreReader& reader, SiteId site) {
           .stack = row.as<FrameId>(3)};
 }
 
-FrameNode read_frame_node(StoreReader& reader, FrameId frame) {
-  sqlite::Rows row = reader.database().query(
-      "SELECT parent, function, file, line, module FROM frame WHERE id = ?", frame);
-  if (!row.next() || row.as<FrameId>(0) >= frame)
-    reader.throw_corrupt("the list of frames is damaged");
-  return {.parent = row.as<FrameId>(0),
-          .function = row.as<LabelId>(1),
-          .file = row.as<LabelId>(2),
-          .line = row.as<std::uint32_t>(3),
-          .module = row.as<LabelId>(4)};
-}
+FrameNode read_frame_node(StoreReader& reader, FrameId frame) { return reader.frame(frame); }
 
 Site read_site(StoreReader& reader, SiteId site) {
   return describe_site(

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kMaxSites = 1 << 22;
 constexpr std::array kSiteSums{&SiteTotal::live_bytes, &SiteTotal::live_blocks,
-                               &SiteTotal::allocations, &SiteTotal::allocated_bytes};
+                               &SiteTotal::allocations, &SiteTotal::allocated_bytes, &SiteTotal::temporary};
 
 // Small either way up or down, so that the high planes stay empty.
 std::uint64_t fold(std::uint64_t change) { return change << 1 ^ -(change >> 63); }
@@ -120,9 +120,10 @@ void SiteTotals::apply(std::span<const MemoryRow> rows) {
     one.site = row.origin.site;
     one.is_used = true;
     one.change.live_bytes += sign * row.bytes;
-    one.change.live_blocks += sign;
-    one.change.allocations += is_new;
+    one.change.live_blocks += sign * row.blocks();
+    one.change.allocations += is_new * row.blocks();
     one.change.allocated_bytes += is_new * row.bytes;
+    one.change.temporary += (row.flags & MemoryRow::kTemporary) != 0 ? 1 : 0;
   }
   std::ranges::for_each(recent, flush);
 }

@@ -42,6 +42,9 @@ struct Origin {
 struct MemoryRow {
   static constexpr unsigned kMobilityMask = 3;
   static constexpr unsigned kListed = 4;  // it was made earlier, unseen
+  // It stands for several blocks of its requested size, and `bytes` are those of all.
+  static constexpr unsigned kSampled = 8;
+  static constexpr unsigned kTemporary = 16;  // of a Free: no allocation came after its block's
 
   std::int64_t time = 0;
   std::uint64_t address = 0;
@@ -70,6 +73,11 @@ struct MemoryRow {
 
   [[nodiscard]] std::uint64_t requested_bytes() const {
     return bytes - std::min<std::uint64_t>(bytes, padding);
+  }
+  [[nodiscard]] std::uint64_t blocks() const {
+    if ((flags & kSampled) == 0) [[likely]]
+      return 1;
+    return bytes / std::max<std::uint64_t>(requested_bytes(), 1);
   }
   [[nodiscard]] prof_mobility mobility() const {
     return static_cast<prof_mobility>(std::min<unsigned>(flags & kMobilityMask, PROF_EXEMPT));
@@ -102,8 +110,8 @@ struct MemoryTotals {
     const auto bytes_if = [&](MemoryOp op) { return row.bytes * (row.op == op ? 1U : 0U); };
     allocated += bytes_if(MemoryOp::Allocate) - bytes_if(MemoryOp::Free);
     in_segments += bytes_if(MemoryOp::Reserve) - bytes_if(MemoryOp::Release);
-    allocations += row.is_new_allocation() ? 1U : 0U;
-    frees += row.op == MemoryOp::Free ? 1U : 0U;
+    allocations += row.blocks() * (row.is_new_allocation() ? 1U : 0U);
+    frees += row.blocks() * (row.op == MemoryOp::Free ? 1U : 0U);
   }
 };
 
@@ -112,6 +120,7 @@ struct SiteTotal {
   std::uint64_t live_blocks = 0;
   std::uint64_t allocations = 0;  // ever
   std::uint64_t allocated_bytes = 0;
+  std::uint64_t temporary = 0;
 };
 
 class SiteTotals {

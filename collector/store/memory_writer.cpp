@@ -87,11 +87,11 @@ void MemoryWriter::flush() {
     return;
   }
   is_info_stored_ = true;
-  store_.database().run("REPLACE INTO allocator VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+  store_.database().run("REPLACE INTO allocator VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                         info_.id, info_.process, to_utf8(info_.name), to_utf8(info_.place),
                         info_.is_driver, info_.capacity_bytes, info_.offloaded_bytes,
                         info_.warm_up_end_ns, info_.destroyed_ns, info_.events, info_.failures,
-                        info_.anomalies);
+                        info_.anomalies, info_.sample_bytes);
 }
 
 }  // namespace prof::store

@@ -5,8 +5,8 @@
 namespace prof::store {
 namespace {
 
-constexpr std::size_t kMaxSites = 250'000;
-constexpr std::size_t kMaxFrames = 2'000'000;
+constexpr std::size_t kMaxSites = 1'000'000;
+constexpr std::size_t kMaxFrames = 7'000'000;
 
 }  // namespace
 
@@ -27,6 +27,7 @@ std::string without_numbers(std::string_view tag) {
 SiteId SiteWriter::find_or_add(const SiteNode& node) {
   const std::tuple key(node.parent, node.name, node.is_tag, node.stack);
   if (const auto found = ids_.find(key); found != ids_.end()) return found->second;
+  has_overflowed_ |= nodes_.size() > kMaxSites;
   if (nodes_.size() > kMaxSites) return node.parent;
   const auto id = static_cast<SiteId>(nodes_.size());
   nodes_.push_back(node);
@@ -36,13 +37,22 @@ SiteId SiteWriter::find_or_add(const SiteNode& node) {
 }
 
 FrameId SiteWriter::frame(const FrameNode& node) {
-  if (const auto found = frame_ids_.find(node); found != frame_ids_.end()) return found->second;
+  if (const auto found = frame_ids_.find(node); found != frame_ids_.end()) return *found;
+  has_overflowed_ |= frames_.size() > kMaxFrames;
   if (frames_.size() > kMaxFrames) return node.parent;
   const auto id = static_cast<FrameId>(frames_.size());
   frames_.push_back(node);
-  database_.run("INSERT INTO frame VALUES(?, ?, ?, ?, ?, ?)", id, node.parent, node.function,
-                node.file, node.line, node.module);
-  return frame_ids_[node] = id;
+  frame_ids_.insert(id);
+  if (number(id) % FramePage::kFrames == 0) flush();
+  return id;
+}
+
+// The last page is written again as it fills.
+void SiteWriter::flush() {
+  if (flushed_frames_ == frames_.size() - 1) return;
+  const std::size_t first = flushed_frames_ / FramePage::kFrames * FramePage::kFrames + 1;
+  FramePage::write(database_, blobs_, static_cast<FrameId>(first), std::span(frames_).subspan(first));
+  flushed_frames_ = frames_.size() - 1;
 }
 
 SiteId SiteWriter::with_stack(SiteId scopes, FrameId stack) {

@@ -1,33 +1,16 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <vector>
 
 #include "collector/base/sqlite.hpp"
 #include "collector/store/cache.hpp"
-#include "collector/store/memory_row.hpp"
+#include "collector/store/frame_page.hpp"
 #include "collector/store/name_writer.hpp"
 
 namespace prof::store {
-
-// A node of a tree of calls. It stands for the stack of which it is the innermost. 0 is no stack.
-enum class FrameId : std::uint32_t {};
-
-struct FrameNode {
-  FrameId parent{};  // its caller
-  LabelId function{};
-  LabelId file{};
-  std::uint32_t line = 0;
-  LabelId module{};
-
-  bool operator==(const FrameNode&) const = default;
-  template <class Hash>
-  friend Hash AbslHashValue(Hash hash, const FrameNode& node) {  // NOLINT(*-identifier-naming)
-    return Hash::combine(std::move(hash), node.parent, node.function, node.file, node.line,
-                         node.module);
-  }
-};
 
 // From the root, a site has its scopes, then a whole stack as one step, and then a tag.
 struct SiteNode {
@@ -51,7 +34,7 @@ Site describe_site(SiteId id, NodeOf node_of, FrameOf frame_of, TextOf text_of) 
     for (FrameId call = node.stack; call != FrameId{};) {
       const FrameNode frame = frame_of(call);
       site.stack.push_back(
-          {text_of(frame.function), text_of(frame.file), frame.line, text_of(frame.module)});
+          {text_of(frame.function), text_of(frame.file), frame.line, text_of(frame.module), frame.offset, frame.is_inlined});
       call = frame.parent;
     }
     id = node.parent;
@@ -64,12 +47,14 @@ Site describe_site(SiteId id, NodeOf node_of, FrameOf frame_of, TextOf text_of) 
 // stay.
 std::string without_numbers(std::string_view tag);
 
-// Gives each site and each frame one id. Past 250,000 sites or 2 million frames, a new one counts
+// Gives each site and each frame one id. Past a million sites or 7 million frames, a new one counts
 // as its parent.
 class SiteWriter {
  public:
-  SiteWriter(const sqlite::Database& database, NameWriter& names)
-      : database_(database), names_(names) {}
+  SiteWriter(const sqlite::Database& database, BlobWriter& blobs, NameWriter& names)
+      : database_(database), blobs_(blobs), names_(names) {}
+  SiteWriter(const SiteWriter&) = delete;
+  SiteWriter& operator=(const SiteWriter&) = delete;
 
   SiteId child(SiteId parent, NameId scope) { return find_or_add({parent, scope, false}); }
   // A stack is made from its outermost frame inwards.
@@ -79,16 +64,35 @@ class SiteWriter {
   // The same scope with this tag, or with none.
   SiteId tagged(SiteId site, LabelId tag);
   Site describe(SiteId site);
+  [[nodiscard]] const FrameNode& node_of(FrameId frame) const { return frames_[number(frame)]; }
+  // Whether any has counted as its parent.
+  [[nodiscard]] bool has_overflowed() const { return has_overflowed_; }
+  // Before each commit.
+  void flush();
 
  private:
+  // Hashes and compares ids as their frames, so that each of those is kept once.
+  struct AsFrame {
+    using is_transparent = void;  // NOLINT(*-identifier-naming)
+    const std::vector<FrameNode>* frames;
+
+    [[nodiscard]] const FrameNode& node(FrameId id) const { return (*frames)[number(id)]; }
+    static const FrameNode& node(const FrameNode& frame) { return frame; }
+    std::size_t operator()(const auto& key) const { return absl::Hash<FrameNode>()(node(key)); }
+    bool operator()(const auto& a, const auto& b) const { return node(a) == node(b); }
+  };
+
   SiteId find_or_add(const SiteNode& node);
 
   const sqlite::Database& database_;
+  BlobWriter& blobs_;
   NameWriter& names_;
   std::vector<SiteNode> nodes_ = std::vector<SiteNode>(1);
   absl::flat_hash_map<std::tuple<SiteId, NameId, bool, FrameId>, SiteId> ids_;
   std::vector<FrameNode> frames_ = std::vector<FrameNode>(1);
-  absl::flat_hash_map<FrameNode, FrameId> frame_ids_;
+  absl::flat_hash_set<FrameId, AsFrame, AsFrame> frame_ids_{0, AsFrame{&frames_}, AsFrame{&frames_}};
+  std::size_t flushed_frames_ = 0;
+  bool has_overflowed_ = false;
   Memo<LabelId, NameId> patterns_;
 };
 

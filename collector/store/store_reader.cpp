@@ -6,12 +6,15 @@
 
 #include "collector/store/catalog.hpp"
 #include "collector/store/chunk_codec.hpp"
+#include "collector/store/samples.hpp"
 
 namespace prof::store {
 namespace {
 
 constexpr std::size_t kChunkCacheBytes = 48 << 20;
 constexpr std::size_t kNameCacheBytes = 32 << 20;
+// Stacks lead all over the tree of frames, so this holds the largest there can be.
+constexpr std::size_t kFrameCacheBytes = 200 << 20;
 constexpr std::uint64_t kMaxChunksInLane = std::uint64_t{1} << 40;
 
 ChunkRef read_ref(const sqlite::Rows& row) {
@@ -37,7 +40,7 @@ StoreReader::StoreReader(std::filesystem::path path, sqlite::Database database)
     : path_(std::move(path)),
       database_(std::move(database)),
       chunks_(kChunkCacheBytes),
-      name_pages_(kNameCacheBytes) {
+      name_pages_(kNameCacheBytes), frame_pages_(kFrameCacheBytes) {
   const sqlite::ReadTransaction transaction(database_);
   load_state();
   load_tails();
@@ -52,7 +55,7 @@ StoreReader::StoreReader(const StoreReader& first, sqlite::Database database)
       tails_(first.tails_),
       tails_by_id_(first.tails_by_id_),
       chunks_(kChunkCacheBytes / 4),
-      name_pages_(kNameCacheBytes / 4) {}
+      name_pages_(kNameCacheBytes / 4), frame_pages_(kFrameCacheBytes) {}
 
 void StoreReader::throw_corrupt(std::string_view what) const {
   throw Error(fmt::format("{} is corrupt: {}", path_.string(), what));
@@ -76,7 +79,8 @@ void StoreReader::load_state() {
                       .stalls = row.integer(10),
                       .stall_ns = row.integer(11),
                       .device_spans = row.integer(12)},
-            .launch_lag_ns = std::clamp<std::int64_t>(row.integer(13), 0, kMaxTimeNs)};
+            .launch_lag_ns = std::clamp<std::int64_t>(row.integer(13), 0, kMaxTimeNs),
+ .samples = count_samples(database_)};
   if (state_.start_ns < 0 || state_.end_ns < state_.start_ns || state_.end_ns >= kMaxTimeNs) {
     throw_corrupt("its time range is impossible");
   }
@@ -107,6 +111,17 @@ std::shared_ptr<const NamePage> StoreReader::name_page(NameId id) {
       decode([&] { return NamePage::read(database_, blobs_, id); }));
   name_pages_.add(page->first(), page, page->memory_bytes());
   return page;
+}
+
+FrameNode StoreReader::frame(FrameId id) {
+  std::shared_ptr<const FramePage>& page = last_frame_page_;
+  if (!page || !page->holds(id)) page = frame_pages_.find(id);
+  if (!page) {
+    page = std::make_shared<const FramePage>(
+        decode([&] { return FramePage::read(database_, blobs_, id); }));
+    frame_pages_.add(page->first, page, page->nodes.size() * sizeof(FrameNode));
+  }
+  return page->nodes[number(id) - number(page->first)];
 }
 
 std::vector<NameId> StoreReader::find_names(const std::string& text) {
@@ -323,7 +338,8 @@ void StoreReader::check_all_but_chunks() {
   }
   for (sqlite::Rows blob = database_.query(
            "SELECT data FROM name_page UNION ALL SELECT data FROM total_page UNION ALL"
-           " SELECT data FROM memory_sites UNION ALL"
+           " SELECT data FROM memory_sites UNION ALL SELECT data FROM frame_page UNION ALL"
+           " SELECT data FROM sample_chunk UNION ALL"
            " SELECT data FROM memory_checkpoint WHERE data IS NOT NULL UNION ALL"
            " SELECT cells FROM zoom UNION ALL SELECT paths FROM state WHERE paths IS NOT NULL");
        blob.next();) {

@@ -13,6 +13,7 @@
 
 #include "collector/base/sqlite.hpp"
 #include "collector/store/cache.hpp"
+#include "collector/store/frame_page.hpp"
 #include "collector/store/name_page.hpp"
 #include "collector/store/paths.hpp"
 #include "collector/store/totals.hpp"
@@ -31,6 +32,7 @@ struct State {
   std::int64_t tracks = 0;
   Tally tally;
   std::int64_t launch_lag_ns = 0;
+  std::int64_t samples = 0;
 };
 
 // A row with the chunk that keeps it alive.
@@ -69,6 +71,8 @@ class StoreReader {
   std::shared_ptr<const NamePage> name_page(NameId id);
   // One for each kind that has this text.
   std::vector<NameId> find_names(const std::string& text);
+
+  FrameNode frame(FrameId id);
 
   LaneInfo lane(LaneId id);
   // In order of depth.
@@ -127,6 +131,8 @@ class StoreReader {
   std::map<SpanId, ChunkPtr> tails_by_id_;
   PageCache<SpanId, Chunk> chunks_;
   PageCache<NameId, NamePage> name_pages_;
+  PageCache<FrameId, FramePage> frame_pages_;
+  std::shared_ptr<const FramePage> last_frame_page_;
   // A join asks the same things for every row.
   Memo<std::string, std::vector<NameId>> found_names_;
   Memo<LaneId, LaneInfo> lanes_;

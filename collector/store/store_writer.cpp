@@ -71,6 +71,8 @@ void StoreWriter::add_warning(std::string_view text) {
 void StoreWriter::write_state(bool complete, TimeRange extent, const PathTotals* paths) {
   lanes_.flush_open_spans();
   names_.flush();
+  sites_.flush();
+  samples_.flush();
   const Tally& tally = lanes_.tally();
   std::optional<sqlite::Blob> encoded_paths;
   if (paths != nullptr) encoded_paths = sqlite::Blob{paths->encode(blobs_)};

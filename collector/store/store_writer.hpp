@@ -9,6 +9,7 @@
 #include "collector/store/lane_writer.hpp"
 #include "collector/store/name_writer.hpp"
 #include "collector/store/paths.hpp"
+#include "collector/store/samples.hpp"
 #include "collector/store/site_writer.hpp"
 
 namespace prof::store {
@@ -28,6 +29,7 @@ class StoreWriter {
   NameWriter& names() { return names_; }
   LaneSet& lanes() { return lanes_; }
   SiteWriter& sites() { return sites_; }
+  SampleWriter& samples() { return samples_; }
 
   // For the writers of memory events.
   [[nodiscard]] const sqlite::Database& database() const { return database_; }
@@ -69,7 +71,8 @@ class StoreWriter {
   BlobWriter blobs_;
   NameWriter names_{database_, blobs_};
   LaneSet lanes_{database_, blobs_};
-  SiteWriter sites_{database_, names_};
+  SiteWriter sites_{database_, blobs_, names_};
+  SampleWriter samples_{database_, blobs_};
   std::int64_t other_bytes_ = 0;
   std::int64_t tracks_ = 0;
   std::int64_t launch_lag_ns_ = 0;

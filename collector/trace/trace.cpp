@@ -85,13 +85,19 @@ TraceInfo Trace::info() const {
                  .warnings = store::read_warnings(reader.database()),
                  .properties = store::read_properties(reader.database())};
   for (const Loss& loss : losses()) info.dropped_events += loss.count;
+  std::uint64_t sample_bytes = 0;
   for (const AllocatorInfo& allocator : allocators()) {
     const trace::MemoryWindow window(*view_, allocator.id);
     info.memory_events += window.last - window.first;
+    sample_bytes = std::max(sample_bytes, allocator.sample_bytes);
     if (allocator.anomalies == 0) continue;
     info.warnings.push_back(
         fmt::format("{} had {}, such as a double free or an overlap; prof mem stats says where",
                     allocator.label(), count_of(allocator.anomalies, "anomaly", "anomalies")));
+  }
+  if (sample_bytes != 0) {
+    info.warnings.push_back(fmt::format("the heap's figures are estimates, from a sample every {}",
+                                        format_size(sample_bytes)));
   }
   if (!info.complete) {
     info.warnings.emplace_back(

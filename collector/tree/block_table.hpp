@@ -55,7 +55,7 @@ class BlockTable {
   // `overlapped` is set if it overlaps a live block.
   Place& add(Place* place, std::uint64_t address, std::uint64_t bytes, const Row*& overlapped) {
     ++live_count_;
-    if (place != nullptr && bytes <= room_of(*place)) [[likely]]
+    if (place != nullptr && (!checks_overlaps_ || bytes <= room_of(*place))) [[likely]]
       return *place;
     return add_in_order(address, bytes, overlapped);
   }

@@ -42,8 +42,23 @@ void MemoryBuilder::end_block(BlockTable::Place& place, std::int64_t time,
   row.bytes = place.row.bytes;
   row.origin = {.span = by.span, .site = place.row.origin.site, .track = by.track};
   row.op = MemoryOp::Free;
+  row.flags = row.address == latest_address_ && row.address != store::kNoAddress ? Row::kTemporary : 0;
+  if ((place.row.flags & Row::kSampled) != 0) [[unlikely]] {
+    row.flags = Row::kSampled;
+    row.padding = place.row.padding;
+  }
   blocks_.remove(place, row.time, by);
   added();
+}
+
+void MemoryBuilder::revive(Row block) {
+  if (const BlockTable::Place* place = blocks_.find(block.address)) {
+    block.bytes = place->row.bytes;
+    block.padding = place->row.padding;
+    block.flags = place->row.flags;
+  }
+  block.flags |= Row::kListed;
+  allocate(block);
 }
 
 void MemoryBuilder::tag(const Row& row) {

@@ -53,9 +53,12 @@ class MemoryBuilder {
     if (overlapped != nullptr) [[unlikely]]
       report(incident::kOverlap, live, overlapped);
     writer_.add().set_to_allocation(block, time, site);
+    latest_address_ = (block.flags & (Row::kListed | Row::kSampled)) == 0 ? block.address : store::kNoAddress;
     added();
   }
   void free(std::int64_t time, std::uint64_t address, const store::Origin& by);
+  // Takes back the last free of the address. The row's `bytes` serve if that is forgotten.
+  void revive(Row block);
   // With the row's label, or its mobility.
   void tag(const Row& row);
   void mark(const Row& row);
@@ -91,6 +94,7 @@ class MemoryBuilder {
 
   store::StoreWriter& store_;
   bool is_checking_;  // A device's records can come in any order, or be lost.
+  std::uint64_t latest_address_ = store::kNoAddress;
   BlockTable blocks_;
   store::LiveSegments segments_;
   store::MemoryWriter writer_;

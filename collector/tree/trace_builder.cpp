@@ -44,8 +44,38 @@ TrackBuilder& TraceBuilder::add_track(Track track) {
   return tracks_.try_emplace(tracks_.end(), id, store_, paths_, std::move(track))->second;
 }
 
+TrackBuilder& TraceBuilder::add_thread(ProcessId process, std::uint32_t tid) {
+  Thread& thread = processes_.at(process).threads[tid];
+  if (thread.track == TrackId{} || thread.has_had_builder) {
+    thread.track = TrackId{++track_count_};
+    thread.stored_name.reset();
+  }
+  thread.has_had_builder = true;
+  const Track track{.id = thread.track, .process = process, .kind = TrackKind::Thread, .tid = tid};
+  return tracks_.try_emplace(track.id, store_, paths_, track).first->second;
+}
+
+void TraceBuilder::add_sample(ProcessId process, std::uint32_t tid, std::string_view name,
+                              store::SampleRow sample) {
+  Thread& thread = processes_.at(process).threads[tid];
+  if (thread.track == TrackId{}) thread.track = TrackId{++track_count_};
+  if (const auto builder = tracks_.find(thread.track); builder != tracks_.end()) {
+    builder->second.announce();
+  } else if (!thread.stored_name || (!thread.has_had_builder && thread.stored_name != name)) {
+    thread.stored_name = name;
+    store_.put(Track{thread.track, process, TrackKind::Thread, std::string(name), tid});
+  }
+  sample.track = thread.track;
+  reach(sample.time + 1);
+  store_.samples().add(sample);
+}
+
 void TraceBuilder::close_track(TrackBuilder& track, std::int64_t time) {
-  Process& process = processes_.at(track.track().process).process;
+  LiveProcess& live = processes_.at(track.track().process);
+  const auto thread = live.threads.find(track.track().tid.value_or(0));
+  if (thread != live.threads.end() && thread->second.track == track.track().id && track.is_announced())
+    thread->second.stored_name.emplace();
+  Process& process = live.process;
   process.end_ns = std::max({process.end_ns, time, track.last_time()});
   reach(process.end_ns);
   track.close(time);
@@ -110,6 +140,11 @@ void TraceBuilder::warn(std::string_view text) {
 void TraceBuilder::flush_losses() {
   for (const auto& [key, loss] : losses_) store_.add(loss);
   losses_.clear();
+  if (sites().has_overflowed() && !std::exchange(has_warned_of_sites_, true)) {
+    warn(
+        "the run has more than a million sites or 7 million frames; later ones count as their "
+        "scopes or their callers");
+  }
 }
 
 const store::PathTotals* TraceBuilder::paths_if_whole() const {

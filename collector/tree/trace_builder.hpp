@@ -39,7 +39,15 @@ class TraceBuilder {
 
   // Valid until close_track().
   TrackBuilder& add_track(Track track);
+  // As add_track(). A thread has one track for its scopes and its samples, whichever come first.
+  TrackBuilder& add_thread(ProcessId process, std::uint32_t tid);
   void close_track(TrackBuilder& track, std::int64_t time);
+
+  // `name` is the kernel's for the thread. The sample's track is filled in here.
+  void add_sample(ProcessId process, std::uint32_t tid, std::string_view name,
+                  store::SampleRow sample);
+  // For a copy.
+  void restate_sample(const store::SampleRow& sample) { store_.samples().add(sample); }
 
   // Gives the device its id if it has none.
   void put_device(Device& device);
@@ -86,9 +94,15 @@ class TraceBuilder {
   void abandon(std::string_view reason) noexcept { store_.abandon(reason); }
 
  private:
+  struct Thread {
+    TrackId track{};
+    bool has_had_builder = false;
+    std::optional<std::string> stored_name{};
+  };
   struct LiveProcess {
     Process process;
     CounterLanes samples;
+    absl::flat_hash_map<std::int64_t, Thread> threads{};  // the latest with each tid
   };
 
   store::SiteId add_site(store::PathId path);
@@ -109,6 +123,7 @@ class TraceBuilder {
   std::uint32_t track_count_ = 0;
   std::uint32_t allocator_count_ = 0;
   std::size_t warnings_ = 0;
+  bool has_warned_of_sites_ = false;
   std::int64_t end_ns_ = 0;
   std::optional<TimeRange> extent_;
 };

@@ -24,7 +24,6 @@ TrackBuilder::TrackBuilder(store::StoreWriter& store, store::PathTotals& paths, 
   top_ = frames_.data();
 }
 
-// A track enters the trace with its first event.
 void TrackBuilder::announce() {
   if (!std::exchange(announced_, true)) store_.put(track_);
 }

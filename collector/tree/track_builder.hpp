@@ -31,6 +31,9 @@ class TrackBuilder {
   [[nodiscard]] std::int64_t last_time() const { return last_time_; }
   [[nodiscard]] bool has_open_spans() const { return top_ != frames_.data() || !apart_.empty(); }
   void rename(std::string_view name);
+  // A track enters the trace with its first event.
+  void announce();
+  [[nodiscard]] bool is_announced() const { return announced_; }
 
   // Begins a child of the innermost open span. Returns false past kMaxDepth.
   [[gnu::always_inline]] bool begin(store::NameId name, std::int64_t time, std::uint64_t token,
@@ -189,7 +192,6 @@ class TrackBuilder {
   store::LaneWriter& lease_lane(std::uint32_t depth, std::int64_t start);
   void return_lane(store::LaneWriter& lane);
   store::LaneWriter& open_lane(LaneKind kind, std::uint32_t depth);
-  void announce();
 
   Frame* top_;
   std::int64_t last_time_ = 0;

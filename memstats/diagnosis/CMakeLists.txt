@@ -9,9 +9,10 @@ add_library(prof_diagnosis STATIC
   moment.cpp
   page_map.cpp
   simulator.cpp
+  stacks.cpp
   steps.cpp
   timeline.cpp
   usage.cpp
   what_if.cpp)
-target_link_libraries(prof_diagnosis PUBLIC prof_trace PRIVATE prof_options)
+target_link_libraries(prof_diagnosis PUBLIC prof_analysis PRIVATE prof_options)
 set_target_properties(prof_diagnosis PROPERTIES POSITION_INDEPENDENT_CODE ON)

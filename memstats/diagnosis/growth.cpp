@@ -68,7 +68,7 @@ class Samples {
     std::map<std::string, std::vector<SiteId>> families;
     for (const auto& [site, total] : holders(latest_)) {
       if (look_at({site}, min_rises, visit) || series_[site].front().sample == 0) continue;
-      families[without_numbers(names_.site(site)).label()].push_back(site);
+      families[family_of(site)].push_back(site);
     }
     for (const auto& [label, sites] : families) {
       if (sites.size() > 1) look_at(sites, min_rises, visit);
@@ -81,6 +81,15 @@ class Samples {
     std::uint64_t bytes;
     std::uint64_t blocks;
   };
+
+  // Unrelated native stacks often have one label, that of a wrapper of malloc.
+  std::string family_of(SiteId site) {
+    const store::SiteNode node = names_.node(site);
+    if (node.stack == store::FrameId{} || log_.store().frame(node.stack).module == store::LabelId{})
+      return without_numbers(names_.site(site)).label();
+    return without_numbers(names_.site(node.parent)).label() + '\n' +
+           std::to_string(store::number(node.stack));
+  }
 
   // The count of blocks shows a leak that one large block of changing size hides.
   template <class Visit>

@@ -32,6 +32,12 @@ std::vector<std::pair<store::SiteId, store::SiteTotal>> holders(const store::Sit
   return found;
 }
 
+std::vector<std::pair<store::SiteId, store::SiteTotal>> holders_at_peak(store::MemoryReader& log, std::int64_t position, std::int64_t last) {
+  // A block is often tagged just after it is made.
+  while (position < last && log.rows(position, last).front().op >= store::MemoryOp::Disown) ++position;
+  return holders(log.sites_at(position));
+}
+
 bool is_listed_before(const SiteUse& a, const SiteUse& b) {
   return std::tie(b.bytes, a.site.path, a.site.tag, a.site.stack) <
          std::tie(a.bytes, b.site.path, b.site.tag, b.site.stack);
@@ -45,9 +51,7 @@ Site without_numbers(Site site) {
 Site SiteNames::site(store::SiteId site) {
   return store::describe_site(
       site, [this](store::SiteId id) { return node(id); },
-      [this](store::FrameId id) {
-        return frames_.get(id, [&] { return store::read_frame_node(reader_, id); });
-      },
+      [this](store::FrameId id) { return reader_.frame(id); },
       [this](store::LabelId label) { return store::read_label(reader_, label); });
 }
 

@@ -70,10 +70,7 @@ MemoryPeak memory_peak(const Trace& trace, AllocatorId allocator) {
                   .reached_in = names.site(event.origin.site),
                   .allocated_bytes = totals.allocated,
                   .reserved_bytes = totals.reserved()};
-  // A block is often tagged just after it is made.
-  std::int64_t named = position;
-  while (named < last && log.rows(named, last).front().op >= store::MemoryOp::Disown) ++named;
-  for (const auto& [site, total] : memstats::holders(log.sites_at(named)))
+  for (const auto& [site, total] : memstats::holders_at_peak(log, position, last))
     peak.sites.push_back(names.use(site, total));
   std::ranges::stable_sort(peak.sites, memstats::is_listed_before);
   return peak;

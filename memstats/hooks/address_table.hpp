@@ -9,16 +9,11 @@
 #include <cstdint>
 #include <span>
 
-#include "tracer/recorder/guest.hpp"
+#include "tracer/recorder/own_pages.hpp"
 
 namespace prof::memstats {
 
-// Null if there is no memory. The pages are zero.
-inline void* map_pages(std::size_t bytes) {
-  const recorder::Guest guest;
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  return memory != MAP_FAILED ? memory : nullptr;
-}
+using recorder::map_pages;
 
 constexpr unsigned kShardBits = 5;
 
@@ -90,8 +85,7 @@ class AddressTable {
   static_assert(std::has_single_bit(sizeof(Entry)));
 
   static void unmap(std::span<Entry> slots) {
-    const recorder::Guest guest;
-    if (!slots.empty()) munmap(slots.data(), slots.size_bytes());
+    recorder::unmap_pages(slots.data(), slots.size_bytes());
   }
 
   [[nodiscard]] std::span<Entry> slots() const {

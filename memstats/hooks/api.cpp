@@ -1,5 +1,6 @@
 // The library's entry points.
 #include <prof/memory.h>
+#include <prof/prof.h>
 
 #include <cerrno>
 
@@ -7,6 +8,7 @@
 #include "memstats/hooks/registry.hpp"
 #include "memstats/hooks/text_dump.hpp"
 #include "memstats/model/fit.hpp"
+#include "tracer/wire/stack_calls.hpp"
 
 namespace {
 
@@ -44,6 +46,43 @@ int query(prof_allocator* allocator, Ask ask) {
   });
 }
 
+// Returns the flags for the hook's record.
+std::uint8_t send_stack(const prof::unwind::Registers& from) {
+  const bool is_sent = prof_enabled(PROF_LEVEL_DEFAULT) != 0 && prof_detail_stack(&from);
+  return is_sent ? prof::wire::kWithStack : 0;
+}
+
+// Inlined, so that the stack starts at the caller of the hook.
+[[gnu::always_inline]] inline std::uint8_t stack_for(const prof_allocator& allocator) {
+  return allocator.wants_stacks ? send_stack(prof::wire::caller()) : 0;
+}
+
+[[gnu::always_inline]] inline void reserve(prof_allocator* allocator, const void* base,
+                                           std::uint64_t bytes, const prof_pool* pool) {
+  if (allocator != nullptr && bytes != 0)
+    allocator->tracker.reserve(number_of(base), bytes, pool, stack_for(*allocator));
+}
+
+[[gnu::always_inline]] inline void allocate(prof_allocator* allocator, const void* address,
+                                            std::uint64_t bytes,
+                                            const prof_block_details* details) {
+  if (allocator == nullptr) return;
+  if (details == nullptr && !allocator->wants_stacks)
+    return allocator->tracker.allocate(number_of(address), bytes);
+  allocator->tracker.allocate(number_of(address), bytes,
+                              details != nullptr ? *details : prof_block_details{},
+                              stack_for(*allocator));
+}
+
+[[gnu::always_inline]] inline void fail(prof_allocator* allocator, std::uint64_t bytes,
+                                        const prof_pool* pool) {
+  if (allocator == nullptr) return;
+  prof_allocator_refresh(allocator);
+  const prof_pool chosen = pool != nullptr ? *pool : prof_pool{};
+  if (!allocator->tracker.fail(bytes, chosen, stack_for(*allocator)))
+    prof::memstats::save_oom_snapshot(*allocator, bytes, chosen);
+}
+
 }  // namespace
 
 prof_allocator* prof_allocator_create(const char* name, const prof_allocator_options* options) {
@@ -56,17 +95,17 @@ void prof_allocator_destroy(prof_allocator* allocator) {
 }
 
 void prof_allocator_reserved(prof_allocator* allocator, const void* base, uint64_t bytes) {
-  prof_allocator_reserved_in(allocator, base, bytes, nullptr);
+  reserve(allocator, base, bytes, nullptr);
 }
 
 void prof_allocator_reserved_in(prof_allocator* allocator, const void* base, uint64_t bytes,
                                 const prof_pool* pool) {
-  if (allocator != nullptr && bytes != 0) allocator->tracker.reserve(number_of(base), bytes, pool);
+  reserve(allocator, base, bytes, pool);
 }
 
 void prof_allocator_resized(prof_allocator* allocator, const void* base, uint64_t bytes) {
   if (bytes == 0) return prof_allocator_released(allocator, base);
-  prof_allocator_reserved_in(allocator, base, bytes, nullptr);
+  reserve(allocator, base, bytes, nullptr);
 }
 
 void prof_allocator_released(prof_allocator* allocator, const void* base) {
@@ -74,13 +113,12 @@ void prof_allocator_released(prof_allocator* allocator, const void* base) {
 }
 
 void prof_allocator_allocated(prof_allocator* allocator, const void* address, uint64_t bytes) {
-  if (allocator != nullptr) allocator->tracker.allocate(number_of(address), bytes);
+  allocate(allocator, address, bytes, nullptr);
 }
 
 void prof_allocator_allocated_with(prof_allocator* allocator, const void* address, uint64_t bytes,
                                    const prof_block_details* details) {
-  if (details == nullptr) return prof_allocator_allocated(allocator, address, bytes);
-  if (allocator != nullptr) allocator->tracker.allocate(number_of(address), bytes, *details);
+  allocate(allocator, address, bytes, details);
 }
 
 void prof_allocator_freed(prof_allocator* allocator, const void* address) {
@@ -95,16 +133,12 @@ void prof_allocator_freed_all(prof_allocator* allocator) {
 }
 
 void prof_allocator_out_of_memory(prof_allocator* allocator, uint64_t bytes) {
-  prof_allocator_out_of_memory_in(allocator, bytes, nullptr);
+  fail(allocator, bytes, nullptr);
 }
 
 void prof_allocator_out_of_memory_in(prof_allocator* allocator, uint64_t bytes,
                                      const prof_pool* pool) {
-  if (allocator == nullptr) return;
-  prof_allocator_refresh(allocator);
-  const prof_pool chosen = pool != nullptr ? *pool : prof_pool{};
-  if (!allocator->tracker.fail(bytes, chosen))
-    prof::memstats::save_oom_snapshot(*allocator, bytes, chosen);
+  fail(allocator, bytes, pool);
 }
 
 void prof_allocator_tag(prof_allocator* allocator, const void* address, const char* tag) {

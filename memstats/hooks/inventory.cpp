@@ -3,8 +3,7 @@
 namespace prof::memstats {
 
 Inventory::~Inventory() {
-  const recorder::Guest guest;
-  if (mapped_bytes_ != 0) munmap(items_.data(), mapped_bytes_);
+  recorder::unmap_pages(items_.data(), mapped_bytes_);
 }
 
 bool Inventory::fill(std::span<Shard> shards) {

@@ -96,6 +96,7 @@ prof_allocator* open_allocator(const char* name, const prof_allocator_options& o
                             options.capacity_bytes);
     allocator->lister.set(nullptr, nullptr);
     allocator->owner.reset(options.max_retries);
+    allocator->wants_stacks = options.stacks != 0;
     allocator->is_open = true;
   }
   allocator->tracker.catch_up();

@@ -55,7 +55,7 @@ class Tracker {
     return result;
   }
 
-  // `flags` may be wire::kFromLister.
+  // `flags` may be wire::kFromLister or wire::kWithStack.
   void allocate(std::uint64_t address, std::uint64_t bytes);
   void allocate(std::uint64_t address, std::uint64_t bytes, const prof_block_details& details,
                 std::uint8_t flags = 0);
@@ -69,7 +69,7 @@ class Tracker {
   void set_offloaded(std::uint64_t bytes);
   void set_warming_up(bool is_warming_up);
   // Returns whether a recording has it.
-  bool fail(std::uint64_t bytes, const prof_pool& pool);
+  bool fail(std::uint64_t bytes, const prof_pool& pool, std::uint8_t flags);
   void report(const prof_action_record& action);
 
   // Lists the blocks, if a recording may lack some.

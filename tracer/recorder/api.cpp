@@ -3,12 +3,14 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <bit>
 #include <cstdlib>
 #include <new>
 #include <utility>
 
 #include "tracer/recorder/chunk_supply.hpp"
 #include "tracer/recorder/guest.hpp"
+#include "tracer/recorder/own_pages.hpp"
 #include "tracer/recorder/process_recorder.hpp"
 #include "tracer/recorder/thread_writer.hpp"
 #include "tracer/wire/device_calls.hpp"
@@ -16,23 +18,44 @@
 namespace prof::recorder {
 namespace {
 
+// A signal can come in the middle of a record, so samples have a chunk and a cursor of their own.
+struct SampleWriter {
+  ThreadWriter writer;
+  prof_detail_cursor cursor{};
+
+  template <class Use>
+  void use(Use action) {
+    std::swap(cursor, prof_detail_thread);
+    action(writer);
+    std::swap(cursor, prof_detail_thread);
+  }
+};
+
 struct ThreadSlot {
   ThreadWriter* writer;
+  std::atomic<SampleWriter*> samples;
   bool busy;  // while set, the thread's events are not the program's, and are ignored
   bool busy_before_fork;
   std::uint32_t capacity_before_fork;
+  SampleWriter* samples_before_fork;
   bool exit_deferred;
+  bool has_exited;
+  bool is_writer_mapped;
 };
 
 // Plain data, since other thread-local destructors may record after this would have been destroyed.
-__thread ThreadSlot this_thread __attribute__((tls_model("initial-exec")));
+__thread ThreadSlot this_thread __attribute__((tls_model("initial-exec"))){};
 pthread_key_t exit_key;
 bool has_exit_key = false;
 std::atomic<void (*)()> start_listener;
 
+// Set where the recorder may be called from inside malloc.
+bool avoids_malloc = false;
+
 [[gnu::noinline]] ThreadWriter* create_writer() {
   const Guest guest;
-  void* memory = std::malloc(sizeof(ThreadWriter));
+  this_thread.is_writer_mapped = avoids_malloc;
+  void* memory = avoids_malloc ? map_pages(sizeof(ThreadWriter)) : std::malloc(sizeof(ThreadWriter));
   if (memory == nullptr) return nullptr;
   this_thread.writer = new (memory) ThreadWriter;
   if (has_exit_key) pthread_setspecific(exit_key, memory);
@@ -48,16 +71,36 @@ void on_thread_exit(void* memory) {
   }
   // For good: a writer made by a later free() would have nobody to release its chunk.
   this_thread.busy = true;
-  ThreadWriter* writer = this_thread.writer;
-  writer->chunk().finish();
-  this_thread.writer = nullptr;
-  writer->~ThreadWriter();
-  std::free(memory);
+  if (SampleWriter* samples = this_thread.samples.exchange(nullptr)) {
+    samples->use([](ThreadWriter& writer) { writer.chunk().finish(); });
+    samples->~SampleWriter();
+    unmap_pages(samples, sizeof *samples);
+  }
+  if (ThreadWriter* writer = std::exchange(this_thread.writer, nullptr)) {
+    writer->chunk().finish();
+    writer->~ThreadWriter();
+    this_thread.is_writer_mapped ? unmap_pages(writer, sizeof *writer) : std::free(writer);
+  }
+  this_thread.has_exited = true;
+}
+
+// glibc and late destructors still use the heap then. Each such event takes a chunk.
+template <class Write>
+[[gnu::noinline]] void record_after_exit(Write write) {
+  this_thread.has_exited = false;
+  if (process.is_recording()) {
+    ThreadWriter writer;
+    writer.chunk().set_aside();
+    write(writer);
+    writer.chunk().finish();
+  }
+  this_thread.has_exited = true;
 }
 
 // Fork handlers that were registered before ours run first in the child, and must not write to
 // the parent's chunk.
 void before_fork() {
+  this_thread.samples_before_fork = this_thread.samples.exchange(nullptr);
   this_thread.busy_before_fork = std::exchange(this_thread.busy, true);
   this_thread.capacity_before_fork = std::exchange(prof_detail_thread.inline_capacity, 0);
 }
@@ -65,19 +108,27 @@ void before_fork() {
 void on_fork_in_parent() {
   prof_detail_thread.inline_capacity = this_thread.capacity_before_fork;
   this_thread.busy = this_thread.busy_before_fork;
+  this_thread.samples = this_thread.samples_before_fork;
 }
 
 void on_fork_in_child() {
-  this_thread.busy = this_thread.busy_before_fork;
   if (this_thread.writer != nullptr) this_thread.writer->leave_parent();
+  if (SampleWriter* samples = this_thread.samples_before_fork)
+    samples->use([](ThreadWriter& writer) { writer.leave_parent(); });
   process.leave_parent();
   reset_chunk_supply();
+  this_thread.busy = this_thread.busy_before_fork;
+  this_thread.samples = this_thread.samples_before_fork;
 }
 
 [[gnu::constructor]] void on_load() {
+  static constinit std::atomic<bool> has_started = false;
+  if (has_started.exchange(true)) return;
+  const bool was_busy = std::exchange(this_thread.busy, true);
   has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
   pthread_atfork(before_fork, on_fork_in_parent, on_fork_in_child);
   process.start();
+  this_thread.busy = was_busy;
 }
 
 // Runs `write` unless the thread is inside the recorder already, as it is when the program's own
@@ -105,6 +156,13 @@ auto record(Write write) {
     process.pool().header().dropped_events.fetch_add(1, std::memory_order_relaxed);
   }
   return result;
+}
+
+template <class Write>
+void record_heap_event(Write write) {
+  if (this_thread.has_exited) [[unlikely]]
+    return record_after_exit(write);
+  record(write);
 }
 
 }  // namespace
@@ -229,6 +287,61 @@ PROF_DETAIL_API bool prof_detail_memory(const prof::wire::MemoryRecord* memory, 
     ThreadWriter::claim_lines_ahead();
     return writer.memory(*memory, {label, label_size});
   });
+}
+
+PROF_DETAIL_API void prof_detail_start_early() {
+  prof::recorder::avoids_malloc = true;
+  prof::recorder::code_map.note_permanent_modules();
+  prof::recorder::on_load();
+}
+
+PROF_DETAIL_API bool prof_detail_stack(const prof::unwind::Registers* from) {
+  return prof::recorder::with_writer(
+      [=](ThreadWriter& writer) { return process.is_recording() && writer.stack(*from); });
+}
+
+[[gnu::flatten]] PROF_DETAIL_API void prof_detail_heap_event(uint32_t allocator, uint64_t address,
+                                                             uint64_t bytes,
+                                                             prof::wire::MemoryDetails details,
+                                                             const prof::unwind::Registers* from) {
+  prof::recorder::record_heap_event([=](ThreadWriter& writer) {
+    ThreadWriter::claim_lines_ahead();
+    prof::wire::MemoryDetails all = details;
+    if (from != nullptr) {
+      if (!writer.stack(*from)) return false;
+      all.flags |= prof::wire::kWithStack;
+    }
+    return writer.heap_event(Type::Allocate, allocator, address, bytes,
+                             std::bit_cast<uint64_t>(all));
+  });
+}
+
+[[gnu::flatten]] PROF_DETAIL_API void prof_detail_heap_free(uint64_t address) {
+  prof::recorder::record_heap_event([=](ThreadWriter& writer) {
+    return writer.heap_event(Type::Free, prof::wire::kHeapAllocator, address);
+  });
+}
+
+PROF_DETAIL_API void prof_detail_prepare_samples() {
+  using namespace prof::recorder;
+  void* memory = has_exit_key ? map_pages(sizeof(SampleWriter)) : nullptr;
+  if (memory == nullptr) return;
+  auto* samples = new (memory) SampleWriter;
+  samples->writer.chunk().set_aside();
+  pthread_setspecific(exit_key, memory);
+  this_thread.samples = samples;
+}
+
+PROF_DETAIL_API void prof_detail_sample(const prof::unwind::Registers* from, uint32_t count) {
+  using namespace prof::recorder;
+  SampleWriter* samples = this_thread.samples;
+  if (samples == nullptr || ProcessRecorder::is_locked_by_this_thread()) return;
+  const bool was_busy = std::exchange(this_thread.busy, true);
+  samples->use([=](ThreadWriter& writer) {
+    if (process.is_recording() && !(writer.stack(*from) && writer.write_timed(Type::Sample, {count})))
+      process.pool().header().dropped_events.fetch_add(count, std::memory_order_relaxed);
+  });
+  this_thread.busy = was_busy;
 }
 
 PROF_DETAIL_API bool prof_detail_await_commit() {

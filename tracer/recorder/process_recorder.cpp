@@ -17,6 +17,8 @@ namespace {
 
 using wire::Reader;
 
+__thread volatile bool is_locking __attribute__((tls_model("initial-exec")));
+
 // The limit on file sizes covers a memfd too, and passing it would kill the program.
 std::optional<unsigned> halvings_within_file_size_limit() {
   rlimit limit{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
@@ -34,9 +36,13 @@ constinit ProcessRecorder process;
 class ProcessRecorder::Lock {
  public:
   explicit Lock(ProcessRecorder& recorder) : mutex_(recorder.mutex_) {
+    is_locking = true;
     pthread_mutex_lock(&mutex_);
   }
-  ~Lock() { pthread_mutex_unlock(&mutex_); }
+  ~Lock() {
+    pthread_mutex_unlock(&mutex_);
+    is_locking = false;
+  }
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
 
@@ -44,6 +50,8 @@ class ProcessRecorder::Lock {
   Guest guest_;
   pthread_mutex_t& mutex_;
 };
+
+bool ProcessRecorder::is_locked_by_this_thread() { return is_locking; }
 
 void ProcessRecorder::start() {
   const Guest guest;
@@ -59,6 +67,7 @@ void ProcessRecorder::leave_parent() {
   if (pool_) munmap(pool_.memory(), pool_.bytes());
   pool_ = {};
   readers_ = 0;
+  for (std::atomic<std::uint32_t>& count : heap_events_) count = 0;
   const std::uint8_t levels = levels_[static_cast<std::size_t>(Reader::Run)];
   levels_ = {levels, 0};
   hello_is_due_ = levels != 0;
@@ -138,7 +147,7 @@ bool ProcessRecorder::set_paused(bool paused) {
 }
 
 std::uint32_t ProcessRecorder::register_site(std::uint32_t* site, std::string_view name,
-                                             prof_kind kind) {
+                                             std::uint32_t kind) {
   if (!static_names_.fits(name, pool_)) return 0;
   const Lock lock(*this);
   if (const std::uint32_t record = __atomic_load_n(site, __ATOMIC_RELAXED); record != 0) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/single_threaded.h>
 
 #include <array>
 #include <atomic>
@@ -20,6 +21,8 @@ class ProcessRecorder {
  public:
   // Called when the library is loaded.
   void start();
+  // A signal handler that has interrupted such a thread must not record.
+  static bool is_locked_by_this_thread();
   // Called in a new child, which says hello only if it goes on to record.
   void leave_parent();
 
@@ -38,11 +41,23 @@ class ProcessRecorder {
   }
   // Never 0. Changes when a reader may have missed events: it is new, or a pause has ended.
   [[nodiscard]] std::uint32_t epoch() const { return epoch_.load(std::memory_order_relaxed) + 1; }
+  // The key of the next event of one of libprof-heap's allocators.
+  std::uint64_t next_heap_key(std::uint32_t allocator) {
+    std::atomic<std::uint32_t>& count = heap_events_[allocator % heap_events_.size()];
+    std::uint32_t number = 0;
+    if (__libc_single_threaded != 0) {
+      number = count.load(std::memory_order_relaxed) + 1;
+      count.store(number, std::memory_order_relaxed);
+    } else {
+      number = count.fetch_add(1, std::memory_order_relaxed) + 1;
+    }
+    return std::uint64_t{allocator} << 32 | number;
+  }
   std::uint64_t new_thread() { return threads_.fetch_add(1) + 1; }
   std::uint64_t new_first_token() { return (chunks_.fetch_add(1) + 1) * wire::kTokensPerChunk; }
 
   // Fills in `site` and returns the name's number, or 0 if the table is full.
-  std::uint32_t register_site(std::uint32_t* site, std::string_view name, prof_kind kind);
+  std::uint32_t register_site(std::uint32_t* site, std::string_view name, std::uint32_t kind);
 
   int attach_profiler(prof_level level, wire::ClockKind clock, wire::Attachment& attachment);
   void detach(wire::Reader reader);
@@ -76,7 +91,8 @@ class ProcessRecorder {
   std::atomic<std::uint32_t> epoch_ = 0;
   alignas(64) std::atomic<std::uint64_t> threads_ = 0;
   std::atomic<std::uint64_t> chunks_ = 0;
-  StaticNames static_names_;
+  alignas(64) std::array<std::atomic<std::uint32_t>, 2> heap_events_{};
+  alignas(64) StaticNames static_names_;
 };
 
 extern constinit ProcessRecorder process;

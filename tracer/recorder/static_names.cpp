@@ -5,7 +5,7 @@
 
 namespace prof::recorder {
 
-std::uint32_t StaticNames::add(std::string_view name, prof_kind kind, const wire::Pool& pool) {
+std::uint32_t StaticNames::add(std::string_view name, std::uint32_t kind, const wire::Pool& pool) {
   const Extent before = extent_.load();
   const wire::StaticName entry{.size = static_cast<std::uint16_t>(name.size()),
                                .kind = static_cast<std::uint16_t>(kind)};

@@ -21,7 +21,7 @@ class StaticNames {
   }
 
   // Returns the name's number on the wire. The name must fit.
-  std::uint32_t add(std::string_view name, prof_kind kind, const wire::Pool& pool);
+  std::uint32_t add(std::string_view name, std::uint32_t kind, const wire::Pool& pool);
 
   // Copies the table from byte `from` on to the pool.
   void publish(const wire::Pool& pool, std::size_t from = 0) const;

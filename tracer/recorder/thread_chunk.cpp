@@ -126,7 +126,9 @@ void ThreadChunk::finish() {
 }
 
 void ThreadChunk::abandon() {
+  const std::uint8_t is_aside = origin_.is_aside;
   *this = {};
+  origin_.is_aside = is_aside;
   prof_detail_thread = {};
 }
 

@@ -37,6 +37,8 @@ class ThreadChunk {
     __atomic_store_n(prof_detail_thread.words - 1, prof_detail_thread.used, __ATOMIC_RELEASE);
   }
 
+  // For a second writer of a thread.
+  void set_aside() { origin_.is_aside = 1; }
   void rename(std::string_view name);
   // Tells the readers that the thread is gone.
   void finish();

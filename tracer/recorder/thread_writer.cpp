@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
+
+#include "tracer/recorder/own_pages.hpp"
 
 namespace prof::recorder {
 namespace {
@@ -10,6 +13,10 @@ using wire::Type;
 using Fields = std::initializer_list<std::uint64_t>;
 
 }  // namespace
+
+ThreadWriter::~ThreadWriter() {
+  if (stack_ != nullptr) unmap_pages(stack_, sizeof *stack_);
+}
 
 prof_token ThreadWriter::begin_static(std::uint32_t* site, std::string_view name, prof_kind kind) {
   std::uint32_t number = wire::payload_of(__atomic_load_n(site, __ATOMIC_ACQUIRE));
@@ -112,6 +119,29 @@ bool ThreadWriter::memory(wire::MemoryRecord record, std::string_view label) {
   const auto words =
       std::bit_cast<std::array<std::uint64_t, wire::fields_of(Type::Memory)>>(record);
   return write_timed(Type::Memory, {words[0], words[1], words[2], words[3], words[4]});
+}
+
+bool ThreadWriter::stack(const unwind::Registers& from) {
+  if (stack_ == nullptr) [[unlikely]] {
+    stack_ = static_cast<ThreadStack*>(map_pages(sizeof *stack_));
+    if (stack_ == nullptr) return false;
+  }
+  const std::uint32_t generation = process.name_generation();
+  if (std::exchange(stack_generation_, generation) != generation) frames_sent_ = 0;
+  const std::size_t kept = stack_->update(from);
+  const std::span<const std::uint64_t> frames = stack_->frames();
+  if (kept == frames.size() && kept == frames_sent_) return true;
+  frames_sent_ = std::min(frames_sent_, kept);
+  do {
+    if (!chunk_.reserve(2)) {
+      frames_sent_ = 0;
+      return false;
+    }
+    const std::size_t count = std::min<std::size_t>(frames.size() - frames_sent_, chunk_.room() - 1);
+    write(Type::Stack, frames.subspan(frames_sent_, count), frames_sent_);
+    frames_sent_ += count;
+  } while (frames_sent_ < frames.size());
+  return true;
 }
 
 void ThreadWriter::leave_parent() {

@@ -10,6 +10,7 @@
 
 #include "tracer/recorder/name_cache.hpp"
 #include "tracer/recorder/thread_chunk.hpp"
+#include "tracer/recorder/thread_stack.hpp"
 #include "tracer/wire/hash.hpp"
 #include "tracer/wire/memory_calls.hpp"
 #include "tracer/wire/records.hpp"
@@ -19,6 +20,11 @@ namespace prof::recorder {
 // Turns a thread's events into records. A false or 0 result means that the event was dropped.
 class ThreadWriter {
  public:
+  ThreadWriter() = default;
+  ~ThreadWriter();
+  ThreadWriter(const ThreadWriter&) = delete;
+  ThreadWriter& operator=(const ThreadWriter&) = delete;
+
   prof_token begin_static(std::uint32_t* site, std::string_view name, prof_kind kind);
   prof_token begin_scope(std::string_view name, prof_kind kind) {
     const std::optional<std::uint32_t> number = number_of(name, kind);
@@ -36,6 +42,16 @@ class ThreadWriter {
   bool write_timed(wire::Type type, std::initializer_list<std::uint64_t> fields) {
     const std::optional<std::uint64_t> time = chunk_.reserve_timed(words_for(fields));
     if (time) write(type, fields, *time);
+    return time.has_value();
+  }
+
+  // Sends what has changed since the last.
+  bool stack(const unwind::Registers& from);
+  // `rest` follows the key. That is taken last, since other threads' events wait for its record.
+  template <class... Fields>
+  bool heap_event(wire::Type type, std::uint32_t allocator, Fields... rest) {
+    const std::optional<std::uint64_t> time = chunk_.reserve_timed(2 + sizeof...(rest));
+    if (time) write(type, std::array{process.next_heap_key(allocator), rest...}, *time);
     return time.has_value();
   }
 
@@ -104,6 +120,9 @@ class ThreadWriter {
   ThreadChunk chunk_;
   NameCache names_;
   std::optional<std::uint32_t> name_generation_;
+  ThreadStack* stack_ = nullptr;
+  std::size_t frames_sent_ = 0;
+  std::uint32_t stack_generation_ = 0;
 };
 
 }  // namespace prof::recorder

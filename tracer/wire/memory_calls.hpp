@@ -20,6 +20,11 @@ enum class MemoryOp : std::uint8_t {
   Action,    // in place of a label, text: a prof_action_record
   Status,    // bytes offloaded; flags: whether it is warming up
   Retire,
+  Revive,  // address, bytes if its size is not known: the block was freed for a realloc that failed
+  Map,     // address, bytes, padding. It replaces what was mapped there
+  Unmap,   // address, bytes: any part of any mappings
+  Move,    // as Unmap, for mremap
+  Moved,   // as Map, if the thread's last Move took any of this allocator's memory
   // A listing is Name, Place, Status, its segments and blocks, and Listed, from one thread. It
   // takes one number in the sequence.
   Name,    // label; bytes: the capacity
@@ -31,6 +36,8 @@ enum class MemoryOp : std::uint8_t {
 constexpr std::uint8_t kMobilityMask = 3;
 constexpr std::uint8_t kFromLister = 4;  // the scope that is open did not cause it
 constexpr std::uint8_t kInListing = 8;
+constexpr std::uint8_t kWithStack = 16;  // the thread's latest stack is this call's
+constexpr std::uint8_t kSampled = 32;    // `bytes` are those of all the blocks that it stands for
 
 struct MemoryDetails {
   std::uint32_t padding = 0;  // the bytes above those requested

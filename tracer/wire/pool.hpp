@@ -72,7 +72,8 @@ struct ChunkOrigin {
   std::uint32_t check;
   std::uint32_t tid;
   std::uint16_t name_is_explicit;
-  std::uint16_t thread_exits;
+  std::uint8_t thread_exits;
+  std::uint8_t is_aside;  // from a second writer of the thread, with none of its scopes
   std::array<char, kThreadNameBytes> thread_name;
 
   [[nodiscard]] std::uint32_t expected_check() const {

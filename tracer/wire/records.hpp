@@ -10,7 +10,7 @@
 namespace prof::wire {
 
 // Covers the records, the pool and the handshake. Any change to them needs a new number.
-constexpr std::uint32_t kVersion = 1;
+constexpr std::uint32_t kVersion = 2;
 
 enum class Tag : std::uint8_t {
   Begin = PROF_DETAIL_TAG_BEGIN,
@@ -52,9 +52,11 @@ enum class Type : std::uint8_t {
   Free,      //
   Allocate,  //
   Memory,    // all of them
+  Stack,     // frames follow, after as many of the thread's last ones as the time field says
+  Sample,    // how many samples have the thread's stack
 };
 
-// The words that follow a record's first. Text has any number.
+// The words that follow a record's first. Text and Stack have any number.
 constexpr std::size_t fields_of(Type type) {
   using enum Type;
   if (type == LongActivity) return 10;
@@ -65,7 +67,7 @@ constexpr std::size_t fields_of(Type type) {
        {Free, DefineName, Instant, Counter, Launch, NodeCaptured, DeviceInfo, DeviceLoss}) {
     if (type == two) return 2;
   }
-  for (const Type one : {BeginRange, EndToken, Stall, NameThread, Source, Recording}) {
+  for (const Type one : {BeginRange, EndToken, Stall, NameThread, Source, Recording, Sample}) {
     if (type == one) return 1;
   }
   return 0;
@@ -94,6 +96,8 @@ constexpr std::uint32_t kKeyKind = 256;
 // Plus a source, for device work.
 constexpr std::uint32_t kWorkKind = 512;
 constexpr std::uint32_t kMaxSources = 64;
+// Of a static name that describes a module.
+constexpr std::uint32_t kModuleKind = 1024;
 
 constexpr std::size_t kMaxTextBytes = 256 << 10;
 constexpr unsigned kTextSizeBits = 20;

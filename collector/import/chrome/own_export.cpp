@@ -144,7 +144,8 @@ class OwnExport : public Dialect {
                              .is_driver = json.at("is_driver"),
                              .capacity_bytes = json.at("capacity_bytes"),
                              .warm_up_end_ns = json.at("warm_up_end_ns"),
-                             .destroyed_ns = optional_integer(json.at("destroyed_ns"))};
+                             .destroyed_ns = optional_integer(json.at("destroyed_ns")),
+.sample_bytes = json.value("sample_bytes", std::uint64_t{0})};
     const TrackRef unplaced = context_.timeline.add_track(
         {.process = process(json.at("process"))}, info.is_driver ? Layout::Flat : Layout::Nested);
     allocators_[json.at("id")] = {context_.memory.add_allocator(info), unplaced, info.is_driver};
@@ -174,7 +175,7 @@ class OwnExport : public Dialect {
     if (!note) return;
     if (event.find("prof.free") != nullptr) note->type = MemoryEventType::Free;
     note->allocator = allocator.number;
-    note->flags = static_cast<std::uint8_t>(event.integer("prof.flags").value_or(0) & 7);
+    note->flags = static_cast<std::uint8_t>(event.integer("prof.flags").value_or(0) & 15);
     note->requested_bytes = static_cast<std::uint64_t>(event.integer("requested").value_or(0));
     note->stream = static_cast<std::uint64_t>(event.integer("stream").value_or(0));
     if (event.find("label") != nullptr)

@@ -15,7 +15,8 @@ IdMap<tree::MemoryBuilder*> read_allocators(const sqlite::Database& database,
                                      .place = row.text("place"),
                                      .is_driver = row.number<bool>("is_driver"),
                                      .capacity_bytes = row.number<std::uint64_t>("capacity_bytes"),
-                                     .destroyed_ns = row.find("destroyed_ns")}));
+                                     .destroyed_ns = row.find("destroyed_ns"),
+ .sample_bytes = row.number<std::uint64_t>("sample_bytes")}));
   }
   for (TableRows row(database, "prof_allocator"); row.next();) {
     tree::MemoryBuilder& memory = *allocators.required(row, "id");
@@ -34,15 +35,21 @@ store::LabelId label_in(TableRows& row, const char* column, tree::TraceBuilder& 
 }
 
 // In both tables a parent comes before its children.
-IdMap<store::SiteId> read_sites(const sqlite::Database& database, tree::TraceBuilder& builder) {
+IdMap<store::FrameId> read_frames(const sqlite::Database& database, tree::TraceBuilder& builder) {
   IdMap<store::FrameId> frames;
   for (TableRows row(database, "frame"); row.next();) {
     frames.add(row, builder.sites().frame({.parent = frames.find(row.find("parent")),
                                            .function = label_in(row, "function", builder),
                                            .file = label_in(row, "file", builder),
                                            .line = row.number<std::uint32_t>("line"),
-                                           .module = label_in(row, "module", builder)}));
+                                           .module = label_in(row, "module", builder),
+ .offset = row.number<std::uint32_t>("module_offset"),
+ .is_inlined = row.number<bool>("inlined")}));
   }
+  return frames;
+}
+
+IdMap<store::SiteId> read_sites(const sqlite::Database& database, const IdMap<store::FrameId>& frames, tree::TraceBuilder& builder) {
   IdMap<store::SiteId> sites;
   for (TableRows row(database, "prof_site"); row.next();) {
     const store::SiteId parent = sites.find(row.find("parent"));
@@ -59,7 +66,12 @@ IdMap<store::SiteId> read_sites(const sqlite::Database& database, tree::TraceBui
 void read_exported_memory(const sqlite::Database& database, const ExportedIds& ids,
                           tree::TraceBuilder& builder) {
   const IdMap<tree::MemoryBuilder*> allocators = read_allocators(database, ids, builder);
-  const IdMap<store::SiteId> sites = read_sites(database, builder);
+  const IdMap<store::FrameId> frames = read_frames(database, builder);
+  for (TableRows row(database, "sample"); row.next();) {
+    builder.restate_sample({time_in(row, "time_ns"), ids.tracks.required(row, "track")->track(),
+                                     frames.find(row.find("stack"))});
+  }
+  const IdMap<store::SiteId> sites = read_sites(database, frames, builder);
   for (TableRows row(database, "prof_memory"); row.next();) {
     store::MemoryRow event{.time = time_in(row, "time_ns"),
                            .address = row.number<std::uint64_t>("address"),

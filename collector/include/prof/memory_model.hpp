@@ -28,6 +28,8 @@ struct AllocatorInfo {
   std::int64_t events = 0;
   std::int64_t failures = 0;
   std::int64_t anomalies = 0;
+  // The mean bytes between samples, where its figures are estimates. 0 where it has every block.
+  std::uint64_t sample_bytes = 0;
 
   // The number in its place. None for the host.
   [[nodiscard]] std::optional<std::int64_t> device() const;
@@ -43,6 +45,8 @@ struct Frame {
   std::string file;
   std::int64_t line = 0;
   std::string module{};  // the library or the program that holds native code
+  std::int64_t offset = 0;  // in the module, where there is no line
+  bool is_inlined = false;  // into its caller
 
   // As in "model.py:41 (forward)".
   [[nodiscard]] std::string label() const;
@@ -61,6 +65,8 @@ struct Site {
   [[nodiscard]] const Frame* own_frame() const;
   // As in "forward > matmul > model.py:41 (attend) [weights]". Of a long path, only the ends.
   [[nodiscard]] std::string label() const;
+  // The next few functions out from a native own_frame(), as in "parse < load < main".
+  [[nodiscard]] std::string callers() const;
   // A coarser name than label(), which similar sites share: the tag, the own frame or the scope.
   [[nodiscard]] std::string owner() const;
   bool operator==(const Site&) const = default;

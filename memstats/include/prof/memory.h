@@ -22,6 +22,7 @@ typedef struct prof_allocator_options {
   const char* place;       /* such as "cuda:0"; the host by default */
   uint64_t capacity_bytes; /* the most that it may reserve */
   unsigned max_retries;    /* calls of the OOM callback for one request; 3 by default */
+  int stacks;              /* whether a recording gets the call stack of each block */
 } prof_allocator_options;
 
 /* Which segments these are, or which of them a request may use. */

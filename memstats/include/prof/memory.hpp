@@ -88,6 +88,7 @@ class Place {
 struct AllocatorOptions {
   std::uint64_t capacity_bytes = 0;  // the most that it may reserve, if that is known
   unsigned max_retries = 3;          // calls of the OOM callback for one request; at least 1
+  bool stacks = false;               // whether a recording gets the call stack of each block
 };
 
 // Which segments these are, or which of them a request may use. Stream 0 is every stream.
@@ -181,7 +182,7 @@ class Allocator {
   explicit Allocator(std::string_view name, const Place& place = {},
                      const AllocatorOptions& options = {}) {
     const prof_allocator_options all{place.name().c_str(), options.capacity_bytes,
-                                     options.max_retries};
+                                     options.max_retries, options.stacks ? 1 : 0};
     handle_ = prof_allocator_create(detail::Label(name).get(), &all);
   }
   Allocator(Allocator&& other) noexcept { *this = std::move(other); }

@@ -1,0 +1,72 @@
+// Where CPU time and memory went, by call stack. Link prof::collector.
+//
+// Each looks only at the trace's window.
+#pragma once
+
+#include <prof/summary.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace prof {
+
+std::int64_t count_samples(const Trace& trace);
+
+struct FunctionRow {
+  std::string name;
+  std::string module;
+  std::int64_t self_samples = 0;   // in its own code, with what was inlined there
+  std::int64_t total_samples = 0;  // a recursive function counts once
+  bool is_inlined = false;         // wherever it was sampled
+};
+
+struct SampleSummary {
+  std::int64_t samples = 0;
+  std::int64_t cut_samples = 0;  // whose outermost callers are not known
+  std::int64_t period_ns = 0;    // the CPU time that a sample stands for. 0 if none were taken
+  std::string problem;           // why none could be
+  std::vector<FunctionRow> rows;
+  std::size_t functions = 0;  // before `top`
+};
+
+// It sorts by Self, Total or Name, and throws for another key.
+SampleSummary summarize_samples(const Trace& trace,
+                                const SummaryOptions& options = {.sort = SortKey::Self});
+
+// The sampled stacks of all threads, merged by function. A node's `calls` are its samples, its times
+// are the CPU time that those stand for, and its `share` is of all samples.
+CallTree sample_tree(const Trace& trace, const TreeOptions& options = {});
+
+enum class MemoryMeasure : std::uint8_t {
+  Peak,       // live at the peak
+  Leaked,     // live at the end
+  Allocated,  // whether freed or not
+};
+
+// An allocator's sites: their scopes, then their functions, then their tags. A node has
+// `allocated_bytes`, `allocations` and its `share` of all the bytes. Its times are 0.
+CallTree memory_tree(const Trace& trace, AllocatorId allocator, MemoryMeasure measure,
+                     const TreeOptions& options = {});
+
+// What one site allocated, whether freed or not.
+struct SiteActivity {
+  Site site;
+  std::uint64_t allocations = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t temporary = 0;  // freed before any other block was allocated
+};
+
+enum class ActivityKey : std::uint8_t { Allocations, Bytes, Temporary };
+
+struct MemoryActivity {
+  SiteActivity all;                 // with no site
+  std::size_t site_count = 0;       // before `top`
+  std::vector<SiteActivity> sites;  // largest first
+};
+MemoryActivity memory_activity(const Trace& trace, AllocatorId allocator,
+                               ActivityKey sort = ActivityKey::Allocations,
+                               std::size_t top = SIZE_MAX);
+
+}  // namespace prof

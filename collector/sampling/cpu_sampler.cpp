@@ -1,0 +1,111 @@
+#include "collector/sampling/cpu_sampler.hpp"
+
+#include <sys/eventfd.h>
+
+#include <algorithm>
+
+#include "tracer/wire/quiet_thread.hpp"
+
+namespace prof::sampling {
+namespace {
+
+constexpr std::size_t kMaxWaitingFrames = 2 << 20;
+constexpr int kStopTag = 1;
+
+}  // namespace
+
+CpuSampler::~CpuSampler() {
+  if (!thread_.joinable()) return;
+  eventfd_write(stop_.get(), 1);
+  thread_.join();
+}
+
+void CpuSampler::start() {
+  stop_ = Descriptor(eventfd(0, EFD_CLOEXEC));
+  if (!stop_) throw_system_error("cannot wait for samples");
+  Poller poller;
+  poller.watch(stop_, kStopTag);
+  events_.watch_with(poller);
+  thread_ = wire::start_quiet_thread("prof-sampler", [this, poller = std::move(poller)] {
+    try {
+      while (std::ranges::count(poller.wait(std::chrono::seconds(1)), kStopTag) == 0) {
+        const std::scoped_lock lock(mutex_);
+        read();
+      }
+    } catch (const std::exception&) {
+      const std::scoped_lock lock(mutex_);
+      failure_ = std::current_exception();
+    }
+  });
+}
+
+CpuSampler::Batch CpuSampler::take() {
+  const std::scoped_lock lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+  read();
+  waiting_frames_ = 0;
+  return std::exchange(batch_, {});
+}
+
+void CpuSampler::read() {
+  events_.read([this](const Event& event) {
+    std::visit([&](const auto& what) { apply(event, what); }, event.what);
+  });
+}
+
+void CpuSampler::apply(const Event& event, const event::Sample& sample) {
+  if (waiting_frames_ > kMaxWaitingFrames) {
+    ++batch_.lost;
+    return;
+  }
+  Program& program = programs_[event.pid];
+  batch_.samples.push_back(
+      {.pid = static_cast<pid_t>(event.pid),
+       .parent_pid = program.parent,
+       .tid = event.tid,
+       .monotonic_ns = event.monotonic_ns,
+       .process_start_ns = program.start_ns != 0 ? program.start_ns : event.monotonic_ns,
+       .process_name = program.name,
+       .thread_name = program.threads[event.tid],
+       .frames = program.code.unwind(sample)});
+  waiting_frames_ += batch_.samples.back().frames.size();
+}
+
+void CpuSampler::apply(const Event& event, const event::Code& code) {
+  programs_[event.pid].code.map(code, binaries_.find(event, code));
+}
+
+void CpuSampler::apply(const Event& event, const event::Name& name) {
+  Program& program = programs_[event.pid];
+  if (name.is_exec) {
+    program.name = name.name;
+    program.code = {};
+    program.threads.clear();
+  }
+  program.threads[event.tid] = name.name;
+}
+
+void CpuSampler::apply(const Event& event, const event::Fork& fork) {
+  Program& parent = programs_[fork.parent_pid];
+  const std::string name = parent.threads[fork.parent_tid];
+  if (event.pid != fork.parent_pid) {
+    programs_[event.pid] = {.parent = static_cast<pid_t>(fork.parent_pid),
+                            .start_ns = event.monotonic_ns,
+                            .name = parent.name,
+                            .code = parent.code,
+                            .threads = {}};
+  }
+  programs_[event.pid].threads[event.tid] = name;
+}
+
+void CpuSampler::apply(const Event& event, const event::Exit&) {
+  Program& program = programs_[event.pid];
+  program.threads.erase(event.tid);
+  if (program.threads.empty()) programs_.erase(event.pid);
+}
+
+void CpuSampler::apply(const Event&, const event::Lost& lost) {
+  batch_.lost += static_cast<std::int64_t>(lost.count);
+}
+
+}  // namespace prof::sampling

@@ -1,0 +1,133 @@
+#include "collector/symbols/symbolizer.hpp"
+
+#include <fmt/format.h>
+
+#include <future>
+
+#include "collector/base/stack_names.hpp"
+#include "collector/symbols/module_symbols.hpp"
+#include "tracer/wire/quiet_thread.hpp"
+#include "tracer/wire/stack_calls.hpp"
+
+namespace prof::symbols {
+namespace {
+
+using store::FrameId;
+using store::FrameNode;
+
+// Past these, all are forgotten and read again as they are needed.
+constexpr std::size_t kMaxOpenModules = 128;
+constexpr std::size_t kMaxCalls = 1 << 20;
+
+// Calls `beat` on another thread for as long as it lasts.
+class Heartbeat {
+ public:
+  explicit Heartbeat(const std::function<void()>& beat)
+      : thread_(wire::start_quiet_thread("prof-heartbeat", [&beat, end = end_.get_future()] {
+          while (end.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout) beat();
+        })) {}
+  ~Heartbeat() {
+    end_.set_value();
+    thread_.join();
+  }
+  Heartbeat(const Heartbeat&) = delete;
+  Heartbeat& operator=(const Heartbeat&) = delete;
+
+ private:
+  std::promise<void> end_;
+  std::thread thread_;
+};
+
+std::string_view name_of_mark(std::uint64_t frame) {
+  if (frame == wire::kCutStack) return stack_name::kCut;
+  return frame == wire::kInKernel ? stack_name::kKernel : stack_name::kUnknown;
+}
+
+bool is_wrapper(std::string_view function) {
+  return function.starts_with("operator new(") || function.starts_with("operator new[](") ||
+         function.starts_with("prof::Allocator::");
+}
+
+}  // namespace
+
+Symbolizer::Symbolizer(tree::TraceBuilder& builder, std::function<void()> beat)
+    : builder_(builder), beat_(std::move(beat)), modules_(1) {}
+
+Symbolizer::~Symbolizer() = default;
+
+std::uint32_t Symbolizer::add_module(const std::string& path, const std::string& build_id) {
+  std::error_code error;
+  std::string file = is_vdso(path) ? "[vdso]" : std::filesystem::weakly_canonical(path, error);
+  if (error) file = path;
+  const auto [entry, is_new] = numbers_.try_emplace({file, build_id}, modules_.size());
+  if (is_new) modules_.push_back({file, build_id});
+  return entry->second;
+}
+
+store::LabelId Symbolizer::label(std::string_view text) {
+  return text.empty() ? store::LabelId{} : store::label_of(builder_.intern(text));
+}
+
+ModuleSymbols& Symbolizer::symbols_of(Module& module) {
+  if (module.symbols) return *module.symbols;
+  if (++open_modules_ > kMaxOpenModules) {
+    for (Module& other : modules_) other.symbols.reset();
+    open_modules_ = 1;
+  }
+  {
+    const Heartbeat heartbeat(beat_);
+    module.symbols = std::make_unique<ModuleSymbols>(module.path, module.build_id);
+  }
+  if (!module.symbols->is_found()) {
+    builder_.warn(fmt::format(
+        "{} was removed, replaced or unreadable, so its frames have offsets in place of names",
+        module.path));
+  }
+  return *module.symbols;
+}
+
+Symbolizer::Calls Symbolizer::look_up(std::uint64_t frame) {
+  if (calls_.size() > kMaxCalls) {
+    calls_.clear();
+    known_.clear();
+  }
+  const auto first = static_cast<std::uint32_t>(calls_.size());
+  if (wire::module_of(frame) == 0) {
+    calls_.push_back({.function = label(name_of_mark(frame))});
+    return known_[frame] = {first, 1};
+  }
+  Module& module = modules_.at(wire::module_of(frame));
+  const std::uint64_t address = wire::offset_of(frame);
+  for (const Call& call : symbols_of(module).calls_at(address)) {
+    const bool is_inlined = calls_.size() > first;
+    calls_.push_back({.function = label(call.function),
+                      .file = label(call.file),
+                      .line = call.line,
+                      .module = label(module.path),
+                      .offset = call.line == 0 ? static_cast<std::uint32_t>(address) : 0,
+                      .is_inlined = is_inlined});
+    if (is_wrapper(call.function)) wrappers_.insert(calls_.back().function);
+  }
+  beat_();
+  return known_[frame] = {first, static_cast<std::uint32_t>(calls_.size()) - first};
+}
+
+FrameId Symbolizer::extend(FrameId stack, std::uint64_t frame, Detail detail) {
+  if (frame == wire::kWholeStack) return stack;
+  const auto found = known_.find(frame);
+  const Calls calls = found != known_.end() ? found->second : look_up(frame);
+  for (FrameNode node : std::span(calls_).subspan(calls.first, calls.count)) {
+    node.parent = stack;
+    if (detail == Detail::Function) node.offset = 0;
+    stack = builder_.sites().frame(node);
+  }
+  return stack;
+}
+
+FrameId Symbolizer::without_wrappers(FrameId stack) const {
+  const store::SiteWriter& sites = builder_.sites();
+  while (wrappers_.contains(sites.node_of(stack).function)) stack = sites.node_of(stack).parent;
+  return stack;
+}
+
+}  // namespace prof::symbols

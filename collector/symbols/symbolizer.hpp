@@ -1,0 +1,62 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "collector/tree/trace_builder.hpp"
+
+namespace prof::symbols {
+
+class ModuleSymbols;
+
+// Turns addresses into a trace's frames, while the files are still there. Each is looked up once.
+// A frame here is as in tracer/wire/stack_calls.hpp, with a number that add_module() gave.
+class Symbolizer {
+ public:
+  // Whether a frame with no line keeps its address. Without it a function's frames are one.
+  enum class Detail : std::uint8_t { Function, Address };
+
+  // A lookup can take seconds. Meanwhile `beat` is called, perhaps on another thread.
+  Symbolizer(tree::TraceBuilder& builder, std::function<void()> beat);
+  ~Symbolizer();
+  Symbolizer(const Symbolizer&) = delete;
+  Symbolizer& operator=(const Symbolizer&) = delete;
+
+  std::uint32_t add_module(const std::string& path, const std::string& build_id);
+  // The stack with one more frame, and with the functions that were inlined there.
+  store::FrameId extend(store::FrameId stack, std::uint64_t frame, Detail detail);
+  // Without the innermost frames that only pass a request on, such as operator new.
+  store::FrameId without_wrappers(store::FrameId stack) const;
+
+ private:
+  struct Module {
+    std::string path;
+    std::string build_id;
+    std::unique_ptr<ModuleSymbols> symbols{};
+  };
+  // Of `calls_`.
+  struct Calls {
+    std::uint32_t first;
+    std::uint32_t count;
+  };
+
+  Calls look_up(std::uint64_t frame);
+  ModuleSymbols& symbols_of(Module& module);
+  store::LabelId label(std::string_view text);
+
+  tree::TraceBuilder& builder_;
+  std::function<void()> beat_;
+  std::vector<Module> modules_;
+  absl::flat_hash_map<std::pair<std::string, std::string>, std::uint32_t> numbers_;
+  std::size_t open_modules_ = 0;
+  absl::flat_hash_map<std::uint64_t, Calls> known_;
+  std::vector<store::FrameNode> calls_;  // with no parents
+  absl::flat_hash_set<store::LabelId> wrappers_;
+};
+
+}  // namespace prof::symbols

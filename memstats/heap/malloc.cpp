@@ -1,0 +1,128 @@
+// The malloc family.
+#include <malloc.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+
+#include "memstats/heap/blocks.hpp"
+
+namespace prof::heap {
+namespace {
+
+using wire::kHeapAllocator;
+using wire::MemoryOp;
+
+std::size_t product_or_most(std::size_t count, std::size_t size) {
+  std::size_t bytes = 0;
+  return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
+
+[[gnu::noinline]] void* reallocate_recorded(void* old, std::size_t bytes,
+                                            const unwind::Registers& from) {
+  const bool was_recorded = old != nullptr && record_free(old);
+  void* const block =
+      allocate_recorded(bytes, from.pc, from.sp, from.fp, [=] { return next.realloc(old, bytes); });
+  // With no bytes, a null pointer says that the block was freed.
+  if (block != nullptr || bytes == 0 || !was_recorded) return block;
+  if (mode != Mode::Sampled || remember_sample(number_of(old))) {
+    prof_detail_heap_event(kHeapAllocator, number_of(old), malloc_usable_size(old),
+                           {.op = MemoryOp::Revive}, &from);
+  }
+  return nullptr;
+}
+
+[[gnu::always_inline]] inline void* reallocate(void* old, std::size_t bytes) {
+  if (was_skipped(old)) return allocate(bytes, [=] { return next.realloc(old, bytes); });
+  return reallocate_recorded(old, bytes, wire::caller());
+}
+
+}  // namespace
+
+void record_allocation(const void* block, std::uint64_t bytes, const unwind::Registers& from) {
+  wire::MemoryDetails details;
+  if (block == nullptr) [[unlikely]] {
+    if (bytes == 0 || errno != ENOMEM) return;
+    details.op = MemoryOp::Failure;
+  } else if (mode.load(std::memory_order_relaxed) == Mode::Sampled) {
+    const std::uint64_t weight = weigh_sample(bytes);
+    if (weight == 0 || is_paused() || !remember_sample(number_of(block))) return;
+    details = {.padding = static_cast<std::uint32_t>((weight - 1) * bytes), .flags = wire::kSampled};
+    bytes *= weight;
+  }
+  if (!is_paused()) prof_detail_heap_event(kHeapAllocator, number_of(block), bytes, details, &from);
+}
+
+// In a pause too, or the blocks from before it would look like leaks.
+bool record_free(const void* block) {
+  const Mode now = current_mode();
+  if (now < Mode::All || this_thread.is_inside) return false;
+  if (now == Mode::Sampled && !forget_sample(number_of(block))) return false;
+  prof_detail_heap_free(number_of(block));
+  return true;
+}
+
+void release_recorded(void* block) {
+  if (block == nullptr) return;
+  record_free(block);
+  next.free(block);
+}
+
+}  // namespace prof::heap
+
+using prof::heap::allocate;
+using prof::heap::next;
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
+PROF_HOOK void* malloc(size_t bytes) noexcept {
+  return allocate(bytes, [=] { return next.malloc(bytes); });
+}
+
+PROF_HOOK void* calloc(size_t count, size_t size) noexcept {
+  return allocate(prof::heap::product_or_most(count, size), [=] { return next.calloc(count, size); });
+}
+
+PROF_HOOK void* realloc(void* old, size_t bytes) noexcept {
+  return prof::heap::reallocate(old, bytes);
+}
+
+PROF_HOOK void* reallocarray(void* old, size_t count, size_t size) noexcept {
+  return prof::heap::reallocate(old, prof::heap::product_or_most(count, size));
+}
+
+PROF_HOOK void free(void* block) noexcept { prof::heap::release(block); }
+PROF_HOOK void free_sized(void* block, size_t) noexcept { prof::heap::release(block); }
+PROF_HOOK void free_aligned_sized(void* block, size_t, size_t) noexcept {
+  prof::heap::release(block);
+}
+
+PROF_HOOK void* aligned_alloc(size_t alignment, size_t bytes) noexcept {
+  return allocate(bytes, [=] { return next.aligned_alloc(alignment, bytes); });
+}
+
+PROF_HOOK void* memalign(size_t alignment, size_t bytes) noexcept {
+  return allocate(bytes, [=] { return next.memalign(alignment, bytes); });
+}
+
+PROF_HOOK int posix_memalign(void** result, size_t alignment, size_t bytes) noexcept {
+  int error = ENOMEM;
+  const int errno_before = errno;
+  allocate(bytes, [&] {
+    errno = error = next.posix_memalign(result, alignment, bytes);
+    return error == 0 ? *result : nullptr;
+  });
+  errno = errno_before;
+  return error;
+}
+
+PROF_HOOK void* valloc(size_t bytes) noexcept {
+  return allocate(bytes, [=] { return next.valloc(bytes); });
+}
+
+PROF_HOOK void* pvalloc(size_t bytes) noexcept {
+  return allocate(bytes, [=] { return next.pvalloc(bytes); });
+}
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,120 @@
+// Stored frames and samples, the reports on them, and the reader of call frame tables.
+#include <gmock/gmock.h>
+#include <link.h>
+#include <prof/stacks.hpp>
+
+#include <map>
+#include <random>
+#include <set>
+
+#include "collector/symbols/frame_index.hpp"
+#include "tests/support/random_trace.hpp"
+
+namespace prof::test {
+namespace {
+
+using Stack = std::vector<std::string>;  // outermost first
+
+// Enough for several pages of frames, and several chunks of samples.
+std::vector<std::pair<std::int64_t, Stack>> add_random_samples(TestTrace& test) {
+  std::mt19937 random(7);  // NOLINT(cert-msc51-cpp)
+  tree::TraceBuilder& builder = test.builder();
+  builder.set_property(store::kSamplePeriodProperty, "1000");
+  const ProcessId process = builder.add_process({}).id;
+  std::vector<std::pair<std::int64_t, Stack>> samples(20'000);
+  std::int64_t now = 0;
+  for (auto& [time, stack] : samples) {
+    time = (now += 10) + static_cast<std::int64_t>(random() % 50);
+    store::FrameId frame{};
+    for (stack.resize(1 + random() % 7); std::string& function : stack) {
+      function = std::string(1, static_cast<char>('a' + random() % 5));
+      frame = builder.sites().frame({.parent = frame,
+                                     .function = store::label_of(builder.intern(function)),
+                                     .line = static_cast<std::uint32_t>(random() % 2)});
+    }
+    builder.add_sample(process, 1 + random() % 2, "thread", {.time = time, .stack = frame});
+    if (now % 30'000 == 0) builder.commit(now);
+  }
+  return samples;
+}
+
+TEST(Samples, AWindowAddsUpAsAPlainCountDoes) {
+  TestTrace test;
+  const auto samples = add_random_samples(test);
+  const TimeRange range{50'000, 170'000};
+  const Trace trace = test.close(300'000).window(range);
+  std::map<std::string, std::pair<std::int64_t, std::int64_t>> functions;
+  std::map<Stack, std::int64_t> paths;
+  for (const auto& [time, stack] : samples) {
+    if (!range.overlaps(time, time)) continue;
+    ++functions[stack.back()].first;
+    for (const std::string& name : std::set(stack.begin(), stack.end())) ++functions[name].second;
+    for (auto end = stack.begin(); end != stack.end();) ++paths[{stack.begin(), ++end}];
+  }
+
+  decltype(functions) found_functions;
+  for (const FunctionRow& row : summarize_samples(trace).rows)
+    found_functions[row.name] = {row.self_samples, row.total_samples};
+  EXPECT_EQ(found_functions, functions);
+
+  decltype(paths) found_paths;
+  Stack path;
+  for (const TreeNode& node : sample_tree(trace).nodes) {
+    path.resize(node.depth);
+    path.push_back(node.name);
+    found_paths[path] = node.calls;
+    ASSERT_EQ(node.total_ns, 1000 * node.calls);
+  }
+  EXPECT_EQ(found_paths, paths);
+
+  const CallTree callees = sample_tree(trace, {.max_depth = 1, .bottom_up = true});
+  EXPECT_EQ(callees.nodes.size(), functions.size());
+  for (const TreeNode& node : callees.nodes) EXPECT_EQ(node.calls, functions[node.name].first);
+}
+
+[[gnu::noinline]] int known_function(int value) { return value + 1; }
+
+TEST(FrameTables, FindAFunctionsStartWithOrWithoutTheirIndex) {
+  const auto file = symbols::ElfFile::open("/proc/self/exe");
+  const std::uint64_t start =
+      reinterpret_cast<std::uintptr_t>(&known_function) - _r_debug.r_map->l_addr;
+  const unwind::FrameDescription indexed = symbols::FrameIndex(*file).describe(start + 1);
+  EXPECT_EQ(indexed.function, start);
+  EXPECT_TRUE(indexed.rule.is_known());
+
+  const GElf_Shdr section = file->section(".eh_frame").header;
+  const std::string_view bytes = file->bytes(section.sh_offset, section.sh_size);
+  const unwind::FrameTables tables{
+      {reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()}, section.sh_addr};
+  unwind::FrameEntry entry;
+  for (std::uint64_t next = tables.address; entry.function != start;) {
+    entry = unwind::next_entry(tables, next);
+    ASSERT_NE(entry.address, 0U);
+  }
+  EXPECT_EQ(std::bit_cast<std::uint64_t>(unwind::describe_frame(tables, entry, start + 1).rule),
+            std::bit_cast<std::uint64_t>(indexed.rule));
+}
+
+TEST(FrameTables, DamagedOnesAreReadWithinTheirBytes) {
+  const auto file = symbols::ElfFile::open("/proc/self/exe");
+  const GElf_Shdr section = file->section(".eh_frame").header;
+  const std::string_view sound = file->bytes(section.sh_offset, 2000);
+  std::mt19937 random(3);  // NOLINT(cert-msc51-cpp)
+  for (int turn = 0; turn < 2000; ++turn) {
+    std::vector<std::uint8_t> bytes(sound.begin(), sound.end());
+    for (int change = 0; change < 20; ++change)
+      bytes[random() % bytes.size()] = static_cast<std::uint8_t>(random());
+    const unwind::FrameTables tables{bytes, section.sh_addr};
+    for (std::uint64_t next = tables.address;;) {
+      const unwind::FrameEntry entry = unwind::next_entry(tables, next);
+      if (entry.address == 0) break;
+      ASSERT_LE(next, tables.address + bytes.size());
+      const std::uint64_t pc = entry.function + random() % 64;
+      ASSERT_THAT(unwind::describe_frame(tables, entry, pc).function,
+                  testing::AnyOf(0U, entry.function));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace prof::test

@@ -1,0 +1,135 @@
+import os
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import PROF, TRACE, calls, prof, query, report, run, unsanitized
+from native import NATIVE, WITHOUT_PERF, compile_c, mem, short, stacks
+
+pytestmark = unsanitized
+
+SPIN = """#include <time.h>
+__attribute__((noinline)) void spin(void) {
+  while (clock() < 100000) for (volatile int turn = 0; turn < 200000;) ++turn;
+}
+int main(void) { spin(); return 0; }
+"""
+
+
+def skip_if_denied():
+    prof("run", "-q", "-o", "probe.profdb", "--", "true")
+    if problem := report("summary", "--view", "samples", trace="probe.profdb")["problem"]:
+        pytest.skip(problem)
+
+
+def deny_perf():
+    if subprocess.run([WITHOUT_PERF, "true"], check=False).returncode != 0:
+        pytest.skip("there is no seccomp to deny perf_event with")
+    return [WITHOUT_PERF]
+
+
+def sample(*command, before=(), flags=(), **options):
+    words = [PROF, "run", "-q", "--sample", 1000, *flags, "-o", TRACE, "--", *command]
+    return run(*before, *words, **options)
+
+
+def rows(*arguments, trace=TRACE):
+    view = report("summary", "--view", "samples", *arguments, trace=trace)
+    return {short(row["name"]): row for row in view["rows"]}
+
+
+@pytest.fixture(params=["perf_event", "timer"])
+def sampler(request):
+    """What to put before prof."""
+    return deny_perf() if request.param == "timer" else skip_if_denied() or []
+
+
+def test_samples_find_functions_scopes_threads_and_children(sampler):
+    assert sample(NATIVE, "spin", 100, before=sampler).stdout == "1\n"
+    info = report("info")
+    assert info["properties"]["sampler"] == ("timer" if sampler else "perf_event")
+    assert (info["dropped_events"], info["warnings"]) == (0, [])
+    functions = rows()
+    assert next(iter(functions)) == "spin_long"
+    assert functions["spin"]["inlined"]
+    assert functions["spin"]["total_samples"] > 0.8 * info["samples"]
+    every_row = report("summary", "--view", "samples")["rows"]
+    assert sum(row["self_samples"] for row in every_row) == info["samples"]
+
+    names = stacks()
+    places = {}
+    for stack, *place in query(
+        """select stack, s.name, t.name, t.process from sample
+           left join span s on s.id = span join track t on t.id = sample.track"""
+    ):
+        for name in map(short, names[stack]):
+            if name.startswith("spin_"):
+                places.setdefault(name, Counter())[tuple(place)] += 1
+                assert names[stack][-1] != "[cut]"
+    assert {name: list(found) for name, found in places.items()} == {
+        "spin_short": [("outer", "native", 1)],
+        "spin_long": [("inner", "native", 1)],
+        "spin_on_thread": [(None, "spinner", 1)],
+        "spin_in_child": [(None, "native", 2)],
+    }
+    # A virtual machine can stop a thread without its knowing, so this is loose.
+    assert 150 < places["spin_long"].total() < 900
+
+
+def test_samples_are_exported(sampler):
+    sample(NATIVE, "spin", 20, before=sampler)
+    for copy in ["copy.profdb", "copy.sqlite", "copy.folded"]:
+        prof("export", TRACE, "-o", copy)
+    assert rows(trace="copy.profdb") == rows(trace="copy.sqlite") == rows()
+    lines = [line.rsplit(" ", 1) for line in Path("copy.folded").read_text().splitlines()]
+    assert sum(int(count) for _, count in lines) == report("info")["samples"]
+    under_main = sum(int(count) for path, count in lines if ";main;" in path + ";")
+    assert under_main == rows()["main"]["total_samples"]
+
+    [(start, duration)] = query("select start_ns, duration_ns from span where name = 'inner'")
+    window = rows("--range", f"{start}ns:{start + duration}ns")
+    assert "spin_short" not in window
+    assert window["spin_long"] == rows()["spin_long"]
+    assert "self, total or name" in (
+        prof("summary", TRACE, "--view", "samples", "--sort", "p99", status=2).stderr
+    )
+
+
+def test_sampling_loses_no_scope_or_block(sampler):
+    sample(NATIVE, "busy_recording", 500_000, before=sampler, flags=["--heap"])
+    assert calls() == {"work": 500_000}
+    assert mem("sites")["sites"][0]["allocations"] == 500_000
+    assert report("info")["dropped_events"] == 0
+    assert rows()["run_busy_recording"]["total_samples"] > 0
+
+
+def test_it_is_on_by_default_and_sees_a_static_program():
+    skip_if_denied()
+    prof("run", "-o", TRACE, "--", compile_c("static", SPIN, "-static"))
+    assert rows()["spin"]["total_samples"] == rows()["main"]["total_samples"] > 0
+    prof("run", "-o", "off.profdb", "--sample", 0, "--", "./static")
+    assert rows(trace="off.profdb") == {}
+
+
+def test_where_perf_event_is_denied_one_line_says_so():
+    result = run(*deny_perf(), PROF, "run", "-o", TRACE, "--", NATIVE, "spin", 5)
+    [line] = [line for line in result.stderr.splitlines() if "perf_event" in line]
+    assert "--sample HZ" in line
+    assert (calls(), rows()) == ({"outer": 1, "inner": 1}, {})
+    assert line in prof("summary", TRACE, "--view", "samples").stderr
+
+
+def test_the_timer_cannot_reach_a_static_program():
+    [line] = sample(compile_c("static", SPIN, "-static"), before=deny_perf()).stderr.splitlines()
+    assert "linked statically, so its CPU samples" in line
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file to another user")
+def test_a_setuid_program_gets_one_line():
+    program = compile_c("setuid", "int main(void) { return 0; }")
+    os.chown(program, 65534, -1)
+    program.chmod(0o4755)
+    [line] = sample(program, flags=["--heap"]).stderr.splitlines()
+    assert "setuid" in line
+    assert "heap" in line

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "tracer/recorder/code_map.hpp"
+#include "tracer/wire/stack_calls.hpp"
+
+namespace prof::recorder {
+
+// A thread's latest stack. Most of the next one is the same, so that is unwound only until it meets
+// a frame of this one. The rest is then proved by comparing the words of memory that unwinding
+// would have read, which do not wait for each other as its steps do.
+//
+// It lives in pages of zeros, of which it touches only what the stack's depth needs.
+class ThreadStack {
+ public:
+  // Returns how many of the frames are as they were.
+  std::size_t update(unwind::Registers registers);
+  // As on the wire, outermost first.
+  [[nodiscard]] std::span<const std::uint64_t> frames() const { return {words_.data(), depth_}; }
+
+ private:
+  // A word of the stack that the frames further out depend on.
+  struct Check {
+    const std::uint64_t* slot;
+    std::uint64_t value;
+  };
+  struct Frame {
+    std::uint64_t sp;
+    std::uint64_t pc;
+    std::uint64_t fp;
+    std::uint16_t checks;     // how many there are for this frame and those outside it
+    std::uint16_t libraries;  // the same
+    bool needs_fp;            // most code uses that register for anything
+  };
+  struct Unwound {
+    std::uint64_t sp;
+    std::uint64_t pc;
+    std::uint64_t fp;
+    unwind::Slots slots;
+    Code code;
+  };
+  // A module on the stack that could have been replaced by another.
+  struct Library {
+    std::uint64_t pc;
+    ModuleSlot module;
+  };
+
+  bool read(std::uint64_t address, std::uint64_t& word);
+  bool make_readable(std::uint64_t address);
+  bool is_unchanged(std::size_t& index);
+  void push(const Unwound& unwound);
+
+  std::size_t depth_;
+  bool can_be_met_;
+  std::uint64_t readable_start_;
+  std::uint64_t readable_bytes_;
+  // The first of each stands for the root.
+  std::array<std::uint64_t, wire::kMaxFrames + 1> words_;
+  std::array<Frame, wire::kMaxFrames + 1> frames_;
+  std::array<Check, 3 * wire::kMaxFrames> checks_;
+  std::array<Library, wire::kMaxFrames> libraries_;
+  std::array<Unwound, wire::kMaxFrames> unwound_;
+};
+
+}  // namespace prof::recorder
