@@ -22,7 +22,7 @@ prof_public_library(prof_memstats memstats)
 prof_injected_library(prof_heap heap
   SOURCES interposer.cpp malloc.cpp mmap.cpp new.cpp sampling.cpp
   USES prof_tracer)
-target_compile_options(prof_heap PRIVATE -fno-plt -fno-builtin -fsized-deallocation)
+target_compile_options(prof_heap PRIVATE -fno-plt -fno-builtin -fno-tree-vectorize -fsized-deallocation)
 # These run before a sanitizer has started, and in front of its malloc.
 foreach(library prof_heap prof_timer)
   target_compile_options(${library} PRIVATE -fno-sanitize=all)

@@ -34,7 +34,8 @@ add_library(prof_tracer SHARED
   recorder/thread_writer.cpp)
 prof_guest_library(prof_tracer recorder/exports.map)
 target_link_libraries(prof_tracer PRIVATE prof_unwind)
-target_compile_options(prof_tracer PRIVATE -fno-exceptions -fno-rtti)
+# A vector load of words that were just stored one by one stalls the processor.
+target_compile_options(prof_tracer PRIVATE -fno-exceptions -fno-rtti -fno-tree-vectorize)
 target_compile_features(prof_tracer INTERFACE cxx_std_17)
 prof_public_library(prof_tracer tracer)
 

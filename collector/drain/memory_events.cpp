@@ -122,8 +122,9 @@ void MemoryEvents::apply(Queue& queue, std::int64_t number, const MemoryCall& ca
       return memory.release(row);
     case MemoryOp::Failure:
       return memory.fail(row);
+    case MemoryOp::Resize:
     case MemoryOp::Revive:
-      return memory.revive(row);
+      return apply_resize(memory, call);
     case MemoryOp::Map:
     case MemoryOp::Unmap:
     case MemoryOp::Move:
@@ -144,6 +145,21 @@ void MemoryEvents::apply(Queue& queue, std::int64_t number, const MemoryCall& ca
         memory.replace_all(row.time, std::move(listing->rows));
         apply_status(queue, listing->status);
       }
+  }
+}
+
+void MemoryEvents::apply_resize(tree::MemoryBuilder& memory, const MemoryCall& call) {
+  constexpr std::size_t kMaxThreads = 65536;
+  if (resized_.size() > kMaxThreads) resized_.clear();
+  store::MemoryRow& block = resized_[call.row.origin.track];
+  if (call.op == MemoryOp::Resize) {
+    const tree::BlockTable::Place* place = memory.blocks().find(call.row.address);
+    block = place != nullptr && place->is_live() ? place->row : store::MemoryRow{};
+    memory.free(call.row.time, call.row.address, call.row.origin);
+  } else if (block.address == call.row.address) {
+    block.flags |= store::MemoryRow::kListed;
+    block.time = call.row.time;
+    memory.allocate(block);
   }
 }
 

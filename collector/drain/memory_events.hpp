@@ -77,7 +77,7 @@ class MemoryEvents {
 
     // Calls that wait even so, while what they will need of a large table is fetched.
     [[nodiscard]] std::size_t lag() const {
-      return memory->blocks().live_count() > 20'000 ? 16 : 0;
+      return memory->blocks().gains_by_prefetching() ? 16 : 0;
     }
     [[nodiscard]] std::uint64_t next_key() const {
       return id << 32 | static_cast<std::uint32_t>(next);
@@ -91,6 +91,7 @@ class MemoryEvents {
   // Also goes past the gaps before calls that are earlier than `overdue`.
   void catch_up(Queue& queue, std::int64_t horizon, std::int64_t overdue);
   void apply(Queue& queue, std::int64_t number, const MemoryCall& call);
+  void apply_resize(tree::MemoryBuilder& memory, const MemoryCall& call);
   void apply_status(Queue& queue, const MemoryCall& status);
   template <class Wanted>
   std::optional<Wanted> take_attachment(std::uint64_t key);
@@ -99,6 +100,7 @@ class MemoryEvents {
   ProcessId process_;
   HeapAllocators* heap_;
   Mappings mappings_;
+  absl::flat_hash_map<TrackId, store::MemoryRow> resized_;  // by each thread's last realloc
   absl::node_hash_map<std::uint64_t, Queue> queues_;
   Queue* last_ = nullptr;  // listed
   absl::flat_hash_map<std::uint64_t, Attachment> attachments_;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "collector/base/vectorize.hpp"
 
@@ -22,9 +23,12 @@ PROF_VECTORIZE MemoryRow varying_bits(std::span<const MemoryRow> rows) {
   const auto first = std::bit_cast<Words>(rows[0]);
   Words varying{};
   for (const MemoryRow& row : rows) {
-    const auto words = std::bit_cast<Words>(row);
-    for (std::size_t word = 0; word < words.size(); ++word)
-      varying[word] |= words[word] ^ first[word];
+    // Word by word: a copy of the whole row goes through the stack, and stalls there.
+    for (std::size_t index = 0; index < varying.size(); ++index) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, reinterpret_cast<const char*>(&row) + index * sizeof word, sizeof word);
+      varying[index] |= word ^ first[index];
+    }
   }
   return std::bit_cast<MemoryRow>(varying);
 }

@@ -9,12 +9,14 @@ constexpr std::size_t kFreedAlwaysKept = 8192;
 
 }  // namespace
 
+void BlockTable::add_spare_slot() {
+  spare_slots_.push_back(static_cast<std::uint32_t>(places_.size()));
+  places_.push_back({{.op = store::MemoryOp::Failure}});
+  rooms_.push_back(0);
+}
+
 std::uint32_t BlockTable::slot_for(std::uint64_t address) {
-  if (spare_slots_.empty()) {
-    spare_slots_.push_back(static_cast<std::uint32_t>(places_.size()));
-    places_.push_back({{.op = store::MemoryOp::Failure}});
-    rooms_.push_back(0);
-  }
+  if (spare_slots_.empty()) add_spare_slot();
   const auto [entry, is_new] = slots_.try_emplace(address, spare_slots_.back());
   if (is_new) spare_slots_.pop_back();
   return entry->second;

@@ -51,16 +51,6 @@ void MemoryBuilder::end_block(BlockTable::Place& place, std::int64_t time,
   added();
 }
 
-void MemoryBuilder::revive(Row block) {
-  if (const BlockTable::Place* place = blocks_.find(block.address)) {
-    block.bytes = place->row.bytes;
-    block.padding = place->row.padding;
-    block.flags = place->row.flags;
-  }
-  block.flags |= Row::kListed;
-  allocate(block);
-}
-
 void MemoryBuilder::tag(const Row& row) {
   BlockTable::Place* place = blocks_.find(row.address);
   if (place != nullptr && place->is_live())

@@ -33,6 +33,8 @@ class MemoryBuilder {
     is_checking_ = false;
   }
 
+  void expect_small_blocks() { blocks_.expect_small_blocks(); }
+
   store::MemoryWriter& writer() { return writer_; }
   [[nodiscard]] const BlockTable& blocks() const { return blocks_; }
   [[nodiscard]] const store::LiveSegments& segments() const { return segments_; }
@@ -57,8 +59,6 @@ class MemoryBuilder {
     added();
   }
   void free(std::int64_t time, std::uint64_t address, const store::Origin& by);
-  // Takes back the last free of the address. The row's `bytes` serve if that is forgotten.
-  void revive(Row block);
   // With the row's label, or its mobility.
   void tag(const Row& row);
   void mark(const Row& row);

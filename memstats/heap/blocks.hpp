@@ -8,10 +8,7 @@ namespace prof::heap {
 
 // A null block of some bytes is a request that failed.
 void record_allocation(const void* block, std::uint64_t bytes, const unwind::Registers& from);
-// Before the memory is given up, or another thread could record its address first. Returns whether
-// the block may be in the recording.
-bool record_free(const void* block);
-void release_recorded(void* block);
+void release_recorded(void* block, const void* caller);
 
 template <class Allocate>
 [[gnu::noinline]] void* allocate_recorded(std::uint64_t bytes, std::uint64_t pc, std::uint64_t sp,
@@ -44,6 +41,6 @@ inline bool was_skipped(const void* block) {
          filter_of(number_of(block)).load(std::memory_order_relaxed) == 0;
 }
 
-inline void release(void* block) { was_skipped(block) ? next.free(block) : release_recorded(block); }
+[[gnu::always_inline]] inline void release(void* block) { was_skipped(block) ? next.free(block) : release_recorded(block, __builtin_return_address(0)); }
 
 }  // namespace prof::heap

@@ -1,4 +1,5 @@
 // The malloc family.
+#include <link.h>
 #include <malloc.h>
 
 #include <algorithm>
@@ -18,17 +19,25 @@ std::size_t product_or_most(std::size_t count, std::size_t size) {
   return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
 }
 
+// A free is recorded before the memory is given up, or another thread could record its address
+// first. It is in a pause too, or the blocks from before that would look like leaks.
+bool is_free_to_be_recorded(const void* block) {
+  const Mode now = current_mode();
+  return now >= Mode::All && !this_thread.is_inside &&
+         (now == Mode::All || forget_sample(number_of(block)));
+}
+
 [[gnu::noinline]] void* reallocate_recorded(void* old, std::size_t bytes,
                                             const unwind::Registers& from) {
-  const bool was_recorded = old != nullptr && record_free(old);
+  const bool was_recorded = old != nullptr && is_free_to_be_recorded(old);
+  if (was_recorded)
+    prof_detail_heap_event(kHeapAllocator, number_of(old), 0, {.op = MemoryOp::Resize}, nullptr);
   void* const block =
       allocate_recorded(bytes, from.pc, from.sp, from.fp, [=] { return next.realloc(old, bytes); });
   // With no bytes, a null pointer says that the block was freed.
   if (block != nullptr || bytes == 0 || !was_recorded) return block;
-  if (mode != Mode::Sampled || remember_sample(number_of(old))) {
-    prof_detail_heap_event(kHeapAllocator, number_of(old), malloc_usable_size(old),
-                           {.op = MemoryOp::Revive}, &from);
-  }
+  if (mode != Mode::Sampled || remember_sample(number_of(old)))
+    prof_detail_heap_event(kHeapAllocator, number_of(old), 0, {.op = MemoryOp::Revive}, nullptr);
   return nullptr;
 }
 
@@ -53,18 +62,13 @@ void record_allocation(const void* block, std::uint64_t bytes, const unwind::Reg
   if (!is_paused()) prof_detail_heap_event(kHeapAllocator, number_of(block), bytes, details, &from);
 }
 
-// In a pause too, or the blocks from before it would look like leaks.
-bool record_free(const void* block) {
-  const Mode now = current_mode();
-  if (now < Mode::All || this_thread.is_inside) return false;
-  if (now == Mode::Sampled && !forget_sample(number_of(block))) return false;
-  prof_detail_heap_free(number_of(block));
-  return true;
-}
-
-void release_recorded(void* block) {
+void release_recorded(void* block, const void* caller) {
   if (block == nullptr) return;
-  record_free(block);
+  // The loader frees its notes on a library when it unloads it, even for a dlclose() inside libc.
+  constexpr std::uint64_t kLoaderBytesAtMost = 1 << 20;
+  if (number_of(caller) - _r_debug.r_ldbase < kLoaderBytesAtMost && mode == Mode::All) [[unlikely]]
+    prof_detail_note_loader_activity();
+  if (is_free_to_be_recorded(block)) prof_detail_heap_free(number_of(block));
   next.free(block);
 }
 

@@ -88,7 +88,8 @@ def test_a_program_that_was_replaced_lends_no_names():
     assert "was removed, replaced or unreadable" in result.stderr
 
 
-def test_libraries_that_take_each_others_place():
+@pytest.mark.parametrize("flags", [["--heap"], ["--heap-sample", "64KiB"]])
+def test_libraries_that_take_each_others_place(flags):
     source = """#include <stdlib.h>
     static __attribute__((noinline)) void* in_NAME(void) { return malloc(SIZE); }
     void* volatile block;
@@ -96,10 +97,10 @@ def test_libraries_that_take_each_others_place():
     for name, size in [("first", "100001"), ("other", "100002")]:
         text = source.replace("NAME", name).replace("SIZE", size)
         compile_c(f"lib{name}.so", text, "-shared", "-fPIC")
-    record_heap(NATIVE, "libraries", 20)
+    record_heap(NATIVE, "libraries", 20, flags=flags)
     assert query(
         """select bytes, function, count(*) from allocation join frame on id = stack
-           where bytes > 100000 group by 1, 2"""
+           where bytes in (100001, 100002) group by 1, 2"""
     ) == [(100001, "in_first", 10), (100002, "in_other", 10)]
 
 

@@ -295,6 +295,8 @@ PROF_DETAIL_API void prof_detail_start_early() {
   prof::recorder::on_load();
 }
 
+PROF_DETAIL_API void prof_detail_note_loader_activity() { prof::recorder::code_map.note_loader_activity(); }
+
 PROF_DETAIL_API bool prof_detail_stack(const prof::unwind::Registers* from) {
   return prof::recorder::with_writer(
       [=](ThreadWriter& writer) { return process.is_recording() && writer.stack(*from); });

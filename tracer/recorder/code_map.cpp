@@ -143,11 +143,13 @@ void CodeMap::note_permanent_modules() {
   permanent_libraries_.compare_exchange_strong(none, count);
 }
 
-bool CodeMap::is_loaded(ModuleSlot slot, std::uint64_t pc) const {
-  const Module& known = modules_[slot];
+bool CodeMap::ask_loader(ModuleSlot slot, std::uint64_t pc, std::uint64_t epoch) {
+  Module& known = modules_[slot % kCanUnload];
   const std::optional<Object> object = object_at(pc);
-  return object && object->start == known.start && object->frame_index == known.frame_index &&
+  const bool is_same = object && object->start == known.start && object->frame_index == known.frame_index &&
          identity_of(*object, {known.build_id, known.build_id_size}) == known.identity;
+  if (is_same && epoch != 0) known.seen_in.store(epoch, std::memory_order_relaxed);
+  return is_same;
 }
 
 // Two threads can add the same module. The collector sees that by its text.
@@ -161,7 +163,7 @@ ModuleSlot CodeMap::add_module(const Loaded& loaded) {
     const Module& known = modules_[slot];
     if (!known.is_filled.load(std::memory_order_acquire) || known.identity != identity) continue;
     if (known.start == loaded.start && known.frame_index == loaded.frame_index)
-      return static_cast<ModuleSlot>(slot);
+      return known.slot;
     number = known.number;
   }
   if (count == modules_.size()) return 0;
@@ -173,7 +175,7 @@ ModuleSlot CodeMap::add_module(const Loaded& loaded) {
   const link_map* map = _r_debug.r_map;
   for (std::uint32_t left = permanent_libraries_; left > 0 && map->l_name != loaded.name; --left)
     map = map->l_next;
-  added.can_unload = map->l_name != loaded.name;
+  added.slot = static_cast<ModuleSlot>(slot + (map->l_name != loaded.name ? kCanUnload : 0));
   added.frame_bias = wire::make_frame(number, 0) - loaded.bias;
   added.number = number;
   added.build_id = checked.data();
@@ -182,7 +184,7 @@ ModuleSlot CodeMap::add_module(const Loaded& loaded) {
   added.frame_index = loaded.frame_index;
   added.identity = identity;
   added.is_filled.store(true, std::memory_order_release);
-  return static_cast<ModuleSlot>(slot);
+  return added.slot;
 }
 
 Code CodeMap::learn(std::uint64_t pc) {

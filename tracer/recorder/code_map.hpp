@@ -11,8 +11,10 @@
 
 namespace prof::recorder {
 
-// An index into CodeMap::modules. 0 is code in no module.
+// An index into the modules, plus kCanUnload. 0 is code in no module.
 using ModuleSlot = std::uint16_t;
+constexpr ModuleSlot kCanUnload = 1 << 14;
+constexpr bool can_unload(ModuleSlot slot) { return (slot & kCanUnload) != 0; }
 
 struct Code {
   unwind::FrameRule rule{};
@@ -21,9 +23,9 @@ struct Code {
 
 class CodeMap {
  public:
-  struct Module {
+  struct alignas(64) Module {
     std::uint64_t frame_bias = 0;  // added to a pc, it makes a wire frame
-    bool can_unload = false;
+    ModuleSlot slot = 0;
     std::atomic<bool> is_filled = false;
     std::uint8_t build_id_size = 0;
     std::uint32_t number = 0;  // on the wire
@@ -31,21 +33,28 @@ class CodeMap {
     const void* start = nullptr;
     const void* frame_index = nullptr;
     std::uint64_t identity = 0;  // a hash of its name and its build id
+    std::atomic<std::uint64_t> seen_in = 0;
   };
 
   // The modules that are loaded now will never be unloaded.
   void note_permanent_modules();
 
-  [[nodiscard]] const Module& module(ModuleSlot slot) const { return modules_[slot]; }
+  [[nodiscard]] const Module& module(ModuleSlot slot) const { return modules_[slot % kCanUnload]; }
   // Whether the code at `pc`, which is on the caller's stack, is still that module's.
-  [[nodiscard]] bool is_loaded(ModuleSlot slot, std::uint64_t pc) const;
+  bool is_loaded(ModuleSlot slot, std::uint64_t pc) {
+    const std::uint64_t epoch = loader_epoch_.load(std::memory_order_acquire);
+    return (epoch != 0 && module(slot).seen_in.load(std::memory_order_relaxed) == epoch) ||
+           ask_loader(slot, pc, epoch);
+  }
+  // Whoever calls this once must call it after every unloading. The loader is then asked less.
+  void note_loader_activity() { ++loader_epoch_; }
 
   // It may be that of a module which has been unloaded since.
   [[gnu::always_inline]] Code find(std::uint64_t pc) {
     for (const Entry& entry : set_of(pc)) {
       const std::uint64_t rule = entry.rule.load(std::memory_order_acquire);
       const std::uint64_t key = entry.key.load(std::memory_order_acquire) ^ rule * kOdd;
-      if (key >> 16 == pc && key != 0) [[likely]]
+      if (key >> 16 == pc) [[likely]]
         return {std::bit_cast<unwind::FrameRule>(rule), static_cast<ModuleSlot>(key)};
     }
     return learn(pc);
@@ -65,11 +74,13 @@ class CodeMap {
   struct Loaded;
 
   Set& set_of(std::uint64_t pc) { return sets_[(pc >> 4 ^ pc >> (4 + kSetBits)) % sets_.size()]; }
+  bool ask_loader(ModuleSlot slot, std::uint64_t pc, std::uint64_t epoch);
   ModuleSlot add_module(const Loaded& loaded);
   void remember(std::uint64_t pc, Code code);
 
   alignas(64) std::array<Set, 1U << kSetBits> sets_{};
-  std::array<Module, 16384> modules_{};
+  std::array<Module, kCanUnload> modules_{};
+  std::atomic<std::uint64_t> loader_epoch_ = 0;
   std::atomic<std::uint32_t> module_count_ = 0;
   std::atomic<std::uint32_t> permanent_libraries_ = 0;
   std::atomic<std::uint32_t> replacements_ = 0;

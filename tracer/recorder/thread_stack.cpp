@@ -93,7 +93,7 @@ bool is_readable(std::uint64_t page) {
   const ModuleSlot slot = unwound.code.module;
   const CodeMap::Module& module = code_map.module(slot);
   std::uint16_t libraries = caller.libraries;
-  if (module.can_unload &&
+  if (can_unload(slot) &&
       std::ranges::count(std::span(libraries_).first(libraries), slot, &Library::module) == 0) {
     libraries_[libraries++] = {unwound.pc, slot};
   }
@@ -107,7 +107,8 @@ bool is_readable(std::uint64_t page) {
       .needs_fp = unwound.code.rule.reads_fp() || (caller.needs_fp && unwound.slots.fp == 0)};
 }
 
-std::size_t ThreadStack::update(unwind::Registers registers) {
+std::size_t ThreadStack::update(const unwind::Registers& from) {
+  unwind::Registers registers{from.pc, from.sp, from.fp, from.link};
   const auto read_word = [this](std::uint64_t at, std::uint64_t& word) { return read(at, word); };
   // With a return address in a register, the same frame can have another caller.
   std::size_t met = can_be_met_ && registers.link == 0 ? depth_ - 1 : 0;
@@ -125,13 +126,18 @@ std::size_t ThreadStack::update(unwind::Registers registers) {
       break;
     }
     Code code = code_map.find(registers.pc);
-    if (code_map.module(code.module).can_unload && code.module != checked) [[unlikely]] {
+    if (can_unload(code.module) && code.module != checked) [[unlikely]] {
       if (!code_map.is_loaded(code.module, registers.pc)) code = code_map.learn(registers.pc);
       checked = code.module;
     }
     Unwound& frame = unwound_[count];
-    frame = {.sp = registers.sp, .pc = registers.pc, .fp = registers.fp, .code = code};
-    outcome = unwind::step(code.rule, registers, frame.slots, read_word);
+    unwind::Slots slots;
+    frame.sp = registers.sp;
+    frame.pc = registers.pc;
+    frame.fp = registers.fp;
+    frame.code = code;
+    outcome = unwind::step(code.rule, registers, slots, read_word);
+    frame.slots = slots;
   }
 
   depth_ = std::max<std::size_t>(kept, 1);

@@ -17,7 +17,7 @@ namespace prof::recorder {
 class ThreadStack {
  public:
   // Returns how many of the frames are as they were.
-  std::size_t update(unwind::Registers registers);
+  std::size_t update(const unwind::Registers& from);
   // As on the wire, outermost first.
   [[nodiscard]] std::span<const std::uint64_t> frames() const { return {words_.data(), depth_}; }
 

@@ -51,8 +51,13 @@ class ThreadWriter {
   template <class... Fields>
   bool heap_event(wire::Type type, std::uint32_t allocator, Fields... rest) {
     const std::optional<std::uint64_t> time = chunk_.reserve_timed(2 + sizeof...(rest));
-    if (time) write(type, std::array{process.next_heap_key(allocator), rest...}, *time);
-    return time.has_value();
+    if (!time) return false;
+    std::uint64_t* word = ThreadChunk::next_word();
+    *word = wire::make_extended(type, 1 + sizeof...(rest), *time);
+    *++word = process.next_heap_key(allocator);
+    ((*++word = rest), ...);
+    ThreadChunk::publish(2 + sizeof...(rest));
+    return true;
   }
 
   // An allocator takes a lock between two records. That waits for the thread's stores, which would

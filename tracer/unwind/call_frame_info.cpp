@@ -149,17 +149,13 @@ std::optional<Function> read_function(const FrameTables& tables, std::uint64_t a
   return Function{common, reader, start, size};
 }
 
-struct Place {
-  Base base = Base::Unchanged;
-  std::uint64_t offset = 0;
-};
+using Place = FrameRule::Saved;
 
 struct Row {
   Place cfa{Base::Unknown};
   Place return_address;
   Place fp;
-  bool cfa_is_stored = false;
-  bool cfa_is_one_more = false;
+  unsigned cfa_flags = 0;
 };
 
 Base base_of(std::uint64_t number) {
@@ -188,27 +184,17 @@ class Interpreter {
       return (offset + (std::uint64_t{1} << (bits - 1))) >> bits == 0;
     };
     const auto is_usable = [&](Place place) {
-      return place.base != Base::Unknown && place.offset % 8 == 0 && fits(place.offset, 18);
+      return place.base != Base::Unknown && place.offset % 8 == 0 && fits(place.offset, FrameRule::kSavedBits);
     };
-    FrameRule rule{};
-    if (row_.return_address.base == Base::Undefined) rule.return_base = Base::Undefined;
-    if (rule.is_outermost() || !is_sound_ || row_.cfa.base == Base::Unknown ||
-        !fits(row_.cfa.offset, 24) || !is_usable(row_.return_address) || !is_usable(row_.fp)) {
-      return rule;
+    if (row_.return_address.base == Base::Undefined) return {0, 0, {Base::Undefined}, {}};
+    if (!is_sound_ || row_.cfa.base == Base::Unknown || !fits(row_.cfa.offset, FrameRule::kCfaBits) ||
+        !is_usable(row_.return_address) || !is_usable(row_.fp)) {
+      return {};
     }
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wconversion"  // They fit.
-    rule.cfa_offset = static_cast<std::int64_t>(row_.cfa.offset);
-    rule.return_words = static_cast<std::int64_t>(row_.return_address.offset) / 8;
-    rule.fp_words = static_cast<std::int64_t>(row_.fp.offset) / 8;
-#pragma GCC diagnostic pop
-    rule.cfa_is_stored = row_.cfa_is_stored;
-    rule.cfa_is_one_more = row_.cfa_is_one_more;
-    rule.return_base = row_.return_address.base;
-    rule.fp_base = row_.fp.base != Base::Undefined ? row_.fp.base : Base::Unchanged;
-    rule.cfa_is_from_fp = row_.cfa.base == Base::Fp;
-    rule.is_signal = common_.is_signal;
-    return rule;
+    return {row_.cfa.offset,
+            row_.cfa_flags | (row_.cfa.base == Base::Fp ? FrameRule::kCfaFromFp : 0) |
+                (common_.is_signal ? FrameRule::kSignal : 0),
+            row_.return_address, row_.fp.base != Base::Undefined ? row_.fp : Place{}};
   }
 
  private:
@@ -257,7 +243,7 @@ class Interpreter {
       case 0x0d:  // def_cfa_register
       case 0x12:  // def_cfa_sf
         row_.cfa.base = base_of(reader.uleb());
-        row_.cfa_is_stored = row_.cfa_is_one_more = false;
+        row_.cfa_flags = 0;
         if (code != 0x0d) row_.cfa.offset = code == 0x0c ? reader.uleb() : scaled();
         break;
       case 0x0e:  // def_cfa_offset
@@ -314,9 +300,10 @@ class Interpreter {
     std::array<std::uint8_t, 10> rest{};
     for (std::uint8_t& code : rest) code = expression.has_more() ? expression.byte() : 0;
     using Codes = decltype(rest);
-    row_.cfa_is_one_more = rest == Codes{0x06, 0x23, 8};  // deref, plus_uconst
-    row_.cfa_is_stored = rest == Codes{0x06} || row_.cfa_is_one_more;
-    if (row_.cfa_is_stored || rest == Codes{}) return;
+    row_.cfa_flags = rest == Codes{0x06} ? FrameRule::kCfaStored : 0;  // deref
+    if (rest == Codes{0x06, 0x23, 8})  // then plus_uconst
+      row_.cfa_flags = FrameRule::kCfaStored | FrameRule::kCfaOneMore;
+    if (row_.cfa_flags != 0 || rest == Codes{}) return;
     // A stub of 16 bytes has pushed a word from some byte on: + ((pc & 15) >= literal) << 3.
     if (rest == Codes{0x80, 0, 0x3f, 0x1a, rest[4], 0x2a, 0x33, 0x24, 0x22}) {
       row_.cfa.offset += (pc_ & 15) >= rest[4] - std::uint64_t{0x30} ? 8U : 0U;

@@ -16,25 +16,50 @@ struct Registers {
 // What a saved register's offset is from, or why it has none.
 enum class Base : std::uint8_t { Unknown, Cfa, Sp, Fp, Unchanged, Undefined };
 
-// One row of DWARF's call frame table, in a word. The CFA is the caller's stack pointer.
-struct FrameRule {
-  std::int64_t cfa_offset : 24;
-  std::int64_t return_words : 15;
-  std::int64_t fp_words : 15;
-  bool cfa_is_stored : 1;    // it is the word at that place
-  bool cfa_is_one_more : 1;  // and then a word further
-  Base return_base : 3;
-  Base fp_base : 3;
-  bool cfa_is_from_fp : 1;
-  bool is_signal : 1;
+// One row of DWARF's call frame table. The CFA is the caller's stack pointer. It is one word, and
+// not bit-fields, which GCC takes apart and puts together again at every copy.
+class FrameRule {
+ public:
+  static constexpr unsigned kCfaFromFp = 1;
+  static constexpr unsigned kCfaStored = 2;   // it is the word at that place
+  static constexpr unsigned kCfaOneMore = 4;  // and then a word further
+  static constexpr unsigned kSignal = 8;
+  // Of the signed offsets, in bytes. Those of saved registers are whole words.
+  static constexpr unsigned kCfaBits = 24;
+  static constexpr unsigned kSavedBits = 18;
 
-  [[nodiscard]] bool is_known() const { return return_base != Base::Unknown; }
-  [[nodiscard]] bool is_outermost() const { return return_base == Base::Undefined; }
+  struct Saved {
+    Base base = Base::Unchanged;
+    std::uint64_t offset = 0;
+  };
+
+  FrameRule() = default;
+  FrameRule(std::uint64_t cfa_offset, unsigned flags, Saved return_address, Saved fp)
+      : bits_(cfa_offset << (64 - kCfaBits) | packed(fp) << 22 | packed(return_address) << 4 | flags) {}
+
+  [[nodiscard]] bool has(unsigned flags) const { return (bits_ & flags) != 0; }
+  [[nodiscard]] std::uint64_t cfa_offset() const { return extended(bits_, kCfaBits); }
+  [[nodiscard]] Saved return_address() const { return unpacked(bits_ >> 4); }
+  [[nodiscard]] Saved fp() const { return unpacked(bits_ >> 22); }
+
+  [[nodiscard]] bool is_known() const { return return_address().base != Base::Unknown; }
   [[nodiscard]] bool reads_fp() const {
-    return cfa_is_from_fp || return_base == Base::Fp || fp_base == Base::Fp;
+    return has(kCfaFromFp) || return_address().base == Base::Fp || fp().base == Base::Fp;
   }
+
+ private:
+  static std::uint64_t extended(std::uint64_t top_bits, unsigned count) {
+    return static_cast<std::uint64_t>(static_cast<std::int64_t>(top_bits) >> (64 - count));
+  }
+  static std::uint64_t packed(Saved saved) {
+    return saved.offset % (1U << kSavedBits) | static_cast<std::uint64_t>(saved.base);
+  }
+  static Saved unpacked(std::uint64_t bits) {
+    return {static_cast<Base>(bits % 8), extended(bits << (64 - kSavedBits), kSavedBits) / 8 * 8};
+  }
+
+  std::uint64_t bits_ = 0;
 };
-static_assert(sizeof(FrameRule) == sizeof(std::uint64_t));
 
 // The words of the stack that a step read. 0 for those that it did not.
 struct Slots {
@@ -49,41 +74,44 @@ enum class Step : std::uint8_t { Caller, Outermost, Lost };
 template <class Read>
 [[gnu::always_inline]] inline Step step(FrameRule rule, Registers& registers, Slots& slots,
                                         Read read) {
-  if (!rule.is_known()) return Step::Lost;
-  if (rule.is_outermost()) return Step::Outermost;
-  std::uint64_t cfa = (rule.cfa_is_from_fp ? registers.fp : registers.sp) +
-                      static_cast<std::uint64_t>(rule.cfa_offset);
-  if (rule.cfa_is_stored) [[unlikely]] {
-    slots.cfa = cfa;
-    if (!read(slots.cfa, cfa)) return Step::Lost;
-    cfa += rule.cfa_is_one_more ? 8 : 0;
+  const FrameRule::Saved saved_address = rule.return_address();
+  const FrameRule::Saved saved_fp = rule.fp();
+  std::uint64_t cfa = (rule.has(FrameRule::kCfaFromFp) ? registers.fp : registers.sp) + rule.cfa_offset();
+  std::uint64_t address = 0;
+  std::uint64_t fp = 0;
+  std::uint64_t fp_slot = cfa + saved_fp.offset;
+  slots = {.return_address = cfa + saved_address.offset};
+  if (saved_address.base != Base::Cfa || rule.has(FrameRule::kCfaStored) || saved_fp.base == Base::Sp ||
+      saved_fp.base == Base::Fp) [[unlikely]] {
+    slots = {.cfa = rule.has(FrameRule::kCfaStored) ? cfa : 0};
+    if (saved_address.base == Base::Undefined) return Step::Outermost;
+    if (!rule.is_known() || (slots.cfa != 0 && !read(slots.cfa, cfa))) return Step::Lost;
+    cfa += rule.has(FrameRule::kCfaOneMore) ? 8U : 0U;
+    const auto slot_of = [&](FrameRule::Saved saved) {
+      const std::uint64_t other = saved.base == Base::Sp ? registers.sp : registers.fp;
+      return (saved.base == Base::Cfa ? cfa : other) + saved.offset;
+    };
+    fp_slot = slot_of(saved_fp);
+    if (saved_address.base != Base::Unchanged) slots.return_address = slot_of(saved_address);
   }
-  const auto slot_at = [&](Base base, std::int64_t words) {
-    const std::uint64_t other = base == Base::Sp ? registers.sp : registers.fp;
-    return (base == Base::Cfa ? cfa : other) + static_cast<std::uint64_t>(8 * words);
-  };
+  // Below the stack pointer, an epilogue has popped it, and GCC goes on saying where it was.
+  slots.fp = saved_fp.base != Base::Unchanged && fp_slot >= registers.sp ? fp_slot : 0;
 
-  std::uint64_t address = registers.link;
-  if (rule.return_base != Base::Unchanged) [[likely]] {
-    slots.return_address = slot_at(rule.return_base, rule.return_words);
+  if (slots.return_address != 0) [[likely]] {
     // Only a signal handler can be on another stack than its caller.
-    if (cfa <= registers.sp && !rule.is_signal) return Step::Lost;
-    if (!read(slots.return_address, address)) return Step::Lost;
+    if (cfa <= registers.sp && !rule.has(FrameRule::kSignal)) return Step::Lost;
+    // A spare read costs less than a branch that goes either way.
+    if (!read(slots.return_address, address) || !read(slots.fp != 0 ? slots.fp : slots.return_address, fp))
+      return Step::Lost;
     if (address == 0) return Step::Outermost;
-  } else if (address == 0) {
-    return Step::Lost;
+  } else {
+    address = registers.link;
+    if (address == 0 || (slots.fp != 0 && !read(slots.fp, fp))) return Step::Lost;
   }
-  if (rule.fp_base != Base::Unchanged) {
-    const std::uint64_t slot = slot_at(rule.fp_base, rule.fp_words);
-    // An epilogue has popped it, and GCC goes on saying where it was.
-    if (slot >= registers.sp) [[likely]] {
-      slots.fp = slot;
-      if (!read(slot, registers.fp)) return Step::Lost;
-    }
-  }
+  registers.fp = slots.fp != 0 ? fp : registers.fp;
   // AArch64 signs return addresses in their top bits.
   constexpr std::uint64_t kAddressMask = (std::uint64_t{1} << 48) - 1;
-  registers.pc = (address - (rule.is_signal ? 0 : 1)) & kAddressMask;
+  registers.pc = (address - (rule.has(FrameRule::kSignal) ? 0 : 1)) & kAddressMask;
   registers.sp = cfa;
   registers.link = 0;
   return Step::Caller;

@@ -20,7 +20,8 @@ enum class MemoryOp : std::uint8_t {
   Action,    // in place of a label, text: a prof_action_record
   Status,    // bytes offloaded; flags: whether it is warming up
   Retire,
-  Revive,  // address, bytes if its size is not known: the block was freed for a realloc that failed
+  Resize,  // as Free, for realloc
+  Revive,  // address: the thread's last Resize failed
   Map,     // address, bytes, padding. It replaces what was mapped there
   Unmap,   // address, bytes: any part of any mappings
   Move,    // as Unmap, for mremap
