@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import memory
+import native
 from importing import importing
 from lttng_peer import record_with_lttng
 from measure import (
@@ -205,6 +206,8 @@ GROUPS: dict[str, Callable[[int], None]] = {
     "import": importing,
     "hooks": memory.hooks,
     "mem": memory.reports,
+    "heap": native.heap,
+    "samples": native.samples,
     "cuda": cuda,
     "opencl": opencl,
 }

@@ -97,11 +97,11 @@ def test_libraries_that_take_each_others_place(flags):
     for name, size in [("first", "100001"), ("other", "100002")]:
         text = source.replace("NAME", name).replace("SIZE", size)
         compile_c(f"lib{name}.so", text, "-shared", "-fPIC")
-    record_heap(NATIVE, "libraries", 20, flags=flags)
+    record_heap(NATIVE, "libraries", 1200, flags=flags)
     assert query(
         """select bytes, function, count(*) from allocation join frame on id = stack
            where bytes in (100001, 100002) group by 1, 2"""
-    ) == [(100001, "in_first", 10), (100002, "in_other", 10)]
+    ) == [(100001, "in_first", 600), (100002, "in_other", 600)]
 
 
 @pytest.mark.parametrize(("depth", "outermost"), [(900, "_start"), (3000, "[cut]")])

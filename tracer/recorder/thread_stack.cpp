@@ -7,21 +7,12 @@
 
 #include "tracer/recorder/guest.hpp"
 
-// Other functions' frames are read here, and a sanitizer takes that for an error.
-#define PROF_READS_STACK __attribute__((no_sanitize("address", "thread")))
-
 namespace prof::recorder {
 namespace {
 
 using unwind::Step;
 
 constexpr std::uint64_t kPageBytes = 4096;
-
-const std::uint64_t* slot_at(std::uint64_t address) {
-  return reinterpret_cast<const std::uint64_t*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
-
-PROF_READS_STACK inline std::uint64_t load(const std::uint64_t* slot) { return *slot; }
 
 // The kernel reads the set of signals before it finds that it is asked for nothing valid.
 bool is_readable(std::uint64_t page) {
@@ -59,32 +50,25 @@ bool is_readable(std::uint64_t page) {
     return false;
   if (address - readable_start_ >= readable_bytes_ && !make_readable(address)) [[unlikely]]
     return false;
-  word = load(slot_at(address));
+  word = read_stack(address);
   return true;
 }
 
 // If not, `index` moves out to the first frame that may still be.
 [[gnu::always_inline]] inline bool ThreadStack::is_unchanged(std::size_t& index) {
-  // From the inside out, so that nothing is read which unwinding would not read.
-  for (std::size_t check = frames_[index].checks; check > 0; --check) {
-    if (load(checks_[check - 1].slot) == checks_[check - 1].value) [[likely]]
-      continue;
-    while (frames_[index].checks >= check) --index;
+  if (const std::size_t left = find_change({checks_.data(), frames_[index].checks}); left != 0) {
+    while (frames_[index].checks >= left) --index;
     return false;
   }
-  for (const Library& library : std::span(libraries_).first(frames_[index].libraries)) {
-    if (code_map.is_loaded(library.module, library.pc)) continue;
-    index = 0;
-    return false;
-  }
-  return true;
+  if (!are_loaded({libraries_.data(), frames_[index].libraries})) index = 0;
+  return index != 0;
 }
 
 [[gnu::always_inline]] inline void ThreadStack::push(const Unwound& unwound) {
   const Frame& caller = frames_[depth_ - 1];
   std::uint16_t checks = caller.checks;
   const auto add_check = [&](std::uint64_t slot) {
-    checks_[checks++] = {slot_at(slot), load(slot_at(slot))};
+    checks_[checks++] = {slot, read_stack(slot)};
   };
   if (caller.needs_fp && unwound.slots.fp != 0) add_check(unwound.slots.fp);
   if (unwound.slots.return_address != 0) add_check(unwound.slots.return_address);
@@ -107,7 +91,7 @@ bool is_readable(std::uint64_t page) {
       .needs_fp = unwound.code.rule.reads_fp() || (caller.needs_fp && unwound.slots.fp == 0)};
 }
 
-std::size_t ThreadStack::update(const unwind::Registers& from) {
+[[gnu::noinline]] void ThreadStack::unwind(const unwind::Registers& from) {
   unwind::Registers registers{from.pc, from.sp, from.fp, from.link};
   const auto read_word = [this](std::uint64_t at, std::uint64_t& word) { return read(at, word); };
   // With a return address in a register, the same frame can have another caller.
@@ -148,6 +132,27 @@ std::size_t ThreadStack::update(const unwind::Registers& from) {
     if (outcome == Step::Lost) last.slots = {};
   }
   while (count > 0) push(unwound_[--count]);
+}
+
+std::size_t ThreadStack::update(const unwind::Registers& from) {
+  // Only a busy thread is worth the memory.
+  constexpr std::uint64_t kBusyUnwindings = 1000;
+  const bool uses_known = unwindings_ >= kBusyUnwindings && from.link == 0;
+  std::span<const std::uint64_t> frames = uses_known ? known_.find(from) : decltype(frames)();
+  if (frames.empty()) {
+    unwind(from);
+    ++unwindings_;
+    frames = {words_.data(), depth_};
+    if (const Frame& innermost = frames_[depth_ - 1]; uses_known && can_be_met_) {
+      known_.add(from, innermost.needs_fp, frames, {checks_.data(), innermost.checks},
+                 {libraries_.data(), innermost.libraries});
+    }
+  }
+  std::size_t kept = 0;
+  for (const std::size_t most = std::min(frames.size(), latest_depth_); kept < most && frames[kept] == latest_[kept];)
+    ++kept;
+  std::ranges::copy(frames.subspan(kept), latest_.data() + kept);
+  latest_depth_ = frames.size();
   return kept;
 }
 

@@ -4,29 +4,23 @@
 #include <cstdint>
 #include <span>
 
-#include "tracer/recorder/code_map.hpp"
+#include "tracer/recorder/known_stacks.hpp"
 #include "tracer/wire/stack_calls.hpp"
 
 namespace prof::recorder {
 
-// A thread's latest stack. Most of the next one is the same, so that is unwound only until it meets
-// a frame of this one. The rest is then proved by comparing the words of memory that unwinding
-// would have read, which do not wait for each other as its steps do.
+// Takes a thread's stacks. One that is not known is unwound only until it meets a frame of the last
+// that was unwound, and the rest of that proves to be unchanged.
 //
-// It lives in pages of zeros, of which it touches only what the stack's depth needs.
+// It lives in pages of zeros, of which it touches only what the thread's stacks need.
 class ThreadStack {
  public:
   // Returns how many of the frames are as they were.
   std::size_t update(const unwind::Registers& from);
   // As on the wire, outermost first.
-  [[nodiscard]] std::span<const std::uint64_t> frames() const { return {words_.data(), depth_}; }
+  [[nodiscard]] std::span<const std::uint64_t> frames() const { return {latest_.data(), latest_depth_}; }
 
  private:
-  // A word of the stack that the frames further out depend on.
-  struct Check {
-    const std::uint64_t* slot;
-    std::uint64_t value;
-  };
   struct Frame {
     std::uint64_t sp;
     std::uint64_t pc;
@@ -42,17 +36,15 @@ class ThreadStack {
     unwind::Slots slots;
     Code code;
   };
-  // A module on the stack that could have been replaced by another.
-  struct Library {
-    std::uint64_t pc;
-    ModuleSlot module;
-  };
 
+  void unwind(const unwind::Registers& from);
   bool read(std::uint64_t address, std::uint64_t& word);
   bool make_readable(std::uint64_t address);
   bool is_unchanged(std::size_t& index);
   void push(const Unwound& unwound);
 
+  std::uint64_t unwindings_;
+  std::size_t latest_depth_;
   std::size_t depth_;
   bool can_be_met_;
   std::uint64_t readable_start_;
@@ -63,6 +55,8 @@ class ThreadStack {
   std::array<Check, 3 * wire::kMaxFrames> checks_;
   std::array<Library, wire::kMaxFrames> libraries_;
   std::array<Unwound, wire::kMaxFrames> unwound_;
+  std::array<std::uint64_t, wire::kMaxFrames + 1> latest_;
+  KnownStacks known_;
 };
 
 }  // namespace prof::recorder
