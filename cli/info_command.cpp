@@ -21,8 +21,7 @@ void print_info(Output& out, const Trace& trace) {
   } else if (!cpu.problem.empty()) {
     facts.push_back({"CPU", explain_no_samples(cpu.problem)});
   }
-  for (const Fact& fact : facts)
-    out << fmt::format("{:<10}{}\n", fact.label, printable(fact.text));
+  for (const Fact& fact : facts) out << fmt::format("{:<10}{}\n", fact.label, printable(fact.text));
   const std::vector<Process> processes = trace.processes();
   out << "\n";
   print_process_tree(out, processes, kProcessesShown);

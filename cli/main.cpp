@@ -160,7 +160,8 @@ class CommandLine {
     command.add_flag("--heap", run_.heap, "Record every malloc, new and mmap, with its stack");
     add_text(command, "--heap-sample", "SIZE", run_.heap_sample,
              "As --heap, but a sample every SIZE, such as 512KiB");
-    add_count(command, "--sample", run_.sample_hz, "CPU samples a second; 0 for none (default: 99)");
+    add_count(command, "--sample", run_.sample_hz,
+              "CPU samples a second; 0 for none (default: 99)");
     command.get_option("--sample")->type_name("HZ");
     add_plugins(command, run_.plugins);
     command.add_flag("--no-device", run_.no_device,
@@ -187,7 +188,7 @@ class CommandLine {
     CLI::App& command = add_reader("summary", help::kSummary);
     add_choice(command, "--view", "VIEW", summary_.view, "What to list",
                {{"spans", View::Spans},
- {"samples", View::Samples},
+                {"samples", View::Samples},
                 {"processes", View::Processes},
                 {"kernels", View::Kernels},
                 {"transfers", View::Transfers},
@@ -229,7 +230,8 @@ class CommandLine {
 
   void add_export() {
     CLI::App& command = add_reader("export", help::kExport);
-    command.add_option("-o,--output", output_, "Ends in .json, .json.gz, .sqlite, .folded or .profdb")
+    command
+        .add_option("-o,--output", output_, "Ends in .json, .json.gz, .sqlite, .folded or .profdb")
         ->required()
         ->type_name("OUT");
     command.add_flag("-f,--force", export_.replace, "Replace OUT if it exists");
@@ -239,7 +241,8 @@ class CommandLine {
                 {"peak", Stacks::Peak},
                 {"leaked", Stacks::Leaked},
                 {"allocated", Stacks::Allocated}});
-    add_text(command, "--allocator", "NAME", export_.allocator, "For the last three, only this one");
+    add_text(command, "--allocator", "NAME", export_.allocator,
+             "For the last three, only this one");
     command.callback([this] { export_to(input_, output_, export_); });
   }
 

@@ -22,7 +22,8 @@ constexpr std::size_t kRowsShown = 8;
 constexpr std::int64_t kSamplesWorthShowing = 10;
 
 std::optional<std::uint64_t> heap_interval(const RunArguments& arguments) {
-  if (!arguments.heap_sample) return arguments.heap ? std::optional<std::uint64_t>(0) : std::nullopt;
+  if (!arguments.heap_sample)
+    return arguments.heap ? std::optional<std::uint64_t>(0) : std::nullopt;
   const std::uint64_t bytes = parse_size(*arguments.heap_sample);
   if (bytes == 0 || bytes > 1 << 30)
     throw Error("--heap-sample takes from 1 byte to 1GiB; --heap records every allocation");

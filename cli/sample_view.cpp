@@ -24,12 +24,11 @@ void print_samples(Output& out, const SampleSummary& summary) {
   const auto share = [&](std::int64_t samples) {
     return format_percent(static_cast<double>(samples) / static_cast<double>(summary.samples));
   };
-  out << fmt::format(
-      "{}, for {} of CPU time{}\n\n", count_of(summary.samples, "sample"),
-      format_duration(summary.samples * summary.period_ns),
-      summary.cut_samples > 0
-          ? fmt::format("; {} lack their outermost callers", share(summary.cut_samples))
-          : "");
+  out << fmt::format("{}, for {} of CPU time{}\n\n", count_of(summary.samples, "sample"),
+                     format_duration(summary.samples * summary.period_ns),
+                     summary.cut_samples > 0 ? fmt::format("; {} lack their outermost callers",
+                                                           share(summary.cut_samples))
+                                             : "");
   using Style = TextTable::Style;
   TextTable table(out, {{"Function", Style::Text},
                         {"Self"},

@@ -74,7 +74,8 @@ void report_spans(Output& out, const Trace& trace, bool json, const SummaryArgum
 
 void summary(const Input& input, const SummaryArguments& arguments) {
   if (arguments.view != View::Spans && arguments.view != View::Kernels &&
-      arguments.view != View::Samples && arguments.sort.value_or(SortKey::Total) != SortKey::Total) {
+      arguments.view != View::Samples &&
+      arguments.sort.value_or(SortKey::Total) != SortKey::Total) {
     throw Error("--sort is for the spans and kernels views, and for samples");
   }
   const Trace trace = input.open();

@@ -61,9 +61,9 @@ void Sections::begin(std::string_view title) {
 Json identify(const AllocatorInfo& allocator, const char* key) {
   const std::optional<std::int64_t> device = allocator.device();
   Json json{{key, allocator.name},
-          {"process", allocator.process},
-          {"device", device ? Json(*device) : Json()},
-          {"place", allocator.place}};
+            {"process", allocator.process},
+            {"device", device ? Json(*device) : Json()},
+            {"place", allocator.place}};
   if (allocator.sample_bytes != 0) json["estimated"] = true;
   return json;
 }

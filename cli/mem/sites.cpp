@@ -34,7 +34,8 @@ void write_sites_json(const Context& context) {
   const std::size_t top = rows_to_show(context.arguments.top, false, kSitesInJson);
   Json json{{"sites", Json::array()}, {"allocators", Json::array()}};
   for (const AllocatorInfo& allocator : context.allocators) {
-    const MemoryActivity report = memory_activity(context.trace, allocator.id, context.arguments.activity, top);
+    const MemoryActivity report =
+        memory_activity(context.trace, allocator.id, context.arguments.activity, top);
     Json& totals = json["allocators"].emplace_back(identify(allocator, "name"));
     totals.update(to_json(report.all, allocator));
     totals["sites"] = report.site_count;
@@ -88,12 +89,14 @@ void print_holding(const Context& context, const std::vector<Leak>& all, Holding
   TextTable table(context.out, {{"Bytes"},
                                 {"Blocks"},
                                 {"Growth", Style::Number, 0, holding != Holding::Growing},
-                                {"Made in", Style::Text}, callers_column(all)});
+                                {"Made in", Style::Text},
+                                callers_column(all)});
   for (const Leak* leak : std::span(sites).first(std::min(top, sites.size()))) {
     table.add({format_size(leak->bytes), count_text(leak->count),
                leak->bytes_per_step ? rate_text(*leak->bytes_per_step) + " a step"
                                     : rate_text(leak->bytes_per_second) + " a second",
-               leak->site.label() + (leak->is_freed_at_end ? " (freed at the end)" : ""), leak->site.callers()});
+               leak->site.label() + (leak->is_freed_at_end ? " (freed at the end)" : ""),
+               leak->site.callers()});
   }
   table.finish();
   print_remainder(context.out, top, sites.size(), "sites", "--top 0 shows all");
@@ -125,7 +128,9 @@ void peak(const Context& context) {
     if (report.sites.empty()) continue;
     const std::size_t top = rows_to_show(context.arguments.top, false, kSitesShown);
     context.out << "\n";
-    TextTable table(context.out, {{"Bytes"}, {"Share"}, {"Blocks"}, {"Made in", Style::Text}, callers_column(report.sites)});
+    TextTable table(
+        context.out,
+        {{"Bytes"}, {"Share"}, {"Blocks"}, {"Made in", Style::Text}, callers_column(report.sites)});
     for (const SiteUse& use : std::span(report.sites).first(std::min(top, report.sites.size()))) {
       table.add({format_size(use.bytes), share_text(use.bytes, report.allocated_bytes),
                  count_text(use.count), use.site.label(), use.site.callers()});
@@ -144,12 +149,13 @@ void sites(const Context& context) {
   Sections sections(context.out);
   const std::size_t top = rows_to_show(context.arguments.top, false, kSitesShown);
   for (const AllocatorInfo& allocator : to_report(context)) {
-    const MemoryActivity report = memory_activity(context.trace, allocator.id, context.arguments.activity, top);
+    const MemoryActivity report =
+        memory_activity(context.trace, allocator.id, context.arguments.activity, top);
     // A sample does not say what came between a block and its free.
     const bool is_sampled = allocator.sample_bytes != 0;
     sections.begin(fmt::format(
-        "{}: {} allocations, of {} in all{}", titles.of(allocator), count_text(report.all.allocations),
-        format_size(report.all.bytes),
+        "{}: {} allocations, of {} in all{}", titles.of(allocator),
+        count_text(report.all.allocations), format_size(report.all.bytes),
         is_sampled ? "" : fmt::format("; {} were temporary", count_text(report.all.temporary))));
     if (report.sites.empty()) continue;
     context.out << "\n";

@@ -22,7 +22,8 @@ std::string property_of(const Trace& trace, const char* key) {
 std::int64_t period_of(const Trace& trace) {
   constexpr std::int64_t kLongestNs = 1'000'000'000;
   std::int64_t period = 0;
-  const bool is_number = absl::SimpleAtoi(property_of(trace, store::kSamplePeriodProperty), &period);
+  const bool is_number =
+      absl::SimpleAtoi(property_of(trace, store::kSamplePeriodProperty), &period);
   return is_number ? std::clamp<std::int64_t>(period, 0, kLongestNs) : 0;
 }
 
@@ -31,7 +32,8 @@ std::vector<std::pair<FrameId, std::int64_t>> count_by_stack(const Trace& trace,
                                                              const Progress& progress) {
   absl::flat_hash_map<FrameId, std::int64_t> counts;
   trace::ProgressMeter meter(progress, trace.view().reader().state().samples);
-  for (store::SampleScan scan(trace.view().reader(), trace.view().window()); scan.next(); meter.add())
+  for (store::SampleScan scan(trace.view().reader(), trace.view().window()); scan.next();
+       meter.add())
     ++counts[scan.row().stack];
   std::vector<std::pair<FrameId, std::int64_t>> sorted(counts.begin(), counts.end());
   std::ranges::sort(sorted);

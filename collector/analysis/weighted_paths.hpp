@@ -18,7 +18,9 @@ class WeightedPaths {
   WeightedPaths(const WeightedPaths&) = delete;
   WeightedPaths& operator=(const WeightedPaths&) = delete;
 
-  store::PathId child(store::PathId parent, store::NameId name) { return paths_.child(parent, name); }
+  store::PathId child(store::PathId parent, store::NameId name) {
+    return paths_.child(parent, name);
+  }
   // With a step for each function of the stack.
   store::PathId extend(store::PathId parent, store::FrameId stack);
   void add(store::PathId path, std::int64_t weight, std::int64_t count);

@@ -44,7 +44,7 @@ Json to_json(const AllocatorInfo& allocator) {
           {"is_driver", allocator.is_driver},
           {"capacity_bytes", allocator.capacity_bytes},
           {"warm_up_end_ns", allocator.warm_up_end_ns},
-{"sample_bytes", allocator.sample_bytes},
+          {"sample_bytes", allocator.sample_bytes},
           {"destroyed_ns", or_null(allocator.destroyed_ns)}};
 }
 

@@ -32,7 +32,8 @@ constexpr std::string_view explain(std::string_view cause) {
   if (cause == kDeviceTime)
     return "device work came with no time or an impossible one, as it does if it is not done at "
            "exit";
-  if (cause == kSamplesDropped) return "CPU samples came faster than they were read, or their signal was blocked";
+  if (cause == kSamplesDropped)
+    return "CPU samples came faster than they were read, or their signal was blocked";
   return cause;
 }
 

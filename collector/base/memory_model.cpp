@@ -20,7 +20,8 @@ bool has_any(std::string_view text, std::initializer_list<std::string_view> part
       parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
 }
 
-// Code that allocates only on behalf of its caller: C's and C++'s libraries, and wrappers of malloc.
+// Code that allocates only on behalf of its caller: C's and C++'s libraries, and wrappers of
+// malloc.
 bool is_runtime(const Frame& frame) {
   return has_any(frame.module, {"/libc.so", "/libstdc++.so", "/libc++.so", "/ld-linux"}) ||
          has_any(frame.file, {"/include/c++/"}) || frame.function.starts_with("std::") ||

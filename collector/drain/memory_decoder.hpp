@@ -12,7 +12,8 @@ namespace prof::drain {
 // Turns one thread's memory records into calls, and gathers those of a listing into one.
 class MemoryDecoder {
  public:
-  MemoryDecoder(MemoryEvents& events, tree::TraceBuilder& builder, tree::TrackBuilder& track, StackDecoder& stack)
+  MemoryDecoder(MemoryEvents& events, tree::TraceBuilder& builder, tree::TrackBuilder& track,
+                StackDecoder& stack)
       : events_(events), builder_(builder), track_(track), stack_(stack) {}
 
   void free(std::int64_t time, std::uint64_t key, std::uint64_t address) {
@@ -27,8 +28,10 @@ class MemoryDecoder {
   // Returns false, having done nothing, unless it is a plain allocation and its turn.
   bool allocate(std::int64_t time, std::uint64_t key, std::uint64_t address, std::uint64_t bytes,
                 wire::MemoryDetails details) {
-    tree::MemoryBuilder* memory =
-        details.op == wire::MemoryOp::Allocate && (details.flags & ~wire::kWithStack) <= wire::kMobilityMask ? events_.take_turn(key) : nullptr;
+    tree::MemoryBuilder* memory = details.op == wire::MemoryOp::Allocate &&
+                                          (details.flags & ~wire::kWithStack) <= wire::kMobilityMask
+                                      ? events_.take_turn(key)
+                                      : nullptr;
     if (memory == nullptr) return false;
     memory->allocate({.time = time,
                       .address = address,

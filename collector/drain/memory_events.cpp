@@ -186,7 +186,8 @@ void MemoryEvents::apply_before(std::int64_t horizon, bool is_urgent) {
     }
     catch_up(queue, horizon,
              is_urgent || queue.waiting.size() > kPatienceCalls ? horizon : horizon - kPatienceNs);
-    if (queue.id >= wire::kHeapAllocator || !queue.memory->writer().info().destroyed_ns) return false;
+    if (queue.id >= wire::kHeapAllocator || !queue.memory->writer().info().destroyed_ns)
+      return false;
     builder_.close_allocator(*queue.memory);
     last_ = nullptr;
     return true;

@@ -18,7 +18,8 @@ constexpr std::int64_t kFutureSlackNs = 1'000'000;
 }  // namespace
 
 PoolReader::PoolReader(PoolSource source, ProcessId process, tree::TraceBuilder& builder,
-                       const TraceClock& clock, LaunchTable& launches, Stacks& stacks, HeapAllocators* heap)
+                       const TraceClock& clock, LaunchTable& launches, Stacks& stacks,
+                       HeapAllocators* heap)
     : source_(std::move(source)),
       context_{.clock = clock,
                .events = {builder, process, source_.first_token},
@@ -41,7 +42,8 @@ void PoolReader::note_commit() {
 
 bool PoolReader::was_recording_at(std::int64_t time) const {
   const auto after = context_.recording_since.upper_bound(time);
-  return after != context_.recording_since.begin() ? std::prev(after)->second : !source_.starts_paused;
+  return after != context_.recording_since.begin() ? std::prev(after)->second
+                                                   : !source_.starts_paused;
 }
 
 template <class Visit>

@@ -15,7 +15,8 @@ constexpr std::size_t kMaxRetiredWithOpenSpans = 10'000;
 
 TrackBuilder& ProcessEvents::add_thread(std::uint32_t tid, bool is_aside) {
   TrackBuilder& added =
-      is_aside ? builder_.add_track({.process = process_, .kind = TrackKind::Thread, .tid = tid}) : builder_.add_thread(process_, tid);
+      is_aside ? builder_.add_track({.process = process_, .kind = TrackKind::Thread, .tid = tid})
+               : builder_.add_thread(process_, tid);
   threads_.emplace(added.track().id, &added);
   return added;
 }

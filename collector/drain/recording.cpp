@@ -37,7 +37,8 @@ Recording::Recording(const std::filesystem::path& path, store::WriteMode mode, T
 
 void Recording::attach(ProcessId process, const PoolSource& source, std::int64_t time) {
   close_pool(process, time);
-  HeapAllocators& heap = heaps_.try_emplace(process, builder_, process, heap_sample_bytes_).first->second;
+  HeapAllocators& heap =
+      heaps_.try_emplace(process, builder_, process, heap_sample_bytes_).first->second;
   heap.free_all(time);
   pools_.try_emplace(process, source, process, builder_, clock_, launches_, stacks_,
                      source.reader == wire::Reader::Run ? &heap : nullptr);

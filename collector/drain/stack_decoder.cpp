@@ -18,8 +18,8 @@ std::uint64_t PoolModules::translate(std::uint64_t frame) {
     const std::string_view text = names_.module_text(module - wire::kNameSlots);
     const std::size_t id_size = text.empty() ? 0 : static_cast<std::uint8_t>(text[0]);
     if (text.size() <= 1 + id_size) return wire::kUnknownCode;
-    const std::uint32_t number = stacks_.symbolizer.add_module(std::string(text.substr(1 + id_size)),
-                                                               std::string(text.substr(1, id_size)));
+    const std::uint32_t number = stacks_.symbolizer.add_module(
+        std::string(text.substr(1 + id_size)), std::string(text.substr(1, id_size)));
     found = numbers_.emplace(module, number).first;
   }
   return wire::make_frame(found->second, wire::offset_of(frame));

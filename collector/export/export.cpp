@@ -16,9 +16,10 @@ Format format_of(const std::filesystem::path& path) {
   if (ends_with(".json.gz")) return Format::ChromeJsonGzip;
   if (ends_with(".sqlite")) return Format::Sqlite;
   if (ends_with(".folded")) return Format::Folded;
-  throw Error(fmt::format(
-      "cannot tell a format from the name {}; end it in .profdb, .json, .json.gz, .sqlite or .folded",
-      path.string()));
+  throw Error(
+      fmt::format("cannot tell a format from the name {}; end it in .profdb, .json, .json.gz, "
+                  ".sqlite or .folded",
+                  path.string()));
 }
 
 void export_trace(const Trace& trace, const std::filesystem::path& path,

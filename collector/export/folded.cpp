@@ -51,10 +51,12 @@ void write_memory(const Trace& trace, MemoryMeasure measure, const ExportOptions
                   const ByteSink& sink) {
   const std::vector<AllocatorInfo> allocators =
       options.allocator ? select_allocators(trace, *options.allocator) : trace.allocators();
-  if (allocators.empty()) throw Error("the trace has no allocators; record it with prof run --heap");
+  if (allocators.empty())
+    throw Error("the trace has no allocators; record it with prof run --heap");
   for (const AllocatorInfo& allocator : allocators) {
     const CallTree tree = memory_tree(trace, allocator.id, measure, {.progress = options.progress});
-    write_tree(tree, own_parts(tree, &TreeNode::allocated_bytes), step_for(allocator.label()), sink);
+    write_tree(tree, own_parts(tree, &TreeNode::allocated_bytes), step_for(allocator.label()),
+               sink);
   }
 }
 
@@ -64,13 +66,15 @@ void write_folded(const Trace& trace, const ExportOptions& options, const ByteSi
   const bool has_samples = count_samples(trace) > 0;
   switch (options.stacks.value_or(has_samples ? Stacks::Samples : Stacks::Spans)) {
     case Stacks::Samples: {
-      if (!has_samples) throw Error("the trace has no CPU samples; see prof summary --view samples");
+      if (!has_samples)
+        throw Error("the trace has no CPU samples; see prof summary --view samples");
       const CallTree tree = sample_tree(trace, {.progress = options.progress});
       return write_tree(tree, own_parts(tree, &TreeNode::calls), "", sink);
     }
     case Stacks::Spans: {
       const CallTree tree = call_tree(trace, {.progress = options.progress});
-      if (tree.nodes.empty()) throw Error("the trace has no CPU samples or spans to make stacks of");
+      if (tree.nodes.empty())
+        throw Error("the trace has no CPU samples or spans to make stacks of");
       std::vector<std::int64_t> own(tree.nodes.size());
       std::ranges::transform(tree.nodes, own.begin(), &TreeNode::self_ns);
       return write_tree(tree, own, "", sink);

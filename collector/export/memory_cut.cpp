@@ -55,7 +55,8 @@ class MemoryCut {
   store::FrameTranslator<store::FrameId> stack_of_{
       view_.reader(), [this](store::FrameId parent, const store::FrameNode& node) {
         return store_.sites().frame({parent, translated(node.function), translated(node.file),
-                                     node.line, translated(node.module), node.offset, node.is_inlined});
+                                     node.line, translated(node.module), node.offset,
+                                     node.is_inlined});
       }};
   // Without its tag, which the builder adds again.
   store::SiteTranslator<SiteId> scope_of_{
@@ -98,8 +99,8 @@ void walk_memory_log(const trace::View& view, AllocatorId allocator,
 }
 
 void copy_memory_and_samples(const trace::View& view, store::StoreWriter& store,
-                 const std::function<store::NameId(store::NameId)>& renamed,
-                 trace::ProgressMeter& meter) {
+                             const std::function<store::NameId(store::NameId)>& renamed,
+                             trace::ProgressMeter& meter) {
   MemoryCut cut(view, store, renamed, meter);
   for (const AllocatorInfo& allocator : view.reader().allocators()) cut.copy(allocator);
   cut.copy_samples();

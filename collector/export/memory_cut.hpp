@@ -15,9 +15,10 @@ void walk_memory_log(const trace::View& view, AllocatorId allocator,
                      const std::function<void(const store::StoredIncident&)>& visit_incident);
 
 // Copies each allocator's events in the view's window, after the blocks that were live at its
-// start, and then the samples, which share their frames. `renamed` gives a name's id in the new trace.
+// start, and then the samples, which share their frames. `renamed` gives a name's id in the new
+// trace.
 void copy_memory_and_samples(const trace::View& view, store::StoreWriter& store,
-                 const std::function<store::NameId(store::NameId)>& renamed,
-                 trace::ProgressMeter& meter);
+                             const std::function<store::NameId(store::NameId)>& renamed,
+                             trace::ProgressMeter& meter);
 
 }  // namespace prof::exporters

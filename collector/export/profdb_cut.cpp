@@ -22,7 +22,8 @@ class Cut {
     copy_catalog();
     for (const LaneKind kind : {LaneKind::Span, LaneKind::Instant, LaneKind::Counter})
       copy_events(kind);
-    copy_memory_and_samples(trace_.view(), store_, [this](NameId name) { return renamed(name); }, meter_);
+    copy_memory_and_samples(
+        trace_.view(), store_, [this](NameId name) { return renamed(name); }, meter_);
     store_.close(trace_.extent(), nullptr);
   }
 

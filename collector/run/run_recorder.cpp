@@ -14,7 +14,8 @@ RunRecorder::RunRecorder(const std::filesystem::path& path, drain::TraceClock cl
                  [this](const Process& process) { inspect(process); }),
       listener_(std::move(listener)) {}
 
-void RunRecorder::start(pid_t command_pid, const RunOptions& options, pid_t helper_pid, Sampling sampling) {
+void RunRecorder::start(pid_t command_pid, const RunOptions& options, pid_t helper_pid,
+                        Sampling sampling) {
   const std::vector<std::string>& command = options.command;
   const std::vector<std::string> environment = process::read_environment(getpid());
   builder().set_property("command", process::without_environment(command, environment));

@@ -34,7 +34,9 @@ void SampleRecorder::record_new() {
   // The samples are recent, so the clocks' present difference is the most exact for them.
   const std::int64_t now = recording_.clock().now();
   const std::int64_t offset = now - wire::monotonic_ns();
-  const auto time_of = [&](std::int64_t ns) { return std::clamp<std::int64_t>(ns + offset, 0, now); };
+  const auto time_of = [&](std::int64_t ns) {
+    return std::clamp<std::int64_t>(ns + offset, 0, now);
+  };
   tree::TraceBuilder& builder = recording_.builder();
   if (batch.lost != 0) builder.lose({}, cause::kSamplesDropped, batch.lost, now);
   if (starts_paused_ && !batch.samples.empty()) recording_.drain();

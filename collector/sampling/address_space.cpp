@@ -29,7 +29,8 @@ std::optional<std::string> version_of(const std::optional<struct stat>& status) 
 
 const symbols::FrameIndex& Binary::frames() {
   if (frames_) return *frames_;
-  const bool is_same = symbols::is_vdso(path_) || (version_ && version_of(status_of(path_)) == version_);
+  const bool is_same =
+      symbols::is_vdso(path_) || (version_ && version_of(status_of(path_)) == version_);
   const std::unique_ptr<symbols::ElfFile> file = is_same ? symbols::ElfFile::open(path_) : nullptr;
   is_readable_ = file != nullptr;
   if (!file) return frames_.emplace();
@@ -68,8 +69,8 @@ std::shared_ptr<Binary> Binaries::find(const Event& event, const event::Code& co
 
 void AddressSpace::map(const event::Code& code, std::shared_ptr<Binary> binary) {
   const std::uint64_t end = code.address + code.bytes;
-  for (auto old = by_end_.upper_bound(code.address); old != by_end_.end() && old->second.start < end;
-       old = by_end_.upper_bound(code.address)) {
+  for (auto old = by_end_.upper_bound(code.address);
+       old != by_end_.end() && old->second.start < end; old = by_end_.upper_bound(code.address)) {
     const auto [old_end, was] = *old;
     by_end_.erase(old);
     if (was.start < code.address) by_end_[code.address] = was;

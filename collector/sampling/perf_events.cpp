@@ -69,7 +69,8 @@ Event parse(std::string_view rest) {
   const auto header = take<perf_event_header>(rest);
   const bool is_sample = header.type == PERF_RECORD_SAMPLE;
   // A sample starts with these, and the others end with them.
-  std::string_view id = is_sample ? rest : rest.substr(rest.size() - std::min(rest.size(), kIdBytes));
+  std::string_view id =
+      is_sample ? rest : rest.substr(rest.size() - std::min(rest.size(), kIdBytes));
   Event event{take<std::uint32_t>(id), take<std::uint32_t>(id), take<std::int64_t>(id)};
   const auto text = [&] { return rest.substr(0, rest.find('\0')); };
   if (is_sample) {
@@ -109,7 +110,8 @@ PerfEvents::PerfEvents(std::int64_t period_ns)
     : ring_bytes_(std::clamp(std::bit_floor(kAllRings / static_cast<std::size_t>(processors())),
                              kUsualRing, kLargestRing)) {
   bool with_kernel = true;
-  for (int error = open_all(period_ns, true); error != 0; error = open_all(period_ns, with_kernel)) {
+  for (int error = open_all(period_ns, true); error != 0;
+       error = open_all(period_ns, with_kernel)) {
     if (error == ENOMEM && ring_bytes_ > kSmallestRing) {
       ring_bytes_ /= 2;
     } else if (error == ENOMEM || !std::exchange(with_kernel, false)) {
@@ -147,7 +149,8 @@ int PerfEvents::open_all(std::int64_t period_ns, bool with_kernel) {
     if (!event) return errno;
     void* const memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event.get(), 0);
     if (memory == MAP_FAILED) return errno == EPERM ? ENOMEM : errno;
-    rings_.push_back({std::move(event), {memory, [bytes](void* mapped) { munmap(mapped, bytes); }}});
+    rings_.push_back(
+        {std::move(event), {memory, [bytes](void* mapped) { munmap(mapped, bytes); }}});
   }
   return rings_.empty() ? ENODEV : 0;
 }
@@ -157,7 +160,8 @@ void PerfEvents::watch_with(const Poller& poller) const {
 }
 
 std::string_view PerfEvents::record_at(const Ring& ring, std::uint64_t position) {
-  const std::string_view all(static_cast<const char*>(ring.memory.get()) + page_bytes(), ring_bytes_);
+  const std::string_view all(static_cast<const char*>(ring.memory.get()) + page_bytes(),
+                             ring_bytes_);
   const std::string_view rest = all.substr(position % ring_bytes_);
   std::string_view header = rest;
   const std::size_t size =

@@ -69,7 +69,9 @@ Table frame_table(const Trace& trace) {
                       {"function", kText},
                       {"file", kText},
                       {"line", kInteger},
-                      {"module", kText}, {"module_offset", kInteger}, {"inlined", kInteger}},
+                      {"module", kText},
+                      {"module_offset", kInteger},
+                      {"inlined", kInteger}},
           .rows = store::count_frames(trace.view().reader().database()),
           .open = [&trace] { return std::make_unique<FrameCursor>(trace.view().reader()); }};
 }

@@ -77,7 +77,7 @@ std::vector<AllocatorInfo> read_allocators(const sqlite::Database& database) {
                           .events = std::clamp<std::int64_t>(row.integer(9), 0, kMaxTimeNs),
                           .failures = row.integer(10),
                           .anomalies = row.integer(11),
- .sample_bytes = row.as<std::uint64_t>(12)});
+                          .sample_bytes = row.as<std::uint64_t>(12)});
   }
   return allocators;
 }

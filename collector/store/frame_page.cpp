@@ -29,7 +29,8 @@ void FramePage::write(const sqlite::Database& database, BlobWriter& blobs, Frame
 
 FramePage FramePage::read(const sqlite::Database& database, BlobReader& blobs, FrameId id) {
   sqlite::Rows row = database.query(
-      "SELECT first_frame, data FROM frame_page WHERE first_frame <= ? ORDER BY 1 DESC LIMIT 1", id);
+      "SELECT first_frame, data FROM frame_page WHERE first_frame <= ? ORDER BY 1 DESC LIMIT 1",
+      id);
   if (!row.next()) throw Corrupt("a frame is missing");
   blobs.open(row.bytes(1));
   FramePage page{.first = row.as<FrameId>(0),

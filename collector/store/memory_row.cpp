@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::size_t kMaxSites = 1 << 22;
 constexpr std::array kSiteSums{&SiteTotal::live_bytes, &SiteTotal::live_blocks,
-                               &SiteTotal::allocations, &SiteTotal::allocated_bytes, &SiteTotal::temporary};
+                               &SiteTotal::allocations, &SiteTotal::allocated_bytes,
+                               &SiteTotal::temporary};
 
 // Small either way up or down, so that the high planes stay empty.
 std::uint64_t fold(std::uint64_t change) { return change << 1 ^ -(change >> 63); }

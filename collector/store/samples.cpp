@@ -24,8 +24,8 @@ void SampleWriter::flush() {
   blobs_.put_column(rows_.size(), [this](std::size_t i) { return rows_[i].track; });
   blobs_.put_column(rows_.size(), [this](std::size_t i) { return rows_[i].stack; });
   const auto [first, last] = std::ranges::minmax(rows_, {}, &SampleRow::time);
-  database_.run("REPLACE INTO sample_chunk VALUES(?, ?, ?, ?, ?)", chunks_, rows_.size(), first.time,
-                last.time, sqlite::Blob{blobs_.finish()});
+  database_.run("REPLACE INTO sample_chunk VALUES(?, ?, ?, ?, ?)", chunks_, rows_.size(),
+                first.time, last.time, sqlite::Blob{blobs_.finish()});
 }
 
 bool SampleScan::next_chunk() {
@@ -34,7 +34,8 @@ bool SampleScan::next_chunk() {
       " AND end_ns >= ? AND start_ns < ? ORDER BY position LIMIT 1",
       chunk_, reader_.state().samples / std::int64_t{kChunkRows}, range_.start_ns, range_.end_ns);
   if (!row.next()) return false;
-  if (row.integer(0) <= chunk_ || row.integer(0) > reader_.state().samples / std::int64_t{kChunkRows})
+  if (row.integer(0) <= chunk_ ||
+      row.integer(0) > reader_.state().samples / std::int64_t{kChunkRows})
     reader_.throw_corrupt("the list of samples is damaged");
   chunk_ = row.integer(0);
   reader_.decode([&] {

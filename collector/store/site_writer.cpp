@@ -51,7 +51,8 @@ FrameId SiteWriter::frame(const FrameNode& node) {
 void SiteWriter::flush() {
   if (flushed_frames_ == frames_.size() - 1) return;
   const std::size_t first = flushed_frames_ / FramePage::kFrames * FramePage::kFrames + 1;
-  FramePage::write(database_, blobs_, static_cast<FrameId>(first), std::span(frames_).subspan(first));
+  FramePage::write(database_, blobs_, static_cast<FrameId>(first),
+                   std::span(frames_).subspan(first));
   flushed_frames_ = frames_.size() - 1;
 }
 

@@ -33,8 +33,8 @@ Site describe_site(SiteId id, NodeOf node_of, FrameOf frame_of, TextOf text_of) 
     if (node.is_scope()) site.path.push_back(text_of(label_of(node.name)));
     for (FrameId call = node.stack; call != FrameId{};) {
       const FrameNode frame = frame_of(call);
-      site.stack.push_back(
-          {text_of(frame.function), text_of(frame.file), frame.line, text_of(frame.module), frame.offset, frame.is_inlined});
+      site.stack.push_back({text_of(frame.function), text_of(frame.file), frame.line,
+                            text_of(frame.module), frame.offset, frame.is_inlined});
       call = frame.parent;
     }
     id = node.parent;
@@ -90,7 +90,8 @@ class SiteWriter {
   std::vector<SiteNode> nodes_ = std::vector<SiteNode>(1);
   absl::flat_hash_map<std::tuple<SiteId, NameId, bool, FrameId>, SiteId> ids_;
   std::vector<FrameNode> frames_ = std::vector<FrameNode>(1);
-  absl::flat_hash_set<FrameId, AsFrame, AsFrame> frame_ids_{0, AsFrame{&frames_}, AsFrame{&frames_}};
+  absl::flat_hash_set<FrameId, AsFrame, AsFrame> frame_ids_{0, AsFrame{&frames_},
+                                                            AsFrame{&frames_}};
   std::size_t flushed_frames_ = 0;
   bool has_overflowed_ = false;
   Memo<LabelId, NameId> patterns_;

@@ -40,7 +40,8 @@ StoreReader::StoreReader(std::filesystem::path path, sqlite::Database database)
     : path_(std::move(path)),
       database_(std::move(database)),
       chunks_(kChunkCacheBytes),
-      name_pages_(kNameCacheBytes), frame_pages_(kFrameCacheBytes) {
+      name_pages_(kNameCacheBytes),
+      frame_pages_(kFrameCacheBytes) {
   const sqlite::ReadTransaction transaction(database_);
   load_state();
   load_tails();
@@ -55,7 +56,8 @@ StoreReader::StoreReader(const StoreReader& first, sqlite::Database database)
       tails_(first.tails_),
       tails_by_id_(first.tails_by_id_),
       chunks_(kChunkCacheBytes / 4),
-      name_pages_(kNameCacheBytes / 4), frame_pages_(kFrameCacheBytes) {}
+      name_pages_(kNameCacheBytes / 4),
+      frame_pages_(kFrameCacheBytes) {}
 
 void StoreReader::throw_corrupt(std::string_view what) const {
   throw Error(fmt::format("{} is corrupt: {}", path_.string(), what));
@@ -80,7 +82,7 @@ void StoreReader::load_state() {
                       .stall_ns = row.integer(11),
                       .device_spans = row.integer(12)},
             .launch_lag_ns = std::clamp<std::int64_t>(row.integer(13), 0, kMaxTimeNs),
- .samples = count_samples(database_)};
+            .samples = count_samples(database_)};
   if (state_.start_ns < 0 || state_.end_ns < state_.start_ns || state_.end_ns >= kMaxTimeNs) {
     throw_corrupt("its time range is impossible");
   }

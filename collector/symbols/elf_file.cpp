@@ -34,8 +34,9 @@ std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {
     struct stat status{};
     if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
     file->file_ = Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    file->elf_.reset(elf_begin(
-        file->file_.get(), status.st_size > kLargestCopied ? ELF_C_READ_MMAP : ELF_C_READ, nullptr));
+    file->elf_.reset(elf_begin(file->file_.get(),
+                               status.st_size > kLargestCopied ? ELF_C_READ_MMAP : ELF_C_READ,
+                               nullptr));
   }
   if (gelf_getclass(file->handle()) != ELFCLASS64) return nullptr;
   for (GElf_Phdr segment; gelf_getphdr(file->handle(), static_cast<int>(file->segments_.size()),

@@ -24,7 +24,8 @@ class Heartbeat {
  public:
   explicit Heartbeat(const std::function<void()>& beat)
       : thread_(wire::start_quiet_thread("prof-heartbeat", [&beat, end = end_.get_future()] {
-          while (end.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout) beat();
+          while (end.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout)
+            beat();
         })) {}
   ~Heartbeat() {
     end_.set_value();

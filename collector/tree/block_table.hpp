@@ -33,7 +33,9 @@ class BlockTable {
   };
 
   // Valid until the next change.
-  Place* find(std::uint64_t address) { return const_cast<Place*>(std::as_const(*this).find(address)); }
+  Place* find(std::uint64_t address) {
+    return const_cast<Place*>(std::as_const(*this).find(address));
+  }
 
   [[nodiscard]] const Place* find(std::uint64_t address) const {
     if (const std::uint32_t* slot = dense_ ? dense_->find(address) : nullptr;
@@ -78,7 +80,8 @@ class BlockTable {
   void remove(Place& place, std::int64_t time, const store::Origin& by) {
     --live_count_;
     if (dense_ && DenseSlots::suits(place.row.address, place.row.bytes)) {
-      spare_slots_.push_back(std::exchange(dense_->find_or_add(place.row.address), DenseSlots::kNone) - 1);
+      spare_slots_.push_back(
+          std::exchange(dense_->find_or_add(place.row.address), DenseSlots::kNone) - 1);
       place.row.op = store::MemoryOp::Failure;
       return;
     }

@@ -42,7 +42,8 @@ void MemoryBuilder::end_block(BlockTable::Place& place, std::int64_t time,
   row.bytes = place.row.bytes;
   row.origin = {.span = by.span, .site = place.row.origin.site, .track = by.track};
   row.op = MemoryOp::Free;
-  row.flags = row.address == latest_address_ && row.address != store::kNoAddress ? Row::kTemporary : 0;
+  row.flags =
+      row.address == latest_address_ && row.address != store::kNoAddress ? Row::kTemporary : 0;
   if ((place.row.flags & Row::kSampled) != 0) [[unlikely]] {
     row.flags = Row::kSampled;
     row.padding = place.row.padding;

@@ -55,7 +55,8 @@ class MemoryBuilder {
     if (overlapped != nullptr) [[unlikely]]
       report(incident::kOverlap, live, overlapped);
     writer_.add().set_to_allocation(block, time, site);
-    latest_address_ = (block.flags & (Row::kListed | Row::kSampled)) == 0 ? block.address : store::kNoAddress;
+    latest_address_ =
+        (block.flags & (Row::kListed | Row::kSampled)) == 0 ? block.address : store::kNoAddress;
     added();
   }
   void free(std::int64_t time, std::uint64_t address, const store::Origin& by);

@@ -73,7 +73,8 @@ void TraceBuilder::add_sample(ProcessId process, std::uint32_t tid, std::string_
 void TraceBuilder::close_track(TrackBuilder& track, std::int64_t time) {
   LiveProcess& live = processes_.at(track.track().process);
   const auto thread = live.threads.find(track.track().tid.value_or(0));
-  if (thread != live.threads.end() && thread->second.track == track.track().id && track.is_announced())
+  if (thread != live.threads.end() && thread->second.track == track.track().id &&
+      track.is_announced())
     thread->second.stored_name.emplace();
   Process& process = live.process;
   process.end_ns = std::max({process.end_ns, time, track.last_time()});

@@ -32,9 +32,12 @@ std::vector<std::pair<store::SiteId, store::SiteTotal>> holders(const store::Sit
   return found;
 }
 
-std::vector<std::pair<store::SiteId, store::SiteTotal>> holders_at_peak(store::MemoryReader& log, std::int64_t position, std::int64_t last) {
+std::vector<std::pair<store::SiteId, store::SiteTotal>> holders_at_peak(store::MemoryReader& log,
+                                                                        std::int64_t position,
+                                                                        std::int64_t last) {
   // A block is often tagged just after it is made.
-  while (position < last && log.rows(position, last).front().op >= store::MemoryOp::Disown) ++position;
+  while (position < last && log.rows(position, last).front().op >= store::MemoryOp::Disown)
+    ++position;
   return holders(log.sites_at(position));
 }
 

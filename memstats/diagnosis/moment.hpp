@@ -23,7 +23,9 @@ store::MemoryRow event_before(store::MemoryReader& log, std::int64_t position);
 // Those that hold anything, largest first.
 std::vector<std::pair<store::SiteId, store::SiteTotal>> holders(const store::SiteTotals& sites);
 // The same at the position of a peak, with the tags that came just after it and before `last`.
-std::vector<std::pair<store::SiteId, store::SiteTotal>> holders_at_peak(store::MemoryReader& log, std::int64_t position, std::int64_t last);
+std::vector<std::pair<store::SiteId, store::SiteTotal>> holders_at_peak(store::MemoryReader& log,
+                                                                        std::int64_t position,
+                                                                        std::int64_t last);
 // The larger, and then by name, so that a copy of a trace gives the same report.
 bool is_listed_before(const SiteUse& a, const SiteUse& b);
 

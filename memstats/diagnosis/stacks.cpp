@@ -63,7 +63,8 @@ MemoryActivity memory_activity(const Trace& trace, AllocatorId allocator, Activi
   constexpr std::array kKeys{&store::SiteTotal::allocations, &store::SiteTotal::allocated_bytes,
                              &store::SiteTotal::temporary};
   const auto key = kKeys.at(static_cast<std::size_t>(sort));
-  std::ranges::stable_sort(sites, std::greater(), [=](const auto& site) { return site.second.*key; });
+  std::ranges::stable_sort(sites, std::greater(),
+                           [=](const auto& site) { return site.second.*key; });
   MemoryActivity activity{.site_count = sites.size()};
   memstats::SiteNames names(window.log.store());
   for (const auto& [site, total] : sites) {

@@ -41,6 +41,8 @@ inline bool was_skipped(const void* block) {
          filter_of(number_of(block)).load(std::memory_order_relaxed) == 0;
 }
 
-[[gnu::always_inline]] inline void release(void* block) { was_skipped(block) ? next.free(block) : release_recorded(block, __builtin_return_address(0)); }
+[[gnu::always_inline]] inline void release(void* block) {
+  was_skipped(block) ? next.free(block) : release_recorded(block, __builtin_return_address(0));
+}
 
 }  // namespace prof::heap

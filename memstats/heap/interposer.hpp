@@ -58,6 +58,8 @@ inline Mode current_mode() {
 }
 
 inline bool is_paused() { return __atomic_load_n(&prof_detail_levels, __ATOMIC_RELAXED) == 0; }
-inline std::uint64_t number_of(const void* block) { return reinterpret_cast<std::uintptr_t>(block); }
+inline std::uint64_t number_of(const void* block) {
+  return reinterpret_cast<std::uintptr_t>(block);
+}
 
 }  // namespace prof::heap

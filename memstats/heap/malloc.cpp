@@ -56,7 +56,8 @@ void record_allocation(const void* block, std::uint64_t bytes, const unwind::Reg
   } else if (mode.load(std::memory_order_relaxed) == Mode::Sampled) {
     const std::uint64_t weight = weigh_sample(bytes);
     if (weight == 0 || is_paused() || !remember_sample(number_of(block))) return;
-    details = {.padding = static_cast<std::uint32_t>((weight - 1) * bytes), .flags = wire::kSampled};
+    details = {.padding = static_cast<std::uint32_t>((weight - 1) * bytes),
+               .flags = wire::kSampled};
     bytes *= weight;
   }
   if (!is_paused()) prof_detail_heap_event(kHeapAllocator, number_of(block), bytes, details, &from);
@@ -85,7 +86,8 @@ PROF_HOOK void* malloc(size_t bytes) noexcept {
 }
 
 PROF_HOOK void* calloc(size_t count, size_t size) noexcept {
-  return allocate(prof::heap::product_or_most(count, size), [=] { return next.calloc(count, size); });
+  return allocate(prof::heap::product_or_most(count, size),
+                  [=] { return next.calloc(count, size); });
 }
 
 PROF_HOOK void* realloc(void* old, size_t bytes) noexcept {

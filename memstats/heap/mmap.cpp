@@ -66,7 +66,8 @@ PROF_HOOK void* mremap(void* old, size_t old_bytes, size_t bytes, int flags, ...
   if (!prof::heap::find_next()) return MAP_FAILED;
   va_list rest;
   va_start(rest, flags);
-  void* const wanted = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
+  void* const wanted =
+      (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
   const prof::unwind::Registers from = prof::wire::caller();
   record(MemoryOp::Move, old, old_bytes, nullptr);

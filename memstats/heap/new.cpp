@@ -48,9 +48,9 @@ constexpr std::array<std::string_view, 20> kNames{"_Znwm",
 struct Operator {
   // NOLINTNEXTLINE(*-explicit-*): a name that is not in the list fails to compile.
   consteval Operator(const char* name)
-      : index(static_cast<size_t>(&kNames.at(static_cast<size_t>(
-                                      std::ranges::find(kNames, name) - kNames.begin())) -
-                                  kNames.data())) {}
+      : index(static_cast<size_t>(
+            &kNames.at(static_cast<size_t>(std::ranges::find(kNames, name) - kNames.begin())) -
+            kNames.data())) {}
   size_t index;
 };
 
@@ -133,8 +133,8 @@ template <class... More>
 
 }  // namespace
 
-// A lookup that fails allocates, so a C program is spared it. Others should not have it in the middle
-// of their work, since it takes the loader's lock.
+// A lookup that fails allocates, so a C program is spared it. Others should not have it in the
+// middle of their work, since it takes the loader's lock.
 void find_next_operators_if_used() {
   for (const link_map* map = _r_debug.r_map; map != nullptr; map = map->l_next) {
     if (std::strstr(map->l_name, "c++.so") != nullptr) next_operator("_Znwm");

@@ -2,9 +2,7 @@
 
 namespace prof::memstats {
 
-Inventory::~Inventory() {
-  recorder::unmap_pages(items_.data(), mapped_bytes_);
-}
+Inventory::~Inventory() { recorder::unmap_pages(items_.data(), mapped_bytes_); }
 
 bool Inventory::fill(std::span<Shard> shards) {
   // Counted afresh, since a fork can leave a table's own count behind.

@@ -312,7 +312,9 @@ void Tracker::set_warming_up(bool is_warming_up) {
 
 bool Tracker::fail(std::uint64_t bytes, const prof_pool& pool, std::uint8_t flags) {
   const bool is_one_of_the_first = ++failures_ <= kFailuresAlwaysAwaited;
-  if (!send_alone({.bytes = bytes, .details = {.op = MemoryOp::Failure, .flags = flags}, .stream = pool.stream},
+  if (!send_alone({.bytes = bytes,
+                   .details = {.op = MemoryOp::Failure, .flags = flags},
+                   .stream = pool.stream},
                   Label(pool.name).view()))
     return false;
   // The program may be about to die of it. One that fails all the time does not, and must not

@@ -107,13 +107,15 @@ struct Decoders {
   void* aligned =
       memory.data() + (4096 - reinterpret_cast<std::uintptr_t>(memory.data()) % 4096) / 8;
   drain::LaunchTable launches;
+  drain::Stacks stacks{.symbolizer = {test.builder(), [] {}}};
   drain::DecoderContext context{
       .clock = clock,
       .events = {test.builder(), ProcessId{1}, 0},
       .static_names = {wire::Pool(aligned, wire::kMaxHalvings), test.builder()},
       .devices = {test.builder(), ProcessId{1}, clock, launches, false},
-      .memory = {test.builder(), ProcessId{1}}};
-  std::array<drain::ThreadDecoder, 2> threads{{{context, 1}, {context, 2}}};
+      .memory = {test.builder(), ProcessId{1}, nullptr},
+      .modules = {stacks, context.static_names}};
+  std::array<drain::ThreadDecoder, 2> threads{{{context, {.tid = 1}}, {context, {.tid = 2}}}};
 };
 
 TEST(Damage, RandomRecordsLeaveASoundTrace) {
@@ -124,7 +126,7 @@ TEST(Damage, RandomRecordsLeaveASoundTrace) {
     std::vector<std::uint64_t> words{
         wire::make_word(static_cast<wire::Tag>(1 + random() % 2), small(), small())};
     if (random() % 2 == 0) {
-      const auto type = static_cast<wire::Type>(random() % 31);
+      const auto type = static_cast<wire::Type>(random() % 33);
       words = {wire::make_extended(type, random() % 8 == 0 ? random() % 4 : wire::fields_of(type),
                                    small())};
       for (std::size_t field = wire::payload_of(words[0]) >> wire::kTypeBits; field > 0; --field) {

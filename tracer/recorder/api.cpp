@@ -55,7 +55,8 @@ bool avoids_malloc = false;
 [[gnu::noinline]] ThreadWriter* create_writer() {
   const Guest guest;
   this_thread.is_writer_mapped = avoids_malloc;
-  void* memory = avoids_malloc ? map_pages(sizeof(ThreadWriter)) : std::malloc(sizeof(ThreadWriter));
+  void* memory =
+      avoids_malloc ? map_pages(sizeof(ThreadWriter)) : std::malloc(sizeof(ThreadWriter));
   if (memory == nullptr) return nullptr;
   this_thread.writer = new (memory) ThreadWriter;
   if (has_exit_key) pthread_setspecific(exit_key, memory);
@@ -295,7 +296,9 @@ PROF_DETAIL_API void prof_detail_start_early() {
   prof::recorder::on_load();
 }
 
-PROF_DETAIL_API void prof_detail_note_loader_activity() { prof::recorder::code_map.note_loader_activity(); }
+PROF_DETAIL_API void prof_detail_note_loader_activity() {
+  prof::recorder::code_map.note_loader_activity();
+}
 
 PROF_DETAIL_API bool prof_detail_stack(const prof::unwind::Registers* from) {
   return prof::recorder::with_writer(
@@ -340,7 +343,8 @@ PROF_DETAIL_API void prof_detail_sample(const prof::unwind::Registers* from, uin
   if (samples == nullptr || ProcessRecorder::is_locked_by_this_thread()) return;
   const bool was_busy = std::exchange(this_thread.busy, true);
   samples->use([=](ThreadWriter& writer) {
-    if (process.is_recording() && !(writer.stack(*from) && writer.write_timed(Type::Sample, {count})))
+    if (process.is_recording() &&
+        !(writer.stack(*from) && writer.write_timed(Type::Sample, {count})))
       process.pool().header().dropped_events.fetch_add(count, std::memory_order_relaxed);
   });
   this_thread.busy = was_busy;

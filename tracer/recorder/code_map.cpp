@@ -44,7 +44,7 @@ std::optional<Object> object_at(std::uint64_t pc) {
 #else
 // This takes the loader's lock, for want of anything better.
 std::optional<Object> object_at(std::uint64_t pc) {
-  std::pair<std::uint64_t, std::optional<Object>> search{pc, std::nullopt};
+  std::pair<std::uint64_t, std::optional<Object> > search{pc, std::nullopt};
   const auto visit = [](dl_phdr_info* info, std::size_t, void* context) {
     auto& [wanted, found] = *static_cast<decltype(search)*>(context);
     Object object{info->dlpi_name, info->dlpi_addr, nullptr, nullptr};
@@ -65,7 +65,8 @@ std::optional<Object> object_at(std::uint64_t pc) {
 #endif
 
 std::span<const Elf64_Phdr> segments_of(const Object& object) {
-  if (object.name[0] == '\0') return {pointer_to<Elf64_Phdr>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
+  if (object.name[0] == '\0')
+    return {pointer_to<Elf64_Phdr>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
   const auto& header = *static_cast<const Elf64_Ehdr*>(object.start);
   if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
       header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr) > kPageBytes) {
@@ -99,7 +100,8 @@ unwind::FrameTables tables_of(const Object& object) {
 
 // Only a module's first page is sure to be there when another has taken its place.
 std::string_view in_first_page(const Object& object, std::string_view bytes) {
-  return number_of(bytes.data()) - number_of(object.start) <= kPageBytes - bytes.size() ? bytes : "";
+  return number_of(bytes.data()) - number_of(object.start) <= kPageBytes - bytes.size() ? bytes
+                                                                                        : "";
 }
 
 std::uint64_t identity_of(const Object& object, std::string_view build_id) {
@@ -146,8 +148,9 @@ void CodeMap::note_permanent_modules() {
 bool CodeMap::ask_loader(ModuleSlot slot, std::uint64_t pc, std::uint64_t epoch) {
   Module& known = modules_[slot % kCanUnload];
   const std::optional<Object> object = object_at(pc);
-  const bool is_same = object && object->start == known.start && object->frame_index == known.frame_index &&
-         identity_of(*object, {known.build_id, known.build_id_size}) == known.identity;
+  const bool is_same =
+      object && object->start == known.start && object->frame_index == known.frame_index &&
+      identity_of(*object, {known.build_id, known.build_id_size}) == known.identity;
   if (is_same && epoch != 0) known.seen_in.store(epoch, std::memory_order_relaxed);
   return is_same;
 }
@@ -162,8 +165,7 @@ ModuleSlot CodeMap::add_module(const Loaded& loaded) {
   for (std::size_t slot = 1; slot < count; ++slot) {
     const Module& known = modules_[slot];
     if (!known.is_filled.load(std::memory_order_acquire) || known.identity != identity) continue;
-    if (known.start == loaded.start && known.frame_index == loaded.frame_index)
-      return known.slot;
+    if (known.start == loaded.start && known.frame_index == loaded.frame_index) return known.slot;
     number = known.number;
   }
   if (count == modules_.size()) return 0;

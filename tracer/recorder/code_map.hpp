@@ -65,7 +65,8 @@ class CodeMap {
   static constexpr std::uint64_t kOdd = 0x9e37'79b9'7f4a'7c15;
   static constexpr unsigned kSetBits = 14;
 
-  // Threads write these with no lock. The key is mixed with the rule, so a torn entry matches no pc.
+  // Threads write these with no lock. The key is mixed with the rule, so a torn entry matches no
+  // pc.
   struct Entry {
     std::atomic<std::uint64_t> key;
     std::atomic<std::uint64_t> rule;

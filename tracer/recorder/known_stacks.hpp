@@ -16,7 +16,8 @@ class KnownStacks {
   [[gnu::always_inline]] std::span<const std::uint64_t> find(const unwind::Registers& from) {
     for (const Known& known : set_of(from).ways) {
       if (known.sp == from.sp && known.pc == from.pc && (!known.needs_fp || known.fp == from.fp) &&
-          find_change(checks_.at(known.checks)) == 0 && are_loaded(libraries_.at(known.libraries))) {
+          find_change(checks_.at(known.checks)) == 0 &&
+          are_loaded(libraries_.at(known.libraries))) {
         return frames_.at(known.frames);
       }
     }
@@ -30,8 +31,13 @@ class KnownStacks {
       frames_.used = checks_.used = libraries_.used = 0;
     }
     Set& set = set_of(from);
-    set.ways[set.additions++ % set.ways.size()] = {from.sp, from.pc, from.fp, frames_.add(frames),
-                                                   checks_.add(checks), libraries_.add(libraries), needs_fp};
+    set.ways[set.additions++ % set.ways.size()] = {from.sp,
+                                                   from.pc,
+                                                   from.fp,
+                                                   frames_.add(frames),
+                                                   checks_.add(checks),
+                                                   libraries_.add(libraries),
+                                                   needs_fp};
   }
 
  private:
@@ -44,8 +50,12 @@ class KnownStacks {
     std::size_t used;
     std::array<Item, kCapacity> items;
 
-    [[nodiscard]] std::span<const Item> at(Part part) const { return {items.data() + part.first, part.count}; }
-    [[nodiscard]] bool fits(std::span<const Item> more) const { return used + more.size() <= kCapacity; }
+    [[nodiscard]] std::span<const Item> at(Part part) const {
+      return {items.data() + part.first, part.count};
+    }
+    [[nodiscard]] bool fits(std::span<const Item> more) const {
+      return used + more.size() <= kCapacity;
+    }
     Part add(std::span<const Item> more) {
       const Part part{static_cast<std::uint16_t>(used), static_cast<std::uint16_t>(more.size())};
       std::ranges::copy(more, items.data() + used);
@@ -67,7 +77,9 @@ class KnownStacks {
     std::array<Known, 8> ways;
   };
 
-  Set& set_of(const unwind::Registers& from) { return sets_[(from.sp / 16 + from.pc) % sets_.size()]; }
+  Set& set_of(const unwind::Registers& from) {
+    return sets_[(from.sp / 16 + from.pc) % sets_.size()];
+  }
 
   std::array<Set, 64> sets_;
   Pool<std::uint64_t, 8192> frames_;

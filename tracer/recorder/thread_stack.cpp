@@ -67,9 +67,7 @@ bool is_readable(std::uint64_t page) {
 [[gnu::always_inline]] inline void ThreadStack::push(const Unwound& unwound) {
   const Frame& caller = frames_[depth_ - 1];
   std::uint16_t checks = caller.checks;
-  const auto add_check = [&](std::uint64_t slot) {
-    checks_[checks++] = {slot, read_stack(slot)};
-  };
+  const auto add_check = [&](std::uint64_t slot) { checks_[checks++] = {slot, read_stack(slot)}; };
   if (caller.needs_fp && unwound.slots.fp != 0) add_check(unwound.slots.fp);
   if (unwound.slots.return_address != 0) add_check(unwound.slots.return_address);
   if (unwound.slots.cfa != 0) add_check(unwound.slots.cfa);
@@ -149,7 +147,8 @@ std::size_t ThreadStack::update(const unwind::Registers& from) {
     }
   }
   std::size_t kept = 0;
-  for (const std::size_t most = std::min(frames.size(), latest_depth_); kept < most && frames[kept] == latest_[kept];)
+  for (const std::size_t most = std::min(frames.size(), latest_depth_);
+       kept < most && frames[kept] == latest_[kept];)
     ++kept;
   std::ranges::copy(frames.subspan(kept), latest_.data() + kept);
   latest_depth_ = frames.size();

@@ -18,7 +18,9 @@ class ThreadStack {
   // Returns how many of the frames are as they were.
   std::size_t update(const unwind::Registers& from);
   // As on the wire, outermost first.
-  [[nodiscard]] std::span<const std::uint64_t> frames() const { return {latest_.data(), latest_depth_}; }
+  [[nodiscard]] std::span<const std::uint64_t> frames() const {
+    return {latest_.data(), latest_depth_};
+  }
 
  private:
   struct Frame {

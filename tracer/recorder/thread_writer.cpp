@@ -137,7 +137,8 @@ bool ThreadWriter::stack(const unwind::Registers& from) {
       frames_sent_ = 0;
       return false;
     }
-    const std::size_t count = std::min<std::size_t>(frames.size() - frames_sent_, chunk_.room() - 1);
+    const std::size_t count =
+        std::min<std::size_t>(frames.size() - frames_sent_, chunk_.room() - 1);
     write(Type::Stack, frames.subspan(frames_sent_, count), frames_sent_);
     frames_sent_ += count;
   } while (frames_sent_ < frames.size());

@@ -139,7 +139,8 @@ PROF_HOOK int pthread_create(pthread_t* thread, const pthread_attr_t* attributes
   return error;
 }
 
-PROF_HOOK int sigaction(int number, const struct sigaction* action, struct sigaction* old) noexcept {
+PROF_HOOK int sigaction(int number, const struct sigaction* action,
+                        struct sigaction* old) noexcept {
   if (number != kSignal || period_ns == 0) return next_sigaction(number, action, old);
   const struct sigaction before = programs_action;
   if (action != nullptr) programs_action = *action;

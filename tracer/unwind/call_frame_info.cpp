@@ -184,11 +184,13 @@ class Interpreter {
       return (offset + (std::uint64_t{1} << (bits - 1))) >> bits == 0;
     };
     const auto is_usable = [&](Place place) {
-      return place.base != Base::Unknown && place.offset % 8 == 0 && fits(place.offset, FrameRule::kSavedBits);
+      return place.base != Base::Unknown && place.offset % 8 == 0 &&
+             fits(place.offset, FrameRule::kSavedBits);
     };
     if (row_.return_address.base == Base::Undefined) return {0, 0, {Base::Undefined}, {}};
-    if (!is_sound_ || row_.cfa.base == Base::Unknown || !fits(row_.cfa.offset, FrameRule::kCfaBits) ||
-        !is_usable(row_.return_address) || !is_usable(row_.fp)) {
+    if (!is_sound_ || row_.cfa.base == Base::Unknown ||
+        !fits(row_.cfa.offset, FrameRule::kCfaBits) || !is_usable(row_.return_address) ||
+        !is_usable(row_.fp)) {
       return {};
     }
     return {row_.cfa.offset,
@@ -216,7 +218,9 @@ class Interpreter {
   }
 
   bool move_or_define_cfa(std::uint8_t code, Reader& reader) {
-    const auto scaled = [&] { return static_cast<std::uint64_t>(reader.sleb()) * common_.data_step; };
+    const auto scaled = [&] {
+      return static_cast<std::uint64_t>(reader.sleb()) * common_.data_step;
+    };
     switch (code) {
       case 0x00:  // nop
       case 0x2d:  // AARCH64_negate_ra_state
@@ -301,7 +305,7 @@ class Interpreter {
     for (std::uint8_t& code : rest) code = expression.has_more() ? expression.byte() : 0;
     using Codes = decltype(rest);
     row_.cfa_flags = rest == Codes{0x06} ? FrameRule::kCfaStored : 0;  // deref
-    if (rest == Codes{0x06, 0x23, 8})  // then plus_uconst
+    if (rest == Codes{0x06, 0x23, 8})                                  // then plus_uconst
       row_.cfa_flags = FrameRule::kCfaStored | FrameRule::kCfaOneMore;
     if (row_.cfa_flags != 0 || rest == Codes{}) return;
     // A stub of 16 bytes has pushed a word from some byte on: + ((pc & 15) >= literal) << 3.

@@ -35,7 +35,8 @@ class FrameRule {
 
   FrameRule() = default;
   FrameRule(std::uint64_t cfa_offset, unsigned flags, Saved return_address, Saved fp)
-      : bits_(cfa_offset << (64 - kCfaBits) | packed(fp) << 22 | packed(return_address) << 4 | flags) {}
+      : bits_(cfa_offset << (64 - kCfaBits) | packed(fp) << 22 | packed(return_address) << 4 |
+              flags) {}
 
   [[nodiscard]] bool has(unsigned flags) const { return (bits_ & flags) != 0; }
   [[nodiscard]] std::uint64_t cfa_offset() const { return extended(bits_, kCfaBits); }
@@ -76,13 +77,14 @@ template <class Read>
                                         Read read) {
   const FrameRule::Saved saved_address = rule.return_address();
   const FrameRule::Saved saved_fp = rule.fp();
-  std::uint64_t cfa = (rule.has(FrameRule::kCfaFromFp) ? registers.fp : registers.sp) + rule.cfa_offset();
+  std::uint64_t cfa =
+      (rule.has(FrameRule::kCfaFromFp) ? registers.fp : registers.sp) + rule.cfa_offset();
   std::uint64_t address = 0;
   std::uint64_t fp = 0;
   std::uint64_t fp_slot = cfa + saved_fp.offset;
   slots = {.return_address = cfa + saved_address.offset};
-  if (saved_address.base != Base::Cfa || rule.has(FrameRule::kCfaStored) || saved_fp.base == Base::Sp ||
-      saved_fp.base == Base::Fp) [[unlikely]] {
+  if (saved_address.base != Base::Cfa || rule.has(FrameRule::kCfaStored) ||
+      saved_fp.base == Base::Sp || saved_fp.base == Base::Fp) [[unlikely]] {
     slots = {.cfa = rule.has(FrameRule::kCfaStored) ? cfa : 0};
     if (saved_address.base == Base::Undefined) return Step::Outermost;
     if (!rule.is_known() || (slots.cfa != 0 && !read(slots.cfa, cfa))) return Step::Lost;
@@ -101,7 +103,8 @@ template <class Read>
     // Only a signal handler can be on another stack than its caller.
     if (cfa <= registers.sp && !rule.has(FrameRule::kSignal)) return Step::Lost;
     // A spare read costs less than a branch that goes either way.
-    if (!read(slots.return_address, address) || !read(slots.fp != 0 ? slots.fp : slots.return_address, fp))
+    if (!read(slots.return_address, address) ||
+        !read(slots.fp != 0 ? slots.fp : slots.return_address, fp))
       return Step::Lost;
     if (address == 0) return Step::Outermost;
   } else {

@@ -145,7 +145,7 @@ class OwnExport : public Dialect {
                              .capacity_bytes = json.at("capacity_bytes"),
                              .warm_up_end_ns = json.at("warm_up_end_ns"),
                              .destroyed_ns = optional_integer(json.at("destroyed_ns")),
-.sample_bytes = json.value("sample_bytes", std::uint64_t{0})};
+                             .sample_bytes = json.value("sample_bytes", std::uint64_t{0})};
     const TrackRef unplaced = context_.timeline.add_track(
         {.process = process(json.at("process"))}, info.is_driver ? Layout::Flat : Layout::Nested);
     allocators_[json.at("id")] = {context_.memory.add_allocator(info), unplaced, info.is_driver};

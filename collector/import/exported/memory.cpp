@@ -16,7 +16,7 @@ IdMap<tree::MemoryBuilder*> read_allocators(const sqlite::Database& database,
                                      .is_driver = row.number<bool>("is_driver"),
                                      .capacity_bytes = row.number<std::uint64_t>("capacity_bytes"),
                                      .destroyed_ns = row.find("destroyed_ns"),
- .sample_bytes = row.number<std::uint64_t>("sample_bytes")}));
+                                     .sample_bytes = row.number<std::uint64_t>("sample_bytes")}));
   }
   for (TableRows row(database, "prof_allocator"); row.next();) {
     tree::MemoryBuilder& memory = *allocators.required(row, "id");
@@ -43,13 +43,14 @@ IdMap<store::FrameId> read_frames(const sqlite::Database& database, tree::TraceB
                                            .file = label_in(row, "file", builder),
                                            .line = row.number<std::uint32_t>("line"),
                                            .module = label_in(row, "module", builder),
- .offset = row.number<std::uint32_t>("module_offset"),
- .is_inlined = row.number<bool>("inlined")}));
+                                           .offset = row.number<std::uint32_t>("module_offset"),
+                                           .is_inlined = row.number<bool>("inlined")}));
   }
   return frames;
 }
 
-IdMap<store::SiteId> read_sites(const sqlite::Database& database, const IdMap<store::FrameId>& frames, tree::TraceBuilder& builder) {
+IdMap<store::SiteId> read_sites(const sqlite::Database& database,
+                                const IdMap<store::FrameId>& frames, tree::TraceBuilder& builder) {
   IdMap<store::SiteId> sites;
   for (TableRows row(database, "prof_site"); row.next();) {
     const store::SiteId parent = sites.find(row.find("parent"));
@@ -69,7 +70,7 @@ void read_exported_memory(const sqlite::Database& database, const ExportedIds& i
   const IdMap<store::FrameId> frames = read_frames(database, builder);
   for (TableRows row(database, "sample"); row.next();) {
     builder.restate_sample({time_in(row, "time_ns"), ids.tracks.required(row, "track")->track(),
-                                     frames.find(row.find("stack"))});
+                            frames.find(row.find("stack"))});
   }
   const IdMap<store::SiteId> sites = read_sites(database, frames, builder);
   for (TableRows row(database, "prof_memory"); row.next();) {

@@ -4,7 +4,8 @@
 
 namespace prof::import {
 
-// The allocators and their logs, from which the other memory tables follow, and the samples, which share their frames.
+// The allocators and their logs, from which the other memory tables follow, and the samples, which
+// share their frames.
 void read_exported_memory(const sqlite::Database& database, const ExportedIds& ids,
                           tree::TraceBuilder& builder);
 

@@ -12,7 +12,8 @@ namespace prof {
 
 enum class Format : std::uint8_t { Profdb, ChromeJson, ChromeJsonGzip, Sqlite, Folded };
 
-// By the extension, in any letter case: .profdb, .json, .json.gz, .sqlite or .folded. Throws for any other.
+// By the extension, in any letter case: .profdb, .json, .json.gz, .sqlite or .folded. Throws for
+// any other.
 Format format_of(const std::filesystem::path& path);
 
 // What a .folded file counts: samples, the spans' nanoseconds, or bytes.

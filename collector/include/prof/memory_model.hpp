@@ -44,7 +44,7 @@ struct Frame {
   std::string function;
   std::string file;
   std::int64_t line = 0;
-  std::string module{};  // the library or the program that holds native code
+  std::string module{};     // the library or the program that holds native code
   std::int64_t offset = 0;  // in the module, where there is no line
   bool is_inlined = false;  // into its caller
 

@@ -35,8 +35,8 @@ struct SampleSummary {
 SampleSummary summarize_samples(const Trace& trace,
                                 const SummaryOptions& options = {.sort = SortKey::Self});
 
-// The sampled stacks of all threads, merged by function. A node's `calls` are its samples, its times
-// are the CPU time that those stand for, and its `share` is of all samples.
+// The sampled stacks of all threads, merged by function. A node's `calls` are its samples, its
+// times are the CPU time that those stand for, and its `share` is of all samples.
 CallTree sample_tree(const Trace& trace, const TreeOptions& options = {});
 
 enum class MemoryMeasure : std::uint8_t {

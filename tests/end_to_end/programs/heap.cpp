@@ -106,7 +106,8 @@ OWN_FRAME void trade(std::array<std::atomic<void*>, 64>& table, unsigned seed, s
 SCENARIO(trading) {
   std::array<std::atomic<void*>, 64> table{};
   std::vector<std::thread> threads;
-  for (unsigned seed = 1; seed <= 4; ++seed) threads.emplace_back(trade, std::ref(table), seed, count);
+  for (unsigned seed = 1; seed <= 4; ++seed)
+    threads.emplace_back(trade, std::ref(table), seed, count);
   for (int child = 0; child < 10; ++child) {
     if (fork() == 0) {
       trade(table, 9, 100);
@@ -177,13 +178,15 @@ SCENARIO(random_mappings) {
     char* const at = area + first * page;
     const std::size_t choice = random() % 4;
     if (choice == 0 && target != first) {
-      require(mremap(at, page, page, MREMAP_MAYMOVE | MREMAP_FIXED, area + target * page) != MAP_FAILED);
+      require(mremap(at, page, page, MREMAP_MAYMOVE | MREMAP_FIXED, area + target * page) !=
+              MAP_FAILED);
       is_anonymous[target] = std::exchange(is_anonymous[first], false);
       map(at, 1, MAP_FIXED);
       continue;
     }
     if (choice == 1) munmap(at, pages * page);
-    map(at, pages, MAP_FIXED | (choice == 2 ? MAP_ANONYMOUS : 0) | (turn % 2 == 0 ? MAP_ANONYMOUS : 0));
+    map(at, pages,
+        MAP_FIXED | (choice == 2 ? MAP_ANONYMOUS : 0) | (turn % 2 == 0 ? MAP_ANONYMOUS : 0));
     std::fill_n(&is_anonymous[first], pages, choice == 2 || turn % 2 == 0);
   }
   std::printf("%zu\n", page * static_cast<std::size_t>(std::ranges::count(is_anonymous, true)));

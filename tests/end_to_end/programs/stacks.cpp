@@ -83,7 +83,8 @@ OWN_FRAME void walk() {
       default:
         kept(std::malloc(++next_size));
         std::printf("%zu", next_size);
-        for (std::size_t level = 0; level < depth; ++level) std::printf(" %s", open_functions[level]);
+        for (std::size_t level = 0; level < depth; ++level)
+          std::printf(" %s", open_functions[level]);
         std::puts("");
     }
   }
@@ -94,7 +95,8 @@ SCENARIO(random_stacks) {
   action.sa_handler = via_signal;
   action.sa_flags = SA_NODEFER;
   sigaction(SIGUSR1, &action, nullptr);
-  for (const std::size_t end = next_size + static_cast<std::size_t>(count); next_size < end;) walk();
+  for (const std::size_t end = next_size + static_cast<std::size_t>(count); next_size < end;)
+    walk();
 }
 
 OWN_FRAME void descend(std::int64_t levels) {
