@@ -78,7 +78,8 @@ void print_closing_report(const Trace& trace, const fs::path& file) {
   }
   print_caveats(trace);
   out << "\n";
-  if (info.spans > 0) {
+  const bool has_spans = info.spans > info.stalls;
+  if (has_spans) {
     const Summary summary = summarize(trace, {.top = kRowsShown});
     print_summary(out, summary);
     print_remainder(out, kRowsShown, summary.names, "names", "");
@@ -91,7 +92,7 @@ void print_closing_report(const Trace& trace, const fs::path& file) {
     }
   }
   mem::print_verdicts(out, trace);
-  print_next_steps(out, file, trace, info.spans > 0);
+  print_next_steps(out, file, trace, has_spans);
   out.flush();
 }
 

@@ -23,7 +23,8 @@ prof_injected_library(prof_heap heap
   SOURCES interposer.cpp malloc.cpp mmap.cpp new.cpp sampling.cpp
   USES prof_tracer)
 target_compile_options(prof_heap PRIVATE -fno-plt -fno-builtin -fno-tree-vectorize -fsized-deallocation)
-# These run before a sanitizer has started, and in front of its malloc.
+# These run before a sanitizer has started, and in front of its malloc. Exceptions would bring
+# libstdc++'s reserve for them, a leak that is not the program's.
 foreach(library prof_heap prof_timer)
-  target_compile_options(${library} PRIVATE -fno-sanitize=all)
+  target_compile_options(${library} PRIVATE -fno-sanitize=all -fno-exceptions)
 endforeach()

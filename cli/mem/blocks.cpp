@@ -36,7 +36,7 @@ std::optional<MemoryBlocks> blocks_at(const Context& context, AllocatorId alloca
   const std::string at = absl::AsciiStrToLower(arguments.at.value_or("end"));
   Trace trace = context.trace;
   if (at == "peak") {
-    options.sequence = memory_peak(trace, allocator).sequence;
+    options.sequence = memory_peak(trace, allocator, 0).sequence;
   } else if (at == "oom") {
     options.sequence = last_failure(trace, allocator);
     if (!options.sequence) return std::nullopt;

@@ -10,6 +10,10 @@ constexpr std::size_t kSitesShown = 20;
 // A heap can have a million, each with its stack.
 constexpr std::size_t kSitesInJson = 1000;
 
+std::size_t sites_shown(const Context& context) {
+  return rows_to_show(context.arguments.top, context.json, kSitesShown);
+}
+
 Json site_json(const AllocatorInfo& allocator, const SiteUse& use) {
   Json json = identify(allocator);
   json.update(mem::to_json(use));
@@ -57,7 +61,7 @@ void write_leaks_json(const Context& context) {
   std::vector<Json> steady;
   Json allocators = Json::array();
   for (const AllocatorInfo& allocator : context.allocators) {
-    const MemoryLeaks report = memory_leaks(context.trace, allocator.id);
+    const MemoryLeaks report = memory_leaks(context.trace, allocator.id, sites_shown(context));
     allocators.emplace_back(identify(allocator, "name"))["steps"] = report.steps;
     for (const Leak& leak : report.sites) {
       const bool is_growing = leak.holding == Holding::Growing;
@@ -84,7 +88,7 @@ void print_holding(const Context& context, const std::vector<Leak>& all, Holding
     bytes += leak.bytes;
   }
   if (sites.empty()) return;
-  const std::size_t top = rows_to_show(context.arguments.top, false, kSitesShown);
+  const std::size_t top = sites_shown(context);
   context.out << fmt::format("\n{}: {}\n", title, format_size(bytes));
   TextTable table(context.out, {{"Bytes"},
                                 {"Blocks"},
@@ -110,7 +114,7 @@ void peak(const Context& context) {
   std::vector<Json> sites;
   Json peaks = Json::array();
   for (const AllocatorInfo& allocator : to_report(context)) {
-    const MemoryPeak report = memory_peak(context.trace, allocator.id);
+    const MemoryPeak report = memory_peak(context.trace, allocator.id, sites_shown(context));
     if (context.json) {
       Json& json = peaks.emplace_back(identify(allocator));
       json.update({{"time_ns", report.time_ns},
@@ -126,7 +130,7 @@ void peak(const Context& context) {
                     format_size(report.allocated_bytes), format_duration(report.time_ns),
                     report.reached_in.is_located() ? ", in " + report.reached_in.label() : ""));
     if (report.sites.empty()) continue;
-    const std::size_t top = rows_to_show(context.arguments.top, false, kSitesShown);
+    const std::size_t top = sites_shown(context);
     context.out << "\n";
     TextTable table(
         context.out,
@@ -147,7 +151,7 @@ void sites(const Context& context) {
   if (context.json) return write_sites_json(context);
   const Titles titles(context.trace);
   Sections sections(context.out);
-  const std::size_t top = rows_to_show(context.arguments.top, false, kSitesShown);
+  const std::size_t top = sites_shown(context);
   for (const AllocatorInfo& allocator : to_report(context)) {
     const MemoryActivity report =
         memory_activity(context.trace, allocator.id, context.arguments.activity, top);
@@ -178,7 +182,7 @@ void leaks(const Context& context) {
   const Titles titles(context.trace);
   Sections sections(context.out);
   for (const AllocatorInfo& allocator : to_report(context)) {
-    const MemoryLeaks report = memory_leaks(context.trace, allocator.id);
+    const MemoryLeaks report = memory_leaks(context.trace, allocator.id, sites_shown(context));
     const auto growing = std::ranges::count(report.sites, Holding::Growing, &Leak::holding);
     const std::string finding = report.sites.empty()
                                     ? "everything was freed, and nothing kept growing"

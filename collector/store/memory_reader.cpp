@@ -71,13 +71,15 @@ MemoryTotals MemoryReader::totals_at(std::int64_t position) {
   return totals;
 }
 
-SiteTotals MemoryReader::sites_at(std::int64_t position) {
-  SiteTotals sites;
-  std::int64_t first = 0;
+SiteTotals MemoryReader::sites_at(std::int64_t position) { return sites_at(position, {}, 0); }
+
+SiteTotals MemoryReader::sites_at(std::int64_t position, SiteTotals sites, std::int64_t known) {
+  if (known > position) return sites_at(position);
+  std::int64_t first = known;
   if (sqlite::Rows row = reader_->database().query(
-          "SELECT position, data FROM memory_sites WHERE allocator = ? AND position BETWEEN 0 AND ?"
+          "SELECT position, data FROM memory_sites WHERE allocator = ? AND position BETWEEN ? AND ?"
           " ORDER BY position DESC LIMIT 1",
-          info_->id, position / kRows);
+          info_->id, known / kRows + 1, position / kRows);
       row.next()) {
     first = row.integer(0) * kRows;
     sites = reader_->decode([&] { return SiteTotals::decode(reader_->blobs(), row.bytes(1)); });

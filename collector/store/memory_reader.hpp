@@ -48,6 +48,8 @@ class MemoryReader {
 
   MemoryTotals totals_at(std::int64_t position);
   SiteTotals sites_at(std::int64_t position);
+  // The same, from the totals at `known`, where those are nearer than any that are stored.
+  SiteTotals sites_at(std::int64_t position, SiteTotals sites, std::int64_t known);
   LiveMemory live_at(std::int64_t position);
   // Over the positions from `first` to `last`, both included.
   Peak peak(std::int64_t first, std::int64_t last);

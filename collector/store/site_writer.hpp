@@ -77,7 +77,7 @@ class SiteWriter {
     const std::vector<FrameNode>* frames;
 
     [[nodiscard]] const FrameNode& node(FrameId id) const { return (*frames)[number(id)]; }
-    static const FrameNode& node(const FrameNode& frame) { return frame; }
+    static FrameNode node(const FrameNode& frame) { return frame; }
     std::size_t operator()(const auto& key) const { return absl::Hash<FrameNode>()(node(key)); }
     bool operator()(const auto& a, const auto& b) const { return node(a) == node(b); }
   };

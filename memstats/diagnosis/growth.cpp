@@ -50,7 +50,7 @@ class Samples {
 
   // `tick` is a step's number or a position.
   void add(std::int64_t tick, std::int64_t position, std::int64_t time) {
-    latest_ = log_.sites_at(position);
+    latest_ = log_.sites_at(position, std::move(latest_), std::exchange(position_, position));
     for (const auto& [site, total] : latest_.by_site()) {
       if (total.live_blocks != 0)
         series_[site].push_back({ticks_.size(), total.live_bytes, total.live_blocks});
@@ -136,6 +136,7 @@ class Samples {
   std::vector<std::int64_t> times_;
   absl::flat_hash_map<SiteId, std::vector<Held>> series_;
   store::SiteTotals latest_;
+  std::int64_t position_ = 0;
 };
 
 void look_at_steps(store::MemoryReader& log, const StepEnds& steps, std::int64_t last_position,

@@ -2,6 +2,7 @@
 #include <prof/memory_report.hpp>
 
 #include <array>
+#include <map>
 
 #include "memstats/diagnosis/growth.hpp"
 
@@ -32,7 +33,7 @@ std::string_view to_string(Holding holding) {
   return kNames.at(static_cast<std::size_t>(holding));
 }
 
-MemoryLeaks memory_leaks(const Trace& trace, AllocatorId allocator) {
+MemoryLeaks memory_leaks(const Trace& trace, AllocatorId allocator, std::size_t named) {
   trace::MemoryWindow window(trace.view(), allocator);
   const memstats::History history =
       memstats::history_until(trace, window, window.last,
@@ -41,9 +42,12 @@ MemoryLeaks memory_leaks(const Trace& trace, AllocatorId allocator) {
   const bool is_cut_short = was_cut_short(trace, window);
   memstats::SiteNames names(window.log.store());
   MemoryLeaks leaks{.steps = history.steps, .tells_steady_state = history.late.has_value()};
+  std::map<Holding, memstats::LargestNamed> largest;
   for (const auto& [site, total] : memstats::holders(at_end)) {
-    if (!history.growth_of.contains(site))
-      leaks.sites.push_back({names.use(site, total), holding_of(site, history, is_cut_short)});
+    if (history.growth_of.contains(site)) continue;
+    const Holding holding = holding_of(site, history, is_cut_short);
+    leaks.sites.push_back(
+        {largest.try_emplace(holding, names, named).first->second.use(site, total), holding});
   }
   for (const memstats::Growth& growth : history.growing) {
     const store::SiteTotal held = growth.held_in(at_end);

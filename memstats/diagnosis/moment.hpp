@@ -50,4 +50,24 @@ class SiteNames {
   store::Memo<store::SiteId, store::SiteNode> nodes_;
 };
 
+// Names the first `count` of sites that come largest first, and any as large as the last of those,
+// since names decide their order.
+class LargestNamed {
+ public:
+  LargestNamed(SiteNames& names, std::size_t count) : names_(names), left_(count) {}
+
+  SiteUse use(store::SiteId id, const store::SiteTotal& total) {
+    if (left_ == 0 && total.live_bytes != last_bytes_)
+      return {{}, total.live_bytes, total.live_blocks};
+    left_ -= std::min<std::size_t>(left_, 1);
+    last_bytes_ = total.live_bytes;
+    return names_.use(id, total);
+  }
+
+ private:
+  SiteNames& names_;
+  std::size_t left_;
+  std::uint64_t last_bytes_ = 0;
+};
+
 }  // namespace prof::memstats

@@ -56,7 +56,7 @@ MemoryUsage memory_usage(const Trace& trace, AllocatorId allocator) {
   return usage;
 }
 
-MemoryPeak memory_peak(const Trace& trace, AllocatorId allocator) {
+MemoryPeak memory_peak(const Trace& trace, AllocatorId allocator, std::size_t named) {
   auto [log, first, last] = trace::MemoryWindow(trace.view(), allocator);
   const std::int64_t position = log.peak(first, last).position;
   const store::MemoryRow event = position > first
@@ -70,8 +70,9 @@ MemoryPeak memory_peak(const Trace& trace, AllocatorId allocator) {
                   .reached_in = names.site(event.origin.site),
                   .allocated_bytes = totals.allocated,
                   .reserved_bytes = totals.reserved()};
+  memstats::LargestNamed largest(names, named);
   for (const auto& [site, total] : memstats::holders_at_peak(log, position, last))
-    peak.sites.push_back(names.use(site, total));
+    peak.sites.push_back(largest.use(site, total));
   std::ranges::stable_sort(peak.sites, memstats::is_listed_before);
   return peak;
 }

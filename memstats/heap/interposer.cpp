@@ -50,11 +50,11 @@ constinit std::atomic<Mode> mode = Mode::Unstarted;
 __thread ThreadState this_thread;
 
 // The first call comes before there is a second thread, since making one allocates. From glibc 2.34
-// on, a dlsym() that succeeds allocates nothing.
+// on, a dlsym() that succeeds allocates nothing. Nothing else of libc's may be called, since a
+// sanitizer that is starting has hooked it, and cannot pass it on yet.
 bool find_next() {
   static constinit bool is_finding = false;
   if (next.munmap != nullptr || std::exchange(is_finding, true)) return next.munmap != nullptr;
-  const recorder::Guest guest;
   find(next.malloc, "malloc");
   find(next.calloc, "calloc");
   find(next.realloc, "realloc");

@@ -39,15 +39,16 @@ int main(int, char** words) {
 def programs(scale: int) -> dict[str, list[object]]:
     os.environ.update(PYTHONMALLOC="malloc", PYTHONHASHSEED="0")
     Path("work.py").write_text(PYTHON)
-    Path("work.sql").write_text(SQL.format(rows=3_000_000 // scale))
+    Path("work.sql").write_text(SQL.format(rows=1_500_000 // scale))
     Path("work.cpp").write_text(CPP)
-    # The compiler proper, since heaptrack does not follow g++ to its children.
+    # The compiler proper, since heaptrack does not follow g++ to its children. With -O1 or
+    # more, heaptrack 1.4 takes all the machine's memory.
     compiler = run("g++", "-print-prog-name=cc1plus").output.strip()
     run("g++", "-E", "work.cpp", "-o", "work.ii")
     return {
-        "CPython": [sys.executable, "work.py", 100 // scale],
+        "CPython": [sys.executable, "work.py", 40 // scale],
         "sqlite3": ["sqlite3", ":memory:", ".read work.sql"],
-        "g++": [compiler, "-quiet", "-O2", "work.ii", "-o", "work.s"],
+        "g++": [compiler, "-quiet", "-O0", "work.ii", "-o", "work.s"],
     }
 
 

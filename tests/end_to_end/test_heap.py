@@ -102,6 +102,8 @@ def test_sites_count_allocations_and_temporary_blocks():
     ]
     assert figures == [[1000, 100_000, 1000], [1000, 40_000, 0], [10, 30_000, 0]]
     assert short(sites[0]["stack"][0]["function"]) == "make_temporary"
+    for command in ["peak", "leaks"]:
+        assert mem(command, "--top", 3)["sites"] == mem(command)["sites"][:3]
     for command in ["stats", "peak", "leaks", "sites", "blocks", "whatif"]:
         assert "heap" in prof("mem", command, TRACE).stdout
 
@@ -180,6 +182,19 @@ def test_what_cannot_be_seen_gets_one_line():
     int main(void) { return 0; }"""
     [line] = record_heap(compile_c("own", own)).stderr.splitlines()
     assert "a malloc of its own" in line
+
+
+def test_a_program_with_address_sanitizer_runs():
+    source = "#include <stdlib.h>\nint main(void) { free(malloc(1001)); return 0; }"
+    program = compile_c("checked", source, "-fsanitize=address")
+    record_heap(program, env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+    assert made_in("main") == [[(1001, 1)]]
+
+
+def test_prof_adds_no_block_of_its_own():
+    program = "void* malloc(unsigned long); int main(void) { return !malloc(7); }"
+    record_heap(compile_c("one", program))
+    assert query("select allocator, bytes from allocation") == [("heap", 7)]
 
 
 def test_only_heap_preloads():

@@ -254,7 +254,8 @@ def test_other_json_is_refused(content, cause):
     ],
 )
 def test_our_own_export_loads_back(command):
-    prof("run", "-o", TRACE, "--", "sh", "-c", '"$@"; true', "sh", *command)
+    # The JSON has no samples, and so no tracks for threads that have nothing else.
+    prof("run", "--sample", 0, "-o", TRACE, "--", "sh", "-c", '"$@"; true', "sh", *command)
     prof("export", TRACE, "-o", "run.json.gz")
     for sql in [
         "select c.name, c.kind, c.start_ns, c.duration_ns, c.self_ns, c.depth, c.finished, c.args,"

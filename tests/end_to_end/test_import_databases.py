@@ -387,7 +387,7 @@ def contents(trace):
         return json.dumps(row)
 
     tables = ["process", "device", "instant", "counter", "loss", "kernel", "transfer", "allocator"]
-    tables += ["allocation", "segment", "memory_event", "memory_incident", "frame"]
+    tables += ["allocation", "segment", "memory_event", "memory_incident", "frame", "sample"]
     return {
         "track": sorted(map(repr, tracks.values())),
         "span": sorted(map(plain, spans.values())),
@@ -470,7 +470,8 @@ def test_a_snapshot_loads_back_with_its_stacks():
 
 
 def test_a_range_loads_back_as_the_same_cut():
-    record(EXECUTOR, "--cpu", 10)
+    # A cut keeps only the frames of its own samples, where the tables keep all.
+    prof("run", "--sample", 0, "-o", TRACE, "--", EXECUTOR, "--cpu", 10)
     ((start, end),) = query(
         "select min(start_ns) + 1000, max(start_ns) from span "
         "where kind = 'step' and json_extract(args, '$.step') in (3, 6)"

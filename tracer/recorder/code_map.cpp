@@ -192,8 +192,11 @@ ModuleSlot CodeMap::add_module(const Loaded& loaded) {
 Code CodeMap::learn(std::uint64_t pc) {
   const std::optional<Object> object = object_at(pc);
   if (!object) return {};
-  const Code code{.rule = unwind::describe_frame(tables_of(*object), pc).rule,
-                  .module = add_module({*object})};
+  const unwind::FrameDescription found = unwind::describe_frame(tables_of(*object), pc);
+  Code code{.rule = found.rule, .module = add_module({*object})};
+  // The loader's entry point, which calls libraries' constructors, has no table to say that it is.
+  if (found.function == 0 && object->bias == _r_debug.r_ldbase)
+    code.rule = {0, 0, {unwind::Base::Undefined}, {}};
   if (code.module == 0) return {};
   remember(pc, code);
   return code;

@@ -71,6 +71,23 @@ struct Slots {
 
 enum class Step : std::uint8_t { Caller, Outermost, Lost };
 
+// For the rules that are not just offsets from the CFA. Returns false if that cannot be read.
+template <class Read>
+[[gnu::always_inline]] inline bool find_unusual_slots(FrameRule rule, const Registers& registers,
+                                                      std::uint64_t& cfa, Slots& slots, Read read) {
+  slots.cfa = rule.has(FrameRule::kCfaStored) ? cfa : 0;
+  if (slots.cfa != 0 && !read(slots.cfa, cfa)) return false;
+  cfa += rule.has(FrameRule::kCfaOneMore) ? 8U : 0U;
+  const auto slot_of = [&](FrameRule::Saved saved) -> std::uint64_t {
+    if (saved.base == Base::Unchanged) return 0;
+    const std::uint64_t other = saved.base == Base::Sp ? registers.sp : registers.fp;
+    return (saved.base == Base::Cfa ? cfa : other) + saved.offset;
+  };
+  slots.return_address = slot_of(rule.return_address());
+  slots.fp = slot_of(rule.fp());
+  return true;
+}
+
 // Moves `registers` to the caller. read(address, word) returns false if it cannot.
 template <class Read>
 [[gnu::always_inline]] inline Step step(FrameRule rule, Registers& registers, Slots& slots,
@@ -79,38 +96,29 @@ template <class Read>
   const FrameRule::Saved saved_fp = rule.fp();
   std::uint64_t cfa =
       (rule.has(FrameRule::kCfaFromFp) ? registers.fp : registers.sp) + rule.cfa_offset();
-  std::uint64_t address = 0;
-  std::uint64_t fp = 0;
-  std::uint64_t fp_slot = cfa + saved_fp.offset;
-  slots = {.return_address = cfa + saved_address.offset};
+  slots = {.return_address = cfa + saved_address.offset, .fp = cfa + saved_fp.offset};
   if (saved_address.base != Base::Cfa || rule.has(FrameRule::kCfaStored) ||
       saved_fp.base == Base::Sp || saved_fp.base == Base::Fp) [[unlikely]] {
-    slots = {.cfa = rule.has(FrameRule::kCfaStored) ? cfa : 0};
+    slots = {};
     if (saved_address.base == Base::Undefined) return Step::Outermost;
-    if (!rule.is_known() || (slots.cfa != 0 && !read(slots.cfa, cfa))) return Step::Lost;
-    cfa += rule.has(FrameRule::kCfaOneMore) ? 8U : 0U;
-    const auto slot_of = [&](FrameRule::Saved saved) {
-      const std::uint64_t other = saved.base == Base::Sp ? registers.sp : registers.fp;
-      return (saved.base == Base::Cfa ? cfa : other) + saved.offset;
-    };
-    fp_slot = slot_of(saved_fp);
-    if (saved_address.base != Base::Unchanged) slots.return_address = slot_of(saved_address);
+    if (!rule.is_known() || !find_unusual_slots(rule, registers, cfa, slots, read))
+      return Step::Lost;
   }
   // Below the stack pointer, an epilogue has popped it, and GCC goes on saying where it was.
-  slots.fp = saved_fp.base != Base::Unchanged && fp_slot >= registers.sp ? fp_slot : 0;
+  slots.fp = saved_fp.base != Base::Unchanged && slots.fp >= registers.sp ? slots.fp : 0;
 
+  std::uint64_t address = registers.link;
+  std::uint64_t fp = 0;
   if (slots.return_address != 0) [[likely]] {
     // Only a signal handler can be on another stack than its caller.
-    if (cfa <= registers.sp && !rule.has(FrameRule::kSignal)) return Step::Lost;
+    const bool goes_out = cfa > registers.sp || rule.has(FrameRule::kSignal);
     // A spare read costs less than a branch that goes either way.
-    if (!read(slots.return_address, address) ||
-        !read(slots.fp != 0 ? slots.fp : slots.return_address, fp))
-      return Step::Lost;
-    if (address == 0) return Step::Outermost;
-  } else {
-    address = registers.link;
-    if (address == 0 || (slots.fp != 0 && !read(slots.fp, fp))) return Step::Lost;
+    const std::uint64_t fp_slot = slots.fp != 0 ? slots.fp : slots.return_address;
+    if (!goes_out || !read(slots.return_address, address) || !read(fp_slot, fp)) return Step::Lost;
+  } else if (address == 0 || (slots.fp != 0 && !read(slots.fp, fp))) {
+    return Step::Lost;
   }
+  if (address == 0) return Step::Outermost;
   registers.fp = slots.fp != 0 ? fp : registers.fp;
   // AArch64 signs return addresses in their top bits.
   constexpr std::uint64_t kAddressMask = (std::uint64_t{1} << 48) - 1;

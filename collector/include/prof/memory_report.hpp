@@ -88,7 +88,8 @@ struct MemoryPeak {
   std::uint64_t reserved_bytes = 0;
   std::vector<SiteUse> sites;  // largest first
 };
-MemoryPeak memory_peak(const Trace& trace, AllocatorId allocator);
+// Reading stacks is most of the work. Past the `named` largest sites, the `site` may be left empty.
+MemoryPeak memory_peak(const Trace& trace, AllocatorId allocator, std::size_t named = SIZE_MAX);
 
 enum class Holding : std::uint8_t {
   Growing,  // it keeps growing, even if it was freed at the very end
@@ -110,7 +111,8 @@ struct MemoryLeaks {
   bool tells_steady_state = false;  // there were steps enough
   std::vector<Leak> sites;          // largest first
 };
-MemoryLeaks memory_leaks(const Trace& trace, AllocatorId allocator);
+// `named` is as for memory_peak(), for each holding.
+MemoryLeaks memory_leaks(const Trace& trace, AllocatorId allocator, std::size_t named = SIZE_MAX);
 
 // A used block, or a run of free bytes.
 struct TracedBlock {
