@@ -101,13 +101,6 @@ Json to_json(const MemoryIncident& incident) {
   return json;
 }
 
-Json largest_first(std::vector<Json> sites, const Context& context) {
-  std::ranges::stable_sort(sites, std::greater(),
-                           [](const Json& site) { return site["bytes"].get<std::uint64_t>(); });
-  sites.resize(std::min(sites.size(), rows_to_show(context.arguments.top, true, 0)));
-  return sites;
-}
-
 void print_json(Output& out, const Json& json) {
   out << json.dump(2, ' ', false, Json::error_handler_t::replace) << "\n";
 }

@@ -40,8 +40,6 @@ Json identify(const AllocatorInfo& allocator, const char* key = "allocator");
 Json to_json(const Site& site);
 Json to_json(const SiteUse& use);
 Json to_json(const MemoryIncident& incident);
-// Largest `bytes` first, and no more than --top.
-Json largest_first(std::vector<Json> sites, const Context& context);
 void print_json(Output& out, const Json& json);
 
 }  // namespace prof::cli::mem

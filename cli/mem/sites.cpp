@@ -14,11 +14,29 @@ std::size_t sites_shown(const Context& context) {
   return rows_to_show(context.arguments.top, context.json, kSitesShown);
 }
 
-Json site_json(const AllocatorInfo& allocator, const SiteUse& use) {
-  Json json = identify(allocator);
-  json.update(mem::to_json(use));
-  return json;
-}
+// A JSON array of sites, largest first, and no more than --top. Each is kept as text, since a heap
+// can have a million frames in its sites, and as objects they would take ten times the memory.
+class SiteList {
+ public:
+  void add(const AllocatorInfo& allocator, const SiteUse& use, const Json& more = Json::object()) {
+    Json json = identify(allocator);
+    json.update(mem::to_json(use));
+    json.update(more);
+    sites_.emplace_back(use.bytes, dump(json));
+  }
+
+  void print(const Context& context, std::string_view key) {
+    std::ranges::stable_sort(sites_, std::greater(), [](const auto& site) { return site.first; });
+    sites_.resize(std::min(sites_.size(), sites_shown(context)));
+    context.out << fmt::format(R"("{}":[)", key);
+    const char* separator = "\n";
+    for (const auto& [bytes, text] : sites_) context.out << std::exchange(separator, ",\n") << text;
+    context.out << "],\n";
+  }
+
+ private:
+  std::vector<std::pair<std::uint64_t, std::string>> sites_;
+};
 
 // Many native stacks end in one function, so theirs need their callers beside them.
 template <class Uses>
@@ -57,8 +75,8 @@ bool is_leak(const Leak& leak) {
 }
 
 void write_leaks_json(const Context& context) {
-  std::vector<Json> leaked;
-  std::vector<Json> steady;
+  SiteList leaked;
+  SiteList steady;
   Json allocators = Json::array();
   for (const AllocatorInfo& allocator : context.allocators) {
     const MemoryLeaks report = memory_leaks(context.trace, allocator.id, sites_shown(context));
@@ -66,16 +84,17 @@ void write_leaks_json(const Context& context) {
     for (const Leak& leak : report.sites) {
       const bool is_growing = leak.holding == Holding::Growing;
       (is_leak(leak) ? leaked : steady)
-          .emplace_back(site_json(allocator, leak))
-          .update({{"state", to_string(leak.holding)},
-                   {"bytes_per_step", leak.bytes_per_step ? Json(*leak.bytes_per_step) : Json()},
-                   {"bytes_per_second", is_growing ? Json(leak.bytes_per_second) : Json()},
-                   {"freed_at_end", leak.is_freed_at_end}});
+          .add(allocator, leak,
+               {{"state", to_string(leak.holding)},
+                {"bytes_per_step", leak.bytes_per_step ? Json(*leak.bytes_per_step) : Json()},
+                {"bytes_per_second", is_growing ? Json(leak.bytes_per_second) : Json()},
+                {"freed_at_end", leak.is_freed_at_end}});
     }
   }
-  print_json(context.out, {{"sites", largest_first(std::move(leaked), context)},
-                           {"steady", largest_first(std::move(steady), context)},
-                           {"allocators", allocators}});
+  context.out << "{";
+  leaked.print(context, "sites");
+  steady.print(context, "steady");
+  context.out << R"("allocators":)" << dump(allocators) << "}\n";
 }
 
 void print_holding(const Context& context, const std::vector<Leak>& all, Holding holding,
@@ -111,7 +130,7 @@ void print_holding(const Context& context, const std::vector<Leak>& all, Holding
 void peak(const Context& context) {
   const Titles titles(context.trace);
   Sections sections(context.out);
-  std::vector<Json> sites;
+  SiteList sites;
   Json peaks = Json::array();
   for (const AllocatorInfo& allocator : to_report(context)) {
     const MemoryPeak report = memory_peak(context.trace, allocator.id, sites_shown(context));
@@ -122,7 +141,7 @@ void peak(const Context& context) {
                    {"reserved_bytes", report.reserved_bytes},
                    {"span", id_json(report.span)}});
       json.update(mem::to_json(report.reached_in));
-      for (const SiteUse& use : report.sites) sites.push_back(site_json(allocator, use));
+      for (const SiteUse& use : report.sites) sites.add(allocator, use);
       continue;
     }
     sections.begin(
@@ -142,9 +161,10 @@ void peak(const Context& context) {
     table.finish();
     print_remainder(context.out, top, report.sites.size(), "sites", "--top 0 shows all");
   }
-  if (context.json)
-    print_json(context.out,
-               {{"sites", largest_first(std::move(sites), context)}, {"peaks", peaks}});
+  if (!context.json) return;
+  context.out << "{";
+  sites.print(context, "sites");
+  context.out << R"("peaks":)" << dump(peaks) << "}\n";
 }
 
 void sites(const Context& context) {

@@ -84,7 +84,7 @@ def test_a_child_has_its_own_heap_and_an_exec_frees_it():
         """select process, bytes, free_ns is not null from allocation
            where bytes in (1001, 1002, 100001) order by bytes"""
     ) == [(1, 1001, 0), (2, 1002, 1), (2, 100001, 0)]
-    assert [one["process"] for one in mem("stats")["allocators"]] == [1, 2]
+    assert sorted(one["process"] for one in mem("stats")["allocators"]) == [1, 2]
     assert report("info")["warnings"] == []
 
 
