@@ -7,7 +7,6 @@ namespace prof::analysis {
 namespace {
 
 using store::PathId;
-using store::PathTotals;
 
 constexpr std::size_t kMaxPaths = 2'000'000;
 

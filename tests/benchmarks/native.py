@@ -128,7 +128,7 @@ def samples(scale: int) -> None:
     rows = []
     for title, program in programs(scale).items():
         prefixes = [[], under_prof("off", "--sample", 0), under_prof("on")]
-        plain, off, on = seconds_of(prefixes, program, runs=5)
+        plain, off, on = seconds_of(prefixes, program, runs=3)
         count = json.loads(run("prof", "info", "on.profdb", "--json").output)["samples"]
         if count == 0:
             print("perf_event is denied here, so CPU samples are not measured\n")
