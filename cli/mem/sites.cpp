@@ -1,4 +1,4 @@
-// `prof mem peak` and `prof mem leaks`.
+// `prof mem peak`, `leaks` and `sites`.
 #include <fmt/format.h>
 
 #include "cli/mem/common.hpp"
@@ -7,11 +7,67 @@ namespace prof::cli::mem {
 namespace {
 
 constexpr std::size_t kSitesShown = 20;
+// A heap can have a million, each with its stack.
+constexpr std::size_t kSitesInJson = 1000;
 
-Json site_json(const AllocatorInfo& allocator, const SiteUse& use) {
-  Json json = identify(allocator);
-  json.update(to_json(use));
-  return json;
+std::size_t sites_shown(const Context& context) {
+  return rows_to_show(context.arguments.top, context.json, kSitesShown);
+}
+
+// A JSON array of sites, largest first, and no more than --top. Each is kept as text, since a heap
+// can have a million frames in its sites, and as objects they would take ten times the memory.
+class SiteList {
+ public:
+  void add(const AllocatorInfo& allocator, const SiteUse& use, const Json& more = Json::object()) {
+    Json json = identify(allocator);
+    json.update(mem::to_json(use));
+    json.update(more);
+    sites_.emplace_back(use.bytes, dump(json));
+  }
+
+  void print(const Context& context, std::string_view key) {
+    std::ranges::stable_sort(sites_, std::greater(), [](const auto& site) { return site.first; });
+    sites_.resize(std::min(sites_.size(), sites_shown(context)));
+    context.out << fmt::format(R"("{}":[)", key);
+    const char* separator = "\n";
+    for (const auto& [bytes, text] : sites_) context.out << std::exchange(separator, ",\n") << text;
+    context.out << "],\n";
+  }
+
+ private:
+  std::vector<std::pair<std::uint64_t, std::string>> sites_;
+};
+
+// Many native stacks end in one function, so theirs need their callers beside them.
+template <class Uses>
+TextTable::Column callers_column(const Uses& uses) {
+  return {"Called from", Style::Text, 1, std::ranges::none_of(uses, [](const auto& use) {
+            return !use.site.stack.empty() && !use.site.stack.front().module.empty();
+          })};
+}
+
+Json to_json(const SiteActivity& activity, const AllocatorInfo& allocator) {
+  return {{"allocations", activity.allocations},
+          {"bytes", activity.bytes},
+          {"temporary", allocator.sample_bytes == 0 ? Json(activity.temporary) : Json()}};
+}
+
+void write_sites_json(const Context& context) {
+  const std::size_t top = rows_to_show(context.arguments.top, false, kSitesInJson);
+  Json json{{"sites", Json::array()}, {"allocators", Json::array()}};
+  for (const AllocatorInfo& allocator : context.allocators) {
+    const MemoryActivity report =
+        memory_activity(context.trace, allocator.id, context.arguments.activity, top);
+    Json& totals = json["allocators"].emplace_back(identify(allocator, "name"));
+    totals.update(to_json(report.all, allocator));
+    totals["sites"] = report.site_count;
+    for (const SiteActivity& one : report.sites) {
+      Json& site = json["sites"].emplace_back(identify(allocator));
+      site.update(to_json(one, allocator));
+      site.update(mem::to_json(one.site));
+    }
+  }
+  print_json(context.out, json);
 }
 
 bool is_leak(const Leak& leak) {
@@ -19,25 +75,26 @@ bool is_leak(const Leak& leak) {
 }
 
 void write_leaks_json(const Context& context) {
-  std::vector<Json> leaked;
-  std::vector<Json> steady;
+  SiteList leaked;
+  SiteList steady;
   Json allocators = Json::array();
   for (const AllocatorInfo& allocator : context.allocators) {
-    const MemoryLeaks report = memory_leaks(context.trace, allocator.id);
+    const MemoryLeaks report = memory_leaks(context.trace, allocator.id, sites_shown(context));
     allocators.emplace_back(identify(allocator, "name"))["steps"] = report.steps;
     for (const Leak& leak : report.sites) {
       const bool is_growing = leak.holding == Holding::Growing;
       (is_leak(leak) ? leaked : steady)
-          .emplace_back(site_json(allocator, leak))
-          .update({{"state", to_string(leak.holding)},
-                   {"bytes_per_step", leak.bytes_per_step ? Json(*leak.bytes_per_step) : Json()},
-                   {"bytes_per_second", is_growing ? Json(leak.bytes_per_second) : Json()},
-                   {"freed_at_end", leak.is_freed_at_end}});
+          .add(allocator, leak,
+               {{"state", to_string(leak.holding)},
+                {"bytes_per_step", leak.bytes_per_step ? Json(*leak.bytes_per_step) : Json()},
+                {"bytes_per_second", is_growing ? Json(leak.bytes_per_second) : Json()},
+                {"freed_at_end", leak.is_freed_at_end}});
     }
   }
-  print_json(context.out, {{"sites", largest_first(std::move(leaked), context)},
-                           {"steady", largest_first(std::move(steady), context)},
-                           {"allocators", allocators}});
+  context.out << "{";
+  leaked.print(context, "sites");
+  steady.print(context, "steady");
+  context.out << R"("allocators":)" << dump(allocators) << "}\n";
 }
 
 void print_holding(const Context& context, const std::vector<Leak>& all, Holding holding,
@@ -50,17 +107,19 @@ void print_holding(const Context& context, const std::vector<Leak>& all, Holding
     bytes += leak.bytes;
   }
   if (sites.empty()) return;
-  const std::size_t top = rows_to_show(context.arguments.top, false, kSitesShown);
+  const std::size_t top = sites_shown(context);
   context.out << fmt::format("\n{}: {}\n", title, format_size(bytes));
   TextTable table(context.out, {{"Bytes"},
                                 {"Blocks"},
                                 {"Growth", Style::Number, 0, holding != Holding::Growing},
-                                {"Made in", Style::Text}});
+                                {"Made in", Style::Text},
+                                callers_column(all)});
   for (const Leak* leak : std::span(sites).first(std::min(top, sites.size()))) {
     table.add({format_size(leak->bytes), count_text(leak->count),
                leak->bytes_per_step ? rate_text(*leak->bytes_per_step) + " a step"
                                     : rate_text(leak->bytes_per_second) + " a second",
-               leak->site.label() + (leak->is_freed_at_end ? " (freed at the end)" : "")});
+               leak->site.label() + (leak->is_freed_at_end ? " (freed at the end)" : ""),
+               leak->site.callers()});
   }
   table.finish();
   print_remainder(context.out, top, sites.size(), "sites", "--top 0 shows all");
@@ -71,18 +130,18 @@ void print_holding(const Context& context, const std::vector<Leak>& all, Holding
 void peak(const Context& context) {
   const Titles titles(context.trace);
   Sections sections(context.out);
-  std::vector<Json> sites;
+  SiteList sites;
   Json peaks = Json::array();
   for (const AllocatorInfo& allocator : to_report(context)) {
-    const MemoryPeak report = memory_peak(context.trace, allocator.id);
+    const MemoryPeak report = memory_peak(context.trace, allocator.id, sites_shown(context));
     if (context.json) {
       Json& json = peaks.emplace_back(identify(allocator));
       json.update({{"time_ns", report.time_ns},
                    {"allocated_bytes", report.allocated_bytes},
                    {"reserved_bytes", report.reserved_bytes},
                    {"span", id_json(report.span)}});
-      json.update(to_json(report.reached_in));
-      for (const SiteUse& use : report.sites) sites.push_back(site_json(allocator, use));
+      json.update(mem::to_json(report.reached_in));
+      for (const SiteUse& use : report.sites) sites.add(allocator, use);
       continue;
     }
     sections.begin(
@@ -90,19 +149,52 @@ void peak(const Context& context) {
                     format_size(report.allocated_bytes), format_duration(report.time_ns),
                     report.reached_in.is_located() ? ", in " + report.reached_in.label() : ""));
     if (report.sites.empty()) continue;
-    const std::size_t top = rows_to_show(context.arguments.top, false, kSitesShown);
+    const std::size_t top = sites_shown(context);
     context.out << "\n";
-    TextTable table(context.out, {{"Bytes"}, {"Share"}, {"Blocks"}, {"Made in", Style::Text}});
+    TextTable table(
+        context.out,
+        {{"Bytes"}, {"Share"}, {"Blocks"}, {"Made in", Style::Text}, callers_column(report.sites)});
     for (const SiteUse& use : std::span(report.sites).first(std::min(top, report.sites.size()))) {
       table.add({format_size(use.bytes), share_text(use.bytes, report.allocated_bytes),
-                 count_text(use.count), use.site.label()});
+                 count_text(use.count), use.site.label(), use.site.callers()});
     }
     table.finish();
     print_remainder(context.out, top, report.sites.size(), "sites", "--top 0 shows all");
   }
-  if (context.json)
-    print_json(context.out,
-               {{"sites", largest_first(std::move(sites), context)}, {"peaks", peaks}});
+  if (!context.json) return;
+  context.out << "{";
+  sites.print(context, "sites");
+  context.out << R"("peaks":)" << dump(peaks) << "}\n";
+}
+
+void sites(const Context& context) {
+  if (context.json) return write_sites_json(context);
+  const Titles titles(context.trace);
+  Sections sections(context.out);
+  const std::size_t top = sites_shown(context);
+  for (const AllocatorInfo& allocator : to_report(context)) {
+    const MemoryActivity report =
+        memory_activity(context.trace, allocator.id, context.arguments.activity, top);
+    // A sample does not say what came between a block and its free.
+    const bool is_sampled = allocator.sample_bytes != 0;
+    sections.begin(fmt::format(
+        "{}: {} allocations, of {} in all{}", titles.of(allocator),
+        count_text(report.all.allocations), format_size(report.all.bytes),
+        is_sampled ? "" : fmt::format("; {} were temporary", count_text(report.all.temporary))));
+    if (report.sites.empty()) continue;
+    context.out << "\n";
+    TextTable table(context.out, {{"Allocations"},
+                                  {"Temporary", Style::Number, 0, is_sampled},
+                                  {"Bytes"},
+                                  {"Made in", Style::Text},
+                                  callers_column(report.sites)});
+    for (const SiteActivity& one : report.sites) {
+      table.add({count_text(one.allocations), count_text(one.temporary), format_size(one.bytes),
+                 one.site.label(), one.site.callers()});
+    }
+    table.finish();
+    print_remainder(context.out, top, report.site_count, "sites", "--top 0 shows all");
+  }
 }
 
 void leaks(const Context& context) {
@@ -110,7 +202,7 @@ void leaks(const Context& context) {
   const Titles titles(context.trace);
   Sections sections(context.out);
   for (const AllocatorInfo& allocator : to_report(context)) {
-    const MemoryLeaks report = memory_leaks(context.trace, allocator.id);
+    const MemoryLeaks report = memory_leaks(context.trace, allocator.id, sites_shown(context));
     const auto growing = std::ranges::count(report.sites, Holding::Growing, &Leak::holding);
     const std::string finding = report.sites.empty()
                                     ? "everything was freed, and nothing kept growing"

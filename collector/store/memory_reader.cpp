@@ -71,13 +71,15 @@ MemoryTotals MemoryReader::totals_at(std::int64_t position) {
   return totals;
 }
 
-SiteTotals MemoryReader::sites_at(std::int64_t position) {
-  SiteTotals sites;
-  std::int64_t first = 0;
+SiteTotals MemoryReader::sites_at(std::int64_t position) { return sites_at(position, {}, 0); }
+
+SiteTotals MemoryReader::sites_at(std::int64_t position, SiteTotals sites, std::int64_t known) {
+  if (known > position) return sites_at(position);
+  std::int64_t first = known;
   if (sqlite::Rows row = reader_->database().query(
-          "SELECT position, data FROM memory_sites WHERE allocator = ? AND position BETWEEN 0 AND ?"
+          "SELECT position, data FROM memory_sites WHERE allocator = ? AND position BETWEEN ? AND ?"
           " ORDER BY position DESC LIMIT 1",
-          info_->id, position / kRows);
+          info_->id, known / kRows + 1, position / kRows);
       row.next()) {
     first = row.integer(0) * kRows;
     sites = reader_->decode([&] { return SiteTotals::decode(reader_->blobs(), row.bytes(1)); });
@@ -216,17 +218,7 @@ SiteNode read_site_node(StoreReader& reader, SiteId site) {
           .stack = row.as<FrameId>(3)};
 }
 
-FrameNode read_frame_node(StoreReader& reader, FrameId frame) {
-  sqlite::Rows row = reader.database().query(
-      "SELECT parent, function, file, line, module FROM frame WHERE id = ?", frame);
-  if (!row.next() || row.as<FrameId>(0) >= frame)
-    reader.throw_corrupt("the list of frames is damaged");
-  return {.parent = row.as<FrameId>(0),
-          .function = row.as<LabelId>(1),
-          .file = row.as<LabelId>(2),
-          .line = row.as<std::uint32_t>(3),
-          .module = row.as<LabelId>(4)};
-}
+FrameNode read_frame_node(StoreReader& reader, FrameId frame) { return reader.frame(frame); }
 
 Site read_site(StoreReader& reader, SiteId site) {
   return describe_site(

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cstring>
 
 #include "collector/base/vectorize.hpp"
 
@@ -10,7 +11,8 @@ namespace {
 
 constexpr std::size_t kMaxSites = 1 << 22;
 constexpr std::array kSiteSums{&SiteTotal::live_bytes, &SiteTotal::live_blocks,
-                               &SiteTotal::allocations, &SiteTotal::allocated_bytes};
+                               &SiteTotal::allocations, &SiteTotal::allocated_bytes,
+                               &SiteTotal::temporary};
 
 // Small either way up or down, so that the high planes stay empty.
 std::uint64_t fold(std::uint64_t change) { return change << 1 ^ -(change >> 63); }
@@ -22,9 +24,12 @@ PROF_VECTORIZE MemoryRow varying_bits(std::span<const MemoryRow> rows) {
   const auto first = std::bit_cast<Words>(rows[0]);
   Words varying{};
   for (const MemoryRow& row : rows) {
-    const auto words = std::bit_cast<Words>(row);
-    for (std::size_t word = 0; word < words.size(); ++word)
-      varying[word] |= words[word] ^ first[word];
+    // Word by word: a copy of the whole row goes through the stack, and stalls there.
+    for (std::size_t index = 0; index < varying.size(); ++index) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, reinterpret_cast<const char*>(&row) + index * sizeof word, sizeof word);
+      varying[index] |= word ^ first[index];
+    }
   }
   return std::bit_cast<MemoryRow>(varying);
 }
@@ -120,9 +125,10 @@ void SiteTotals::apply(std::span<const MemoryRow> rows) {
     one.site = row.origin.site;
     one.is_used = true;
     one.change.live_bytes += sign * row.bytes;
-    one.change.live_blocks += sign;
-    one.change.allocations += is_new;
+    one.change.live_blocks += sign * row.blocks();
+    one.change.allocations += is_new * row.blocks();
     one.change.allocated_bytes += is_new * row.bytes;
+    one.change.temporary += (row.flags & MemoryRow::kTemporary) != 0 ? 1 : 0;
   }
   std::ranges::for_each(recent, flush);
 }

@@ -33,6 +33,8 @@ class MemoryBuilder {
     is_checking_ = false;
   }
 
+  void expect_small_blocks() { blocks_.expect_small_blocks(); }
+
   store::MemoryWriter& writer() { return writer_; }
   [[nodiscard]] const BlockTable& blocks() const { return blocks_; }
   [[nodiscard]] const store::LiveSegments& segments() const { return segments_; }
@@ -53,6 +55,8 @@ class MemoryBuilder {
     if (overlapped != nullptr) [[unlikely]]
       report(incident::kOverlap, live, overlapped);
     writer_.add().set_to_allocation(block, time, site);
+    latest_address_ =
+        (block.flags & (Row::kListed | Row::kSampled)) == 0 ? block.address : store::kNoAddress;
     added();
   }
   void free(std::int64_t time, std::uint64_t address, const store::Origin& by);
@@ -91,6 +95,7 @@ class MemoryBuilder {
 
   store::StoreWriter& store_;
   bool is_checking_;  // A device's records can come in any order, or be lost.
+  std::uint64_t latest_address_ = store::kNoAddress;
   BlockTable blocks_;
   store::LiveSegments segments_;
   store::MemoryWriter writer_;

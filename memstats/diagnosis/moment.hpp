@@ -22,6 +22,10 @@ store::MemoryRow event_before(store::MemoryReader& log, std::int64_t position);
 
 // Those that hold anything, largest first.
 std::vector<std::pair<store::SiteId, store::SiteTotal>> holders(const store::SiteTotals& sites);
+// The same at the position of a peak, with the tags that came just after it and before `last`.
+std::vector<std::pair<store::SiteId, store::SiteTotal>> holders_at_peak(store::MemoryReader& log,
+                                                                        std::int64_t position,
+                                                                        std::int64_t last);
 // The larger, and then by name, so that a copy of a trace gives the same report.
 bool is_listed_before(const SiteUse& a, const SiteUse& b);
 
@@ -44,7 +48,26 @@ class SiteNames {
  private:
   store::StoreReader& reader_;
   store::Memo<store::SiteId, store::SiteNode> nodes_;
-  store::Memo<store::FrameId, store::FrameNode> frames_;
+};
+
+// Names the first `count` of sites that come largest first, and any as large as the last of those,
+// since names decide their order.
+class LargestNamed {
+ public:
+  LargestNamed(SiteNames& names, std::size_t count) : names_(names), left_(count) {}
+
+  SiteUse use(store::SiteId id, const store::SiteTotal& total) {
+    if (left_ == 0 && total.live_bytes != last_bytes_)
+      return {{}, total.live_bytes, total.live_blocks};
+    left_ -= std::min<std::size_t>(left_, 1);
+    last_bytes_ = total.live_bytes;
+    return names_.use(id, total);
+  }
+
+ private:
+  SiteNames& names_;
+  std::size_t left_;
+  std::uint64_t last_bytes_ = 0;
 };
 
 }  // namespace prof::memstats
