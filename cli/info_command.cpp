@@ -1,12 +1,11 @@
 #include <fmt/format.h>
 #include <unistd.h>
+#include <prof/stacks.hpp>
 
 #include "cli/commands.hpp"
 #include "cli/reports.hpp"
-#include "cli/sample_view.hpp"
 #include "collector/base/json_report.hpp"
 #include "collector/base/text.hpp"
-#include "collector/base/units.hpp"
 
 namespace prof::cli {
 namespace {
@@ -14,14 +13,8 @@ namespace {
 constexpr std::size_t kProcessesShown = 30;
 
 void print_info(Output& out, const Trace& trace) {
-  std::vector<Fact> facts = facts_of(trace);
-  if (const SampleSummary cpu = summarize_samples(trace, {.top = 0}); cpu.samples > 0) {
-    facts.push_back({"CPU", fmt::format("{}, one every {}", count_of(cpu.samples, "sample"),
-                                        format_duration(cpu.period_ns))});
-  } else if (!cpu.problem.empty()) {
-    facts.push_back({"CPU", explain_no_samples(cpu.problem)});
-  }
-  for (const Fact& fact : facts) out << fmt::format("{:<10}{}\n", fact.label, printable(fact.text));
+  for (const Fact& fact : facts_of(trace))
+    out << fmt::format("{:<10}{}\n", fact.label, printable(fact.text));
   const std::vector<Process> processes = trace.processes();
   out << "\n";
   print_process_tree(out, processes, kProcessesShown);

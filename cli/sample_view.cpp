@@ -7,18 +7,14 @@
 #include "cli/json_rows.hpp"
 #include "cli/text_table.hpp"
 #include "collector/base/units.hpp"
+#include "collector/phrases/phrases.hpp"
 
 namespace prof::cli {
-
-std::string explain_no_samples(const std::string& problem) {
-  return fmt::format("no CPU samples were taken: {}; prof run --sample HZ takes them with a timer",
-                     problem);
-}
 
 void print_samples(Output& out, const SampleSummary& summary) {
   if (summary.samples == 0) {
     out << "There are no CPU samples here.\n";
-    if (!summary.problem.empty()) print_message(explain_no_samples(summary.problem));
+    if (!summary.problem.empty()) print_message(phrases::explain_no_samples(summary.problem));
     return;
   }
   const auto share = [&](std::int64_t samples) {

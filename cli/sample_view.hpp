@@ -10,7 +10,4 @@ namespace prof::cli {
 void print_samples(Output& out, const SampleSummary& summary);
 void write_samples_json(Output& out, const SampleSummary& summary);
 
-// The one line for a run that could not be sampled.
-std::string explain_no_samples(const std::string& problem);
-
 }  // namespace prof::cli

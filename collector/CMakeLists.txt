@@ -108,8 +108,7 @@ prof_collector_part(sql
   USES prof_trace)
 
 prof_collector_part(analysis
-  SOURCES activity.cpp call_tree.cpp device_summary.cpp path_memory.cpp path_totals.cpp samples.cpp
-    search.cpp span_details.cpp summary.cpp weighted_paths.cpp
+  SOURCES activity.cpp call_tree.cpp device_summary.cpp path_memory.cpp path_totals.cpp sample_timeline.cpp samples.cpp search.cpp span_details.cpp summary.cpp weighted_paths.cpp
   USES prof_sql)
 
 add_subdirectory(../memstats/diagnosis diagnosis)

@@ -37,6 +37,7 @@ add_library(prof_viewer STATIC
   panels/sheet_view.cpp
   panels/sql_panel.cpp
   panels/summary_panel.cpp
+  panels/tree_chooser.cpp
   panels/tree_panel.cpp
   timeline/headings.cpp
   timeline/hover.cpp

@@ -15,18 +15,6 @@ namespace {
 
 using store::FrameId;
 
-std::string property_of(const Trace& trace, const char* key) {
-  return store::read_properties(trace.view().reader().database())[key];
-}
-
-std::int64_t period_of(const Trace& trace) {
-  constexpr std::int64_t kLongestNs = 1'000'000'000;
-  std::int64_t period = 0;
-  const bool is_number =
-      absl::SimpleAtoi(property_of(trace, store::kSamplePeriodProperty), &period);
-  return is_number ? std::clamp<std::int64_t>(period, 0, kLongestNs) : 0;
-}
-
 // In order of stack, so that a report is the same each time.
 std::vector<std::pair<FrameId, std::int64_t>> count_by_stack(const Trace& trace,
                                                              const Progress& progress) {
@@ -52,6 +40,15 @@ void sort_rows(std::vector<FunctionRow>& rows, SortKey key) {
 
 }  // namespace
 
+Sampling sampling_of(const Trace& trace) {
+  constexpr std::int64_t kLongestNs = 1'000'000'000;
+  auto properties = store::read_properties(trace.view().reader().database());
+  std::int64_t period = 0;
+  const bool is_number = absl::SimpleAtoi(properties[store::kSamplePeriodProperty], &period);
+  return {.period_ns = is_number ? std::clamp<std::int64_t>(period, 0, kLongestNs) : 0,
+          .problem = properties[store::kSamplingProblemProperty]};
+}
+
 std::int64_t count_samples(const Trace& trace) {
   if (trace.view().is_whole()) return trace.view().reader().state().samples;
   std::int64_t count = 0;
@@ -65,8 +62,7 @@ SampleSummary summarize_samples(const Trace& trace, const SummaryOptions& option
     FrameId counted_in{};
   };
   store::StoreReader& reader = trace.view().reader();
-  SampleSummary summary{.period_ns = period_of(trace),
-                        .problem = property_of(trace, store::kSamplingProblemProperty)};
+  SampleSummary summary{sampling_of(trace)};
   absl::flat_hash_map<std::pair<store::LabelId, store::LabelId>, Function> functions;
   for (const auto& [stack, count] : count_by_stack(trace, options.progress)) {
     summary.samples += count;
@@ -98,7 +94,7 @@ CallTree sample_tree(const Trace& trace, const TreeOptions& options) {
   analysis::WeightedPaths paths(trace);
   for (const auto& [stack, count] : count_by_stack(trace, options.progress))
     paths.add(paths.extend(store::PathId::Root, stack), count, count);
-  return paths.tree(options, [period = period_of(trace)](TreeNode& node) {
+  return paths.tree(options, [period = sampling_of(trace).period_ns](TreeNode& node) {
     node.calls = node.total_ns;
     node.total_ns *= period;
     node.self_ns *= period;

@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
+#include <prof/stacks.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -37,6 +38,11 @@ std::string describe_end(const Process& process) {
   }
   if (process.exit_code) return fmt::format("exit {}", *process.exit_code);
   return process.running ? "running" : "exited";
+}
+
+std::string explain_no_samples(const std::string& problem) {
+  return fmt::format("no CPU samples were taken: {}; prof run --sample HZ takes them with a timer",
+                     problem);
 }
 
 std::vector<std::string> caveats_of(const Trace& trace) {
@@ -114,6 +120,13 @@ std::vector<Fact> facts_of(const Trace& trace) {
   line("Lost", info.complete ? lost : lost + " before the last commit, and all after it");
   property("Machine", "system_cpu_percent",
            [](const std::string& percent) { return percent + "% busy"; });
+  const Sampling sampling = sampling_of(trace);
+  if (const std::int64_t samples = count_samples(trace); samples > 0) {
+    line("CPU", fmt::format("{}, one every {}", count_of(samples, "sample"),
+                            format_duration(sampling.period_ns)));
+  } else if (!sampling.problem.empty()) {
+    line("CPU", explain_no_samples(sampling.problem));
+  }
   std::set<std::string> devices;
   for (const Device& device : trace.devices())
     devices.insert(fmt::format("{}, {}", device.label(), device.name));

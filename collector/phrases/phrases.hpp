@@ -28,6 +28,8 @@ std::string describe_end(const Process& process);
 // "forward", or "forward (1 unfinished)".
 std::string marked_name(const std::string& name, std::int64_t calls, std::int64_t unfinished);
 
+std::string explain_no_samples(const std::string& problem);
+
 // What a reader of any report has to know: warnings, losses, unfinished spans and stalls.
 std::vector<std::string> caveats_of(const Trace& trace);
 // The file, the run and the caveats.

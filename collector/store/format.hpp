@@ -46,6 +46,7 @@ CREATE TABLE allocator(
 CREATE TABLE site(id INTEGER PRIMARY KEY, parent, name, is_tag, stack);
 CREATE TABLE frame_page(first_frame INTEGER PRIMARY KEY, count, data BLOB);
 CREATE TABLE sample_chunk(position INTEGER PRIMARY KEY, count, start_ns, end_ns, data BLOB);
+CREATE TABLE sampled_track(track INTEGER PRIMARY KEY);
 CREATE TABLE memory_chunk(
   allocator, position, end_ns, peak_allocated, peak_reserved, data BLOB,
   UNIQUE(allocator, position));

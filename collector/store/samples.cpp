@@ -7,10 +7,14 @@
 namespace prof::store {
 
 void SampleWriter::add(const SampleRow& sample) {
+  // It forgets with each chunk, which bounds it.
+  if (tracks_.insert(sample.track).second)
+    database_.run("INSERT OR IGNORE INTO sampled_track VALUES(?)", sample.track);
   rows_.push_back(sample);
   if (rows_.size() < kChunkRows) return;
   flush();
   rows_.clear();
+  tracks_.clear();
   flushed_ = 0;
   ++chunks_;
 }
@@ -70,6 +74,13 @@ bool SampleScan::next() {
     if (position() >= reader_.state().samples) return false;
   } while (!range_.overlaps(row().time, row().time));
   return true;
+}
+
+std::vector<TrackId> read_sampled_tracks(const sqlite::Database& database) {
+  std::vector<TrackId> tracks;
+  for (sqlite::Rows row = database.query("SELECT track FROM sampled_track ORDER BY 1"); row.next();)
+    tracks.push_back(row.as<TrackId>(0));
+  return tracks;
 }
 
 std::int64_t count_samples(const sqlite::Database& database) {

@@ -1,6 +1,8 @@
 // The log of CPU samples. It is in the order in which they came, which is nearly that of time.
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include <optional>
 #include <vector>
 
@@ -32,6 +34,7 @@ class SampleWriter {
   const sqlite::Database& database_;
   BlobWriter& blobs_;
   std::vector<SampleRow> rows_;
+  absl::flat_hash_set<TrackId> tracks_;
   std::size_t flushed_ = 0;
   std::int64_t chunks_ = 0;
 };
@@ -60,6 +63,7 @@ class SampleScan {
   std::size_t index_ = 0;
 };
 
+std::vector<TrackId> read_sampled_tracks(const sqlite::Database& database);
 std::int64_t count_samples(const sqlite::Database& database);
 
 }  // namespace prof::store

@@ -22,6 +22,18 @@ struct SiteNode {
   [[nodiscard]] bool is_scope() const { return !is_tag && stack == FrameId{}; }
 };
 
+template <class FrameOf, class TextOf>
+std::vector<Frame> describe_stack(FrameId call, FrameOf frame_of, TextOf text_of) {
+  std::vector<Frame> stack;
+  while (call != FrameId{}) {
+    const FrameNode frame = frame_of(call);
+    stack.push_back({text_of(frame.function), text_of(frame.file), frame.line,
+                     text_of(frame.module), frame.offset, frame.is_inlined});
+    call = frame.parent;
+  }
+  return stack;
+}
+
 // `node_of` gives the SiteNode of an id, `frame_of` the FrameNode of one, and `text_of` the text of
 // a LabelId.
 template <class NodeOf, class FrameOf, class TextOf>
@@ -31,12 +43,7 @@ Site describe_site(SiteId id, NodeOf node_of, FrameOf frame_of, TextOf text_of) 
     const SiteNode node = node_of(id);
     if (node.is_tag) site.tag = text_of(label_of(node.name));
     if (node.is_scope()) site.path.push_back(text_of(label_of(node.name)));
-    for (FrameId call = node.stack; call != FrameId{};) {
-      const FrameNode frame = frame_of(call);
-      site.stack.push_back({text_of(frame.function), text_of(frame.file), frame.line,
-                            text_of(frame.module), frame.offset, frame.is_inlined});
-      call = frame.parent;
-    }
+    if (node.stack != FrameId{}) site.stack = describe_stack(node.stack, frame_of, text_of);
     id = node.parent;
   }
   std::ranges::reverse(site.path);

@@ -1,5 +1,7 @@
 #include "collector/store/store_writer.hpp"
 
+#include <unistd.h>
+
 #include "collector/base/text.hpp"
 #include "collector/store/format.hpp"
 #include "collector/store/ordered_vfs.hpp"
@@ -126,8 +128,13 @@ void StoreWriter::close(TimeRange extent, const PathTotals* paths) {
         "beside it; keep the two together, or use prof export to make one .profdb");
     return;
   }
-  // This fails while a reader has the file open. The main file is whole even so.
-  sqlite3_exec(database_.handle(), "PRAGMA journal_mode = OFF", nullptr, nullptr, nullptr);
+  if (sqlite3_exec(database_.handle(), "PRAGMA journal_mode = OFF", nullptr, nullptr, nullptr) ==
+      SQLITE_OK)
+    return;
+  // A reader has it open, and would leave the side files behind. The main file is whole and never
+  // changes again, so that reader can keep its descriptors, and later ones need neither file.
+  const std::string path = sqlite3_db_filename(database_.handle(), "main");
+  for (const char* suffix : {"-wal", "-shm"}) unlink((path + suffix).c_str());
 }
 
 void StoreWriter::abandon(std::string_view reason) noexcept {

@@ -1,45 +1,36 @@
-// From the sites that a verdict blames to their blocks.
-#include <absl/container/flat_hash_set.h>
-#include <prof/memory_report.hpp>
+#include "memstats/diagnosis/blame.hpp"
 
-#include "memstats/diagnosis/moment.hpp"
+namespace prof::memstats {
 
-namespace prof {
-namespace {
-
-std::span<const Blamed> culprits_of(const MemoryFailure& failure) {
-  if (failure.verdict != Verdict::Capacity) return failure.blamed;
-  std::size_t count = 0;
+Culprits::Culprits(const MemoryFailure& failure, SiteNames& names) : names_(names) {
+  if (failure.verdict == Verdict::Fragmentation) {
+    for (const Blamed& blamed : failure.blamed)
+      addresses_.insert(blamed.addresses.begin(), blamed.addresses.end());
+    return;
+  }
+  std::size_t count = failure.verdict == Verdict::Leak ? failure.blamed.size() : 0;
   for (std::uint64_t room = failure.free_bytes;
        room < failure.requested_bytes && count < failure.blamed.size(); ++count) {
-    room = memstats::end_of(room, failure.blamed[count].bytes);
+    room = end_of(room, failure.blamed[count].bytes);
   }
-  return std::span(failure.blamed).first(count);
+  sites_ = std::span(failure.blamed).first(count);
 }
 
-}  // namespace
-
-std::vector<bool> memory_blame(const MemoryFailure& failure, const MemoryBlocks& blocks) {
-  absl::flat_hash_set<std::uint64_t> addresses;
-  std::vector<std::int64_t> blamed_after(blocks.sites.size(), INT64_MAX);
-  for (const Blamed& blamed : culprits_of(failure)) {
-    addresses.insert(blamed.addresses.begin(), blamed.addresses.end());
-    if (failure.verdict == Verdict::Fragmentation) continue;
-    for (std::size_t index = 0; index < blocks.sites.size(); ++index) {
-      const Site& site = blocks.sites[index];
-      if (site.tag == blamed.site.tag && site.stack == blamed.site.stack &&
-          (site.path == blamed.site.path || memstats::without_numbers(site) == blamed.site)) {
-        blamed_after[index] = blamed.after_ns;
-      }
+std::int64_t Culprits::blamed_after(const Site& site) const {
+  for (const Blamed& blamed : sites_) {
+    if (site.tag == blamed.site.tag && site.stack == blamed.site.stack &&
+        (site.path == blamed.site.path || without_numbers(site) == blamed.site)) {
+      return blamed.after_ns;
     }
   }
-  std::vector<bool> is_blamed;
-  is_blamed.reserve(blocks.blocks.size());
-  for (const TracedBlock& block : blocks.blocks) {
-    is_blamed.push_back(!block.is_free && (addresses.contains(block.address) ||
-                                           block.alloc_ns > blamed_after[block.site]));
-  }
-  return is_blamed;
+  return INT64_MAX;
 }
 
-}  // namespace prof
+bool Culprits::has(const store::MemoryRow& block) {
+  if (sites_.empty()) return addresses_.contains(block.address);
+  const auto [after, is_new] = known_.try_emplace(block.origin.site);
+  if (is_new) after->second = blamed_after(names_.site(block.origin.site));
+  return block.time > after->second;
+}
+
+}  // namespace prof::memstats

@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "memstats/diagnosis/moment.hpp"
+#include "memstats/diagnosis/blame.hpp"
 
 namespace prof {
 namespace {
@@ -88,14 +88,21 @@ MemoryBlocks memory_blocks(const Trace& trace, AllocatorId allocator, const Bloc
   if (options.largest_first)
     std::ranges::stable_sort(report.segments, std::greater(), &TracedSegment::bytes);
 
+  memstats::SiteNames names(log.store());
+  std::vector<bool> is_blamed(moment.blocks.size());
+  if (options.failure != nullptr) {
+    memstats::Culprits culprits(*options.failure, names);
+    for (std::size_t index = 0; index < is_blamed.size(); ++index)
+      is_blamed[index] = culprits.has(moment.blocks[index]);
+  }
   const auto shown =
       matches.begin() + static_cast<std::ptrdiff_t>(std::min(options.top, matches.size()));
   if (options.largest_first) {
-    std::ranges::partial_sort(matches, shown, {},
-                              [](const Piece* piece) { return std::pair(~piece->bytes, piece); });
+    std::ranges::partial_sort(matches, shown, {}, [&](const Piece* piece) {
+      return std::tuple(piece->is_free() || !is_blamed[piece->block], ~piece->bytes, piece);
+    });
   }
   matches.erase(shown, matches.end());
-  memstats::SiteNames names(log.store());
   absl::flat_hash_map<store::SiteId, std::size_t> site_indexes;
   report.blocks.reserve(matches.size());
   for (const Piece* piece : matches) {
@@ -111,6 +118,7 @@ MemoryBlocks memory_blocks(const Trace& trace, AllocatorId allocator, const Bloc
     if (is_new) report.sites.push_back(names.site(row.origin.site));
     describe_used(log.store(), row, block);
     block.site = index->second;
+    block.is_blamed = is_blamed[piece->block];
   }
   return report;
 }

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import memory
 import native
+import viewer
 from importing import importing
 from lttng_peer import record_with_lttng
 from measure import (
@@ -206,6 +207,7 @@ GROUPS: dict[str, Callable[[int], None]] = {
     "import": importing,
     "hooks": memory.hooks,
     "mem": memory.reports,
+    "view": viewer.viewing,
     "heap": native.heap,
     "samples": native.samples,
     "cuda": cuda,

@@ -38,6 +38,43 @@ std::vector<std::pair<std::int64_t, Stack>> add_random_samples(TestTrace& test) 
   return samples;
 }
 
+TEST(Samples, OfOneThreadFollowEachOtherOnATimeline) {
+  TestTrace test;
+  tree::TraceBuilder& builder = test.builder();
+  builder.set_property(store::kSamplePeriodProperty, "100");
+  const auto add = [&](std::uint32_t tid, std::int64_t time, const char* function) {
+    const store::FrameId outer =
+        builder.sites().frame({.function = store::label_of(builder.intern(function))});
+    const store::FrameId inner =
+        builder.sites().frame({.parent = outer,
+                               .function = store::label_of(builder.intern("inlined")),
+                               .is_inlined = true});
+    builder.add_sample(ProcessId{1}, tid, "thread", {.time = time, .stack = inner});
+  };
+  for (const std::int64_t time : {100, 205, 300, 900}) add(1, time, "parse");
+  add(2, 950, "other");
+  add(1, 1000, "write");
+  const Trace trace = test.close(2000);
+  ASSERT_EQ(sampled_tracks(trace).size(), 2U);
+  const TrackId track = sampled_tracks(trace)[0];
+  const auto cells = [&](TimeRange range, std::int64_t resolution) {
+    std::vector<std::string> texts;
+    const Zoom zoom = zoom_samples(trace, track, range, resolution);
+    for (const ZoomCell& cell : zoom.cells) {
+      texts.push_back(zoom.names[cell.name].text + ' ' + std::to_string(cell.start_ns) + '-' +
+                      std::to_string(cell.end_ns) + " x" + std::to_string(cell.count));
+    }
+    return texts;
+  };
+  EXPECT_THAT(cells({50, 950}, 1),
+              testing::ElementsAre("parse 50-300 x1", "parse 800-900 x1", "write 900-950 x1"));
+  EXPECT_THAT(cells({}, 400), testing::ElementsAre("parse 0-300 x3", "parse 800-1000 x2"));
+  const Sample sample = find_sample(trace, track, {920, 921}).value_or(Sample{});
+  EXPECT_EQ(sample.time_ns, 1000);
+  EXPECT_EQ(sample.stack.at(1).function, "write");
+  EXPECT_FALSE(find_sample(trace, track, {400, 500}));
+}
+
 TEST(Samples, AWindowAddsUpAsAPlainCountDoes) {
   TestTrace test;
   const auto samples = add_random_samples(test);

@@ -465,6 +465,12 @@ def test_a_public_trace_loads_back(name):
     assert_loads_back(public(name)[0])
 
 
+def test_a_wait_is_on_the_device_of_its_context():
+    trace = public("nsys-h100-two-gpus.sqlite.gz")[0]
+    waits = query("select name from track where name like '%waits' order by process", trace)
+    assert waits == [("cuda:0 waits",), ("cuda:1 waits",)]
+
+
 def test_a_snapshot_loads_back_with_its_stacks():
     assert_loads_back(public("snapshot-windows.pickle")[0], "frame", "allocation")
 

@@ -119,10 +119,12 @@ TEST_F(MemoryOverTime, BlameFallsOnTheLeakedBlocksAndNotOnTheWeights) {
   const Trace trace = profiler.stop();
   const MemoryFailure failure = memory_failures(trace, kFirst).failures.at(0);
   ASSERT_EQ(failure.verdict, Verdict::Leak);
-  const MemoryBlocks blocks = memory_blocks(trace, kFirst, {.sequence = failure.sequence});
-  std::vector<bool> expected(21, true);
-  expected.front() = expected.back() = false;
-  EXPECT_EQ(memory_blame(failure, blocks), expected);
+  const MemoryBlocks report = memory_blocks(
+      trace, kFirst,
+      {.sequence = failure.sequence, .largest_first = true, .top = 20, .failure = &failure});
+  EXPECT_EQ(std::ranges::count_if(report.blocks, &TracedBlock::is_blamed), 19);
+  EXPECT_EQ(report.blocks.back().bytes, 5000U);
+  EXPECT_FALSE(report.blocks.back().is_blamed);
 }
 
 }  // namespace

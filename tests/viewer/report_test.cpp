@@ -29,8 +29,8 @@ TEST(ReportModel, SortsATreeByValueAndKeepsItsIndexes) {
   const KnownTrace known;
   ReportModel model;
   const QAbstractItemModelTester tester(&model, kFatal);
-  model.set_report(
-      report_of(call_tree(Trace::open(known.path()).window({600 * kMs, 700 * kMs})), false));
+  model.set_report(report_of(call_tree(Trace::open(known.path()).window({600 * kMs, 700 * kMs})),
+                             TreeOf::Spans, false));
   const QPersistentModelIndex forward =
       model.match(model.index(0, 0, {}), Qt::DisplayRole, "forward").value(0);
   model.sort(3, Qt::AscendingOrder);

@@ -201,7 +201,9 @@ TEST_F(Window, ADraggedRangeIsWhatThePanelsShow) {
 
   xdotool("key ctrl+2");
   AWAIT(says("paths"));
-  xdotool(to(*find<QComboBox>(), {10, 10}) + "click 5");
+  xdotool(to(*find<QComboBox>([](const QComboBox& one) { return one.currentText() == "Top-down"; }),
+             {10, 10}) +
+          "click 5");
   AWAIT(says("callers") &&
         find<ReportView>()->report_model().to_csv().contains("\n1,forward,3,,45000000"));
 }
@@ -337,6 +339,37 @@ TEST_F(Window, PanelsFollowARecordingAndKeepTheirPlace) {
   EXPECT_TRUE(std::ranges::any_of(flame.flame().levels().at(0), [&](const Flame::Box& box) {
     return flame.rect_of(box, 0).width() > flame.width() - 40;
   }));
+}
+
+TEST_F(Window, AProgramWithOnlyStacksShowsThemOnTheTimelineAndAsFlames) {
+  TestTrace test;
+  tree::TraceBuilder& builder = test.builder();
+  builder.set_property(store::kSamplePeriodProperty, std::to_string(10 * kMs));
+  const auto frame = [&](store::FrameId caller, const char* function) {
+    return builder.sites().frame(
+        {.parent = caller, .function = store::label_of(builder.intern(function))});
+  };
+  for (std::int64_t sample = 1; sample <= 100; ++sample) {
+    builder.add_sample(ProcessId{1}, 7, "main",
+                       {.time = sample * 10 * kMs,
+                        .stack = frame(frame({}, "main"), sample <= 70 ? "parse" : "write")});
+  }
+  test.close(1000 * kMs);
+  session.open(test.path());
+  AWAIT(says("3 functions, in 100 samples") && window.is_settled());
+  EXPECT_THAT(find<ReportView>()->report_model().to_csv().toStdString(),
+              HasSubstr("\nparse,70,0.7,70,"));
+  const QRectF row = box_of({.track = TrackId{1}, .start_ns = 800 * kMs, .end_ns = 810 * kMs});
+  xdotool(to(timeline, row.center()) + "click 1 key ctrl+3");
+  AWAIT(says("A CPU sample") && says("write") && find<FlameView>() && window.is_settled());
+  EXPECT_EQ(find<FlameView>()->flame().levels().at(1).at(0).weight, 700 * kMs);
+
+  session.open(known.path());
+  AWAIT(session.document()->path == known.path());
+  xdotool("key ctrl+3");
+  AWAIT(find<FlameView>() && window.is_settled());
+  xdotool(to(*find<QComboBox>(), {10, 10}) + "click --repeat 3 --delay 5 5");
+  AWAIT(find<FlameView>() && find<FlameView>()->flame().width() == 110);
 }
 
 TEST_F(Window, WithNoTraceEveryControlIsHarmless) {

@@ -118,18 +118,18 @@ BlockPicture read_block_picture(const Trace& trace, AllocatorId allocator,
                                 std::optional<std::int64_t> sequence,
                                 const std::vector<std::string>& owners,
                                 const MemoryFailure* failure) {
-  BlockPicture picture{
-      .blocks = memory_blocks(
-          trace, allocator,
-          {.sequence = sequence, .largest_first = true, .top = kMostBlocks, .cells = kCells})};
+  BlockPicture picture{.blocks = memory_blocks(trace, allocator,
+                                               {.sequence = sequence,
+                                                .largest_first = true,
+                                                .top = kMostBlocks,
+                                                .failure = failure,
+                                                .cells = kCells})};
   MemoryBlocks& map = picture.blocks;
   for (TracedBlock& block : map.blocks) {
     if (block.address == UINT64_MAX) picture.unplaced_from = block.address -= block.bytes;
   }
   std::ranges::sort(map.blocks, {}, &TracedBlock::address);
   add_loose_segments(map);
-  picture.is_blamed =
-      failure != nullptr ? memory_blame(*failure, map) : std::vector<bool>(map.blocks.size());
   for (const Site& site : map.sites) {
     picture.owner_of_site.push_back(
         static_cast<std::size_t>(std::ranges::find(owners, site.owner()) - owners.begin()));

@@ -49,7 +49,6 @@ struct BlockPicture {
   MemoryBlocks blocks;  // a block that is in no segment has one of its own
   // Bytes of which a trace knows only the total have the last address. They are drawn before it.
   std::uint64_t unplaced_from = UINT64_MAX;
-  std::vector<bool> is_blamed;
   std::vector<std::size_t> owner_of_site;  // an index into the owners, or past them
 
   // A used block or a free run. Null in one that is too small to be listed.

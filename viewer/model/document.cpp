@@ -1,6 +1,7 @@
 #include "viewer/model/document.hpp"
 
 #include <fmt/format.h>
+#include <prof/stacks.hpp>
 
 #include <algorithm>
 #include <deque>
@@ -76,6 +77,8 @@ DocumentPtr read_document(const std::filesystem::path& path, const Progress& pro
   TraceInfo info = trace.info();
   document->identity = info.properties["start_unix_ns"];
   document->is_complete = info.complete;
+  document->has_spans = info.spans > info.stalls;
+  document->has_samples = count_samples(trace) > 0;
   document->caveats = phrases::caveats_of(trace);
   document->outline = read_outline(trace);
   document->allocators = read_allocators(trace);

@@ -36,6 +36,8 @@ struct Document {
   std::string identity;  // tells one recording from the next of the same name
   TimeRange extent;
   bool is_complete = false;
+  bool has_spans = false;
+  bool has_samples = false;
   bool is_about_memory = false;  // a request failed, or there is little else in it
   std::vector<std::string> caveats;
   Outline outline;

@@ -9,17 +9,15 @@ namespace prof::viewer {
 namespace {
 
 constexpr std::size_t kSitesShown = 20;
-constexpr std::size_t kFramesShown = 200;
+constexpr std::size_t kScopesShown = 200;
 
 void add_site(Sheet& sheet, const Site& site, SpanId span) {
   sheet.begin("Made in");
-  for (std::size_t index = 0; index < std::min(site.path.size(), kFramesShown); ++index) {
+  for (std::size_t index = 0; index < std::min(site.path.size(), kScopesShown); ++index) {
     sheet.add({}, shown(site.path[site.path.size() - 1 - index], 200),
               index == 0 && span != SpanId{} ? Link(span) : Link());
   }
-  sheet.begin("Stack");
-  for (std::size_t index = 0; index < std::min(site.stack.size(), kFramesShown); ++index)
-    sheet.add({}, shown(site.stack[index].label(), 200));
+  add_stack(sheet, site.stack);
 }
 
 }  // namespace
@@ -30,6 +28,8 @@ Sheet block_sheet(const Trace& trace, const Document::Allocator& allocator, cons
   sheet.add("Allocator", allocator.title);
   sheet.add("Owner", shown(life.site.owner()));
   if (block.address != UINT64_MAX) sheet.add("Address", shown(phrases::hex(block.address)));
+  if (allocator.info.sample_bytes != 0)
+    sheet.add("Sampled", "It stands for others too, so its size is an estimate");
   if (block.requested_bytes != block.bytes)
     sheet.add("Requested", shown(format_size(block.requested_bytes)));
   sheet.add("Tag", shown(block.tag));

@@ -1,6 +1,7 @@
 #include "viewer/model/outline.hpp"
 
 #include <fmt/format.h>
+#include <prof/stacks.hpp>
 
 #include <algorithm>
 #include <map>
@@ -39,11 +40,12 @@ QString title_of(const Process& process) {
   return shown(process.pid != 0 ? fmt::format("{} ({})", process.name, process.pid) : process.name);
 }
 
-Group track_group(const Track& track, const std::vector<Lane>& lanes) {
+Group track_group(const Track& track, const std::vector<Lane>& lanes, bool is_sampled) {
   Group group{.key = key_of(KeyKind::Track, track.id), .title = shown(track.name)};
   const std::string tid = std::to_string(track.tid.value_or(0));
   if (track.kind == TrackKind::Thread && track.tid && track.name.find(tid) == std::string::npos)
     group.title += QString::fromStdString(fmt::format(" ({})", tid));
+  if (is_sampled) group.rows.push_back({.type = Type::Samples, .track = track.id});
   for (const Lane& lane : lanes) {
     if (lane.kind == LaneKind::Span)
       group.rows.push_back(
@@ -76,6 +78,7 @@ Outline read_outline(const Trace& trace) {
                             shown(allocator.label()),
                             {{Type::Memory, static_cast<std::uint32_t>(allocator.id)}}});
   }
+  const std::vector<TrackId> sampled = sampled_tracks(trace);
   std::vector<Track> tracks = trace.tracks();
   std::ranges::stable_sort(tracks, {}, [](const Track& track) {
     // As unsigned, which puts those with none or a made-up one last.
@@ -86,11 +89,11 @@ Outline read_outline(const Trace& trace) {
   std::map<std::pair<ProcessId, std::string>, int> tracks_with;
   for (const Track& track : tracks) {
     const std::vector<Lane> lanes = trace.lanes(track.id);
-    Group group = track_group(track, lanes);
+    Group group = track_group(track, lanes, std::ranges::binary_search(sampled, track.id));
     if (track.kind == TrackKind::Step && outline.steps.empty() && group.rows.size() == 1) {
       outline.steps = group.rows;
     } else {
-      add(track.process, std::move(group));
+      add(track.process, std::move(group), lanes.empty());
     }
     for (const Lane& lane : lanes) {
       if (lane.kind != LaneKind::Counter) continue;

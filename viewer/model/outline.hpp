@@ -10,9 +10,9 @@
 
 namespace prof::viewer {
 
-// What one row of the timeline reads: a lane, or an allocator's log.
+// What one row of the timeline reads: a lane, a thread's CPU samples, or an allocator's log.
 struct Source {
-  enum class Type : std::uint8_t { Spans, Steps, Instants, Counter, Memory };
+  enum class Type : std::uint8_t { Spans, Steps, Samples, Instants, Counter, Memory };
 
   Type type{};
   std::uint32_t id = 0;
@@ -35,7 +35,7 @@ struct Section {
   Process process;
   QString title;
   std::vector<Group> groups;
-  bool has_only_samples = true;  // nothing but the counters that prof samples
+  bool has_only_samples = true;  // nothing but what prof samples: stacks and counters
 };
 
 struct Outline {

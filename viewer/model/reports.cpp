@@ -41,7 +41,8 @@ Report tabulate(const std::vector<Item>& items, std::vector<Field<Item>> fields)
   Report report;
   for (const Field<Item>& field : fields) report.columns.push_back(field.column);
   for (const Item& item : items) {
-    report.rows.push_back({.kind = item.kind});
+    report.rows.emplace_back();
+    if constexpr (requires { item.kind; }) report.rows.back().kind = item.kind;
     std::vector<Value>& values = report.rows.back().values;
     values.reserve(fields.size());
     for (const Field<Item>& field : fields) values.push_back(field.get(item));
@@ -72,7 +73,53 @@ std::vector<Field<SummaryRow>> summary_fields() {
           {{"Kind", Format::Text, "kind"}, kKind}};
 }
 
+Value bytes_of(const TreeNode& node) {
+  return unless_zero(static_cast<std::int64_t>(node.allocated_bytes));
+}
+
+std::vector<Field<TreeNode>> time_fields(TreeOf what, bool bottom_up) {
+  using Node = TreeNode;
+  const bool of_spans = what == TreeOf::Spans;
+  std::vector<Field<Node>> fields{
+      {{"Name", Format::Text, "name"}, kGet<&Node::name>},
+      {{of_spans ? "Calls" : "Samples", Format::Count, of_spans ? "calls" : "samples"},
+       kGet<&Node::calls>},
+      {{"Unfinished", Format::Count, "unfinished"}, kUnfinished},
+      {{bottom_up ? "Self" : "Total", Format::Duration, bottom_up ? "self_ns" : "total_ns"},
+       kGet<&Node::total_ns>},
+      {{of_spans ? "% of time" : "% of CPU", Format::Share, "share"}, kGet<&Node::share>}};
+  if (bottom_up) return fields;
+  fields.push_back({{"Self", Format::Duration, "self_ns"}, kGet<&Node::self_ns>});
+  fields.push_back({{"Device", Format::Duration, "device_ns"}, kDevice});
+  fields.push_back({{"Allocated", Format::Size, "allocated_bytes"}, bytes_of});
+  return fields;
+}
+
+std::vector<Field<TreeNode>> memory_fields() {
+  return {{{"Name", Format::Text, "name"}, kGet<&TreeNode::name>},
+          {{"Blocks", Format::Count, "blocks"},
+           [](const TreeNode& node) { return Value(static_cast<std::int64_t>(node.allocations)); }},
+          {{"Size", Format::Size, "bytes"}, bytes_of},
+          {{"% of bytes", Format::Share, "share"}, kGet<&TreeNode::share>}};
+}
+
 }  // namespace
+
+Report report_of(const SampleSummary& summary) {
+  using Row = FunctionRow;
+  Report report = tabulate<Row>(
+      summary.rows, {{{"Function", Format::Text, "name"}, kGet<&Row::name>},
+                     {{"Self", Format::Count, "self_samples"}, kGet<&Row::self_samples>},
+                     {{"% of CPU", Format::Share, "self_share"}, kGet<&Row::self_samples>},
+                     {{"Total", Format::Count, "total_samples"}, kGet<&Row::total_samples>},
+                     {{"Module", Format::Text, "module"}, kGet<&Row::module>}});
+  for (Report::Row& row : report.rows) {
+    const double share = static_cast<double>(std::get<std::int64_t>(row.values[1])) /
+                         static_cast<double>(summary.samples);
+    row.values[2] = share;
+  }
+  return report;
+}
 
 Report report_of(const Summary& summary) { return tabulate(summary.rows, summary_fields()); }
 
@@ -83,23 +130,20 @@ SortKey sort_key_of(const Report::Column& column) {
   return SortKey::Total;
 }
 
-Report report_of(const CallTree& tree, bool bottom_up) {
-  using Node = TreeNode;
-  std::vector<Field<Node>> fields{
-      {{"Name", Format::Text, "name"}, kGet<&Node::name>},
-      {{"Calls", Format::Count, "calls"}, kGet<&Node::calls>},
-      {{"Unfinished", Format::Count, "unfinished"}, kUnfinished},
-      {{bottom_up ? "Self" : "Total", Format::Duration, bottom_up ? "self_ns" : "total_ns"},
-       kGet<&Node::total_ns>},
-      {{"% of time", Format::Share, "share"}, kGet<&Node::share>}};
-  if (!bottom_up) {
-    fields.push_back({{"Self", Format::Duration, "self_ns"}, kGet<&Node::self_ns>});
-    fields.push_back({{"Device", Format::Duration, "device_ns"}, kDevice});
-    fields.push_back({{"Allocated", Format::Size, "allocated_bytes"}, [](const Node& node) {
-                        return unless_zero(static_cast<std::int64_t>(node.allocated_bytes));
-                      }});
-  }
-  Report report = tabulate(tree.nodes, std::move(fields));
+CallTree read_tree(const Trace& trace, TreeOf what, AllocatorId allocator, bool bottom_up,
+                   const Progress& progress) {
+  const TreeOptions options{
+      .max_depth = 1000, .top = 30'000, .bottom_up = bottom_up, .progress = progress};
+  if (what == TreeOf::Spans) return call_tree(trace, options);
+  if (what == TreeOf::Samples) return sample_tree(trace, options);
+  const MemoryMeasure live = what == TreeOf::Peak ? MemoryMeasure::Peak : MemoryMeasure::Leaked;
+  return memory_tree(trace, allocator, what == TreeOf::Allocated ? MemoryMeasure::Allocated : live,
+                     options);
+}
+
+Report report_of(const CallTree& tree, TreeOf what, bool bottom_up) {
+  Report report =
+      tabulate(tree.nodes, what >= TreeOf::Peak ? memory_fields() : time_fields(what, bottom_up));
   for (std::size_t row = 0; row < tree.nodes.size(); ++row)
     report.rows[row].parent = tree.nodes[row].parent;
   return report;

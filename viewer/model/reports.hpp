@@ -3,20 +3,22 @@
 
 #include <prof/navigation.hpp>
 #include <prof/query.hpp>
-#include <prof/summary.hpp>
+#include <prof/stacks.hpp>
 
 #include "viewer/model/report_model.hpp"
 
 namespace prof::viewer {
 
 Report report_of(const Summary& summary);
+Report report_of(const SampleSummary& summary);
 // What to ask for where only the first rows by that column of a summary can be shown.
 SortKey sort_key_of(const Report::Column& column);
 
-// As much of a tree as is worth holding for a view.
-constexpr std::size_t kMostNodes = 30'000;
-constexpr std::uint32_t kMostLevels = 1000;
-Report report_of(const CallTree& tree, bool bottom_up);
+// What a tree adds up. The last three are of one allocator.
+enum class TreeOf : std::uint8_t { Spans, Samples, Peak, Leaked, Allocated };
+CallTree read_tree(const Trace& trace, TreeOf what, AllocatorId allocator, bool bottom_up,
+                   const Progress& progress);
+Report report_of(const CallTree& tree, TreeOf what, bool bottom_up);
 // For the spans that a node adds up.
 Search search_for(const CallTree& tree, std::size_t node, bool bottom_up);
 // "12 paths.", and what is left out.

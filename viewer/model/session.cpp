@@ -139,6 +139,16 @@ void Session::select(SpanId span, bool reveal) {
       });
 }
 
+void Session::select_sample(TrackId track, TimeRange range) {
+  reading_blocks_.drop();
+  selecting_.start(
+      document_,
+      [=](const Trace& trace, const Progress&) { return find_sample(trace, track, range); },
+      [=, this](const std::optional<Sample>& sample) {
+        set_selection({.sheet = sample ? sample_sheet(*document_, track, *sample) : Sheet()});
+      });
+}
+
 void Session::set_search(const std::string& text) {
   search_.text = text;
   search_changed();

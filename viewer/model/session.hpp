@@ -74,6 +74,8 @@ class Session {
   // The same, and brings it into sight.
   void go_to(const Cursor& cursor);
   void select(SpanId span, bool reveal);
+  // The thread's first in that time.
+  void select_sample(TrackId track, TimeRange range);
   void clear_selection();
   void follow(const Link& link);
 

@@ -81,6 +81,22 @@ void add_list(Sheet& sheet, const char* heading, const Some<Item>& list, Add add
 
 }  // namespace
 
+void add_stack(Sheet& sheet, const std::vector<Frame>& stack) {
+  constexpr std::size_t kFramesShown = 200;
+  sheet.begin("Stack");
+  for (const Frame& frame : std::span(stack).first(std::min(stack.size(), kFramesShown)))
+    sheet.add({}, shown(frame.label(), 200) + (frame.is_inlined ? ", inlined" : ""));
+  if (stack.size() > kFramesShown) sheet.add({}, "\u2026");
+}
+
+Sheet sample_sheet(const Document& document, TrackId track, const Sample& sample) {
+  Sheet sheet{.title = "A CPU sample"};
+  sheet.add("Track", document.title_of(track));
+  sheet.add("Time", shown(exact_time(sample.time_ns)));
+  add_stack(sheet, sample.stack);
+  return sheet;
+}
+
 Sheet span_sheet(const Document& document, const SpanDetails& details) {
   const SpanRecord& span = details.span;
   const QString full_name = shown(span.name, 8000);

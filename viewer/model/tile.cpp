@@ -1,5 +1,7 @@
 #include "viewer/model/tile.hpp"
 
+#include <prof/stacks.hpp>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -84,7 +86,10 @@ std::size_t Tile::memory_bytes() const {
 
 Tile read_tile(const Trace& trace, const TileKey& key) {
   if (key.source.type == Source::Type::Memory) return {.levels = read_levels(trace, key)};
-  Zoom zoom = trace.zoom(LaneId{key.source.id}, key.range(), std::int64_t{1} << key.shift);
+  const std::int64_t resolution = std::int64_t{1} << key.shift;
+  Zoom zoom = key.source.type == Source::Type::Samples
+                  ? zoom_samples(trace, key.source.track, key.range(), resolution)
+                  : trace.zoom(LaneId{key.source.id}, key.range(), resolution);
   Tile tile{.cells = std::move(zoom.cells)};
   tile.names.reserve(zoom.names.size());
   for (Zoom::Name& name : zoom.names) {

@@ -7,6 +7,7 @@ namespace {
 
 constexpr int kPadding = 2;  // above and below a group's rows
 constexpr int kFoldedRows = 4;
+constexpr std::size_t kFewSections = 3;
 
 void toggle(std::set<std::uint64_t>& keys, std::uint64_t key) {
   if (keys.erase(key) == 0) keys.insert(key);
@@ -54,7 +55,7 @@ void TrackList::unfold(TrackId track) {
 
 // A build's hundreds of processes are easier to see without their counters.
 bool TrackList::is_folded(const Section& section) const {
-  const bool starts_folded = section.has_only_samples && outline_->sections.size() > 1;
+  const bool starts_folded = section.has_only_samples && outline_->sections.size() > kFewSections;
   return starts_folded != toggled_.contains(section.key);
 }
 

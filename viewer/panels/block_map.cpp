@@ -34,12 +34,11 @@ void BlockMap::show_picture(BlockPicture picture, std::size_t owners) {
   const bool was_at_blame = has_blame_ && picture_.blocks.sequence == picture.blocks.sequence;
   picture_ = std::move(picture);
   owners_ = owners;
-  const auto blamed = std::ranges::find(picture_.is_blamed, true);
-  has_blame_ = blamed != picture_.is_blamed.end();
+  const auto blamed = std::ranges::find_if(picture_.blocks.blocks, &TracedBlock::is_blamed);
+  has_blame_ = blamed != picture_.blocks.blocks.end();
   lay_out();
   if (!has_blame_ || was_at_blame) return;
-  const QRectF first = rect_of(
-      picture_.blocks.blocks[static_cast<std::size_t>(blamed - picture_.is_blamed.begin())]);
+  const QRectF first = rect_of(*blamed);
   if (first.top() < 0 || first.bottom() > viewport()->height())
     verticalScrollBar()->setValue(verticalScrollBar()->value() + static_cast<int>(first.top()) -
                                   kMargin);
@@ -101,20 +100,15 @@ std::span<const TracedBlock> BlockMap::blocks_in(std::uint64_t address, std::uin
                                           &TracedBlock::address)};
 }
 
-bool BlockMap::is_blamed(const TracedBlock& block) const {
-  return picture_.is_blamed[static_cast<std::size_t>(&block - picture_.blocks.blocks.data())];
-}
-
 // A block narrower than a pixel is still drawn as one, so it takes the clicks around it.
 std::uint64_t BlockMap::address_at(const Strip& strip, QPoint position) const {
   const double x = position.x() + 0.5 - kMargin;
   const std::uint64_t address = strip.address_at(x);
   const TracedBlock* exact = picture_.block_at(address);
-  if (exact != nullptr && is_blamed(*exact)) return address;
+  if (exact != nullptr && exact->is_blamed) return address;
   const std::uint64_t from = strip.address_at(x - 3);
   const std::span<const TracedBlock> near = blocks_in(from, strip.address_at(x + 3) - from + 1);
-  const auto blamed =
-      std::ranges::find_if(near, [this](const TracedBlock& one) { return is_blamed(one); });
+  const auto blamed = std::ranges::find_if(near, &TracedBlock::is_blamed);
   if (blamed != near.end()) return blamed->address;
   const auto used = std::ranges::find(near, false, &TracedBlock::is_free);
   return exact != nullptr && exact->is_free && used != near.end() ? used->address : address;
@@ -161,7 +155,7 @@ void BlockMap::paint_blocks(QPainter& painter, const Strip& strip) {
     if (has_blame_)
       colour = blend(colour.rgb(), theme().canvas.rgb(), theme().is_dark ? 0.3 : 0.45);
     painter.fillRect(box.adjusted(0, 0, box.width() > 3 ? -1 : 0, 0), colour);
-    if (is_named && box.width() >= 3 * Labels::kNarrowest && !is_blamed(block))
+    if (is_named && box.width() >= 3 * Labels::kNarrowest && !block.is_blamed)
       labels_.draw(
           painter, box,
           shown(format_size(block.bytes) + "  " + picture_.blocks.sites[block.site].owner(), 100));
@@ -184,9 +178,9 @@ void BlockMap::paint_highlights(QPainter& painter, const Strip& strip) const {
   for (const TracedBlock& block : blocks_in(strip.address, strip.bytes)) {
     const bool is_selected =
         !block.is_free && selected_ == std::pair(block.address, block.alloc_ns);
-    if (!is_selected && !is_blamed(block)) continue;
+    if (!is_selected && !block.is_blamed) continue;
     QRectF box = rect_of(strip, block.address, block.bytes);
-    if (is_blamed(block)) {
+    if (block.is_blamed) {
       box.adjust(0, -2, box.width() > 4 ? -1 : 3 - box.width(), 2);
       painter.fillRect(box, theme().alarm);
       if (has_label(strip, block) && box.width() >= 3 * Labels::kNarrowest)
@@ -203,9 +197,9 @@ QStringList BlockMap::describe_at(QPoint position) const {
   const TracedSegment& segment = picture_.blocks.segments[strip->segment];
   QStringList lines;
   if (const TracedBlock* block = picture_.block_at(address_at(*strip, position))) {
-    lines << shown(format_size(block->bytes) + (block->is_free      ? " free"
-                                                : is_blamed(*block) ? ", to blame"
-                                                                    : ""));
+    lines << shown(format_size(block->bytes) + (block->is_free     ? " free"
+                                                : block->is_blamed ? ", to blame"
+                                                                   : ""));
     if (!block->is_free) lines << shown(picture_.blocks.sites[block->site].label(), 400);
   } else {
     lines << "Small blocks";

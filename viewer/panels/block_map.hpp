@@ -39,7 +39,6 @@ class BlockMap : public QAbstractScrollArea {
   [[nodiscard]] std::uint64_t address_at(const Strip& strip, QPoint position) const;
   [[nodiscard]] std::span<const TracedBlock> blocks_in(std::uint64_t address,
                                                        std::uint64_t bytes) const;
-  [[nodiscard]] bool is_blamed(const TracedBlock& block) const;
   [[nodiscard]] bool has_label(const Strip& strip, const TracedBlock& block) const;
   void lay_out();
   void paint_cells(QPainter& painter, const Strip& strip) const;

@@ -1,8 +1,6 @@
-#include <QComboBox>
-
-#include "viewer/model/reports.hpp"
 #include "viewer/panels/flame_view.hpp"
 #include "viewer/panels/panels.hpp"
+#include "viewer/panels/tree_chooser.hpp"
 
 namespace prof::viewer {
 namespace {
@@ -10,32 +8,37 @@ namespace {
 class FlamePanel : public Panel {
  public:
   explicit FlamePanel(Session& session) : Panel(session, "Walking the tree", Job::kLargeQueue) {
-    measures_->addItems({"Host time", "Device time", "Bytes allocated"});
-    add_to_bar(measures_);
+    add_to_bar(chooser_);
     set_content(view_);
-    connect(measures_, &QComboBox::activated, this, [this] { invalidate(); });
-    view_->chosen.connect(
-        this, [this](const Search& search) { this->session().find(search, Find::Longest); });
+    chooser_->changed.connect(this, [this] { invalidate(); });
+    view_->chosen.connect(this, [this](const Search& search) {
+      if (shown_ == TreeOf::Spans) this->session().find(search, Find::Longest);
+    });
   }
 
  private:
   void refresh() override {
+    const TreeChooser::Choice choice = chooser_->choose_for(*session().document());
     ask(
-        [](const Trace& trace, const Progress& progress) {
-          return call_tree(trace,
-                           {.max_depth = kMostLevels, .top = kMostNodes, .progress = progress});
+        [=](const Trace& trace, const Progress& progress) {
+          return read_tree(trace, choice.what, choice.allocator, false, progress);
         },
-        [this](CallTree tree) {
-          if (tree.nodes.empty()) return show_message(kNoSpans);
+        [=, this](CallTree tree) {
+          shown_ = choice.what;
           set_note(describe_size(tree) +
-                   " A click zooms, and a double click goes to the longest span.");
-          view_->show_tree(std::move(tree), static_cast<Measure>(measures_->currentIndex()));
-          if (view_->flame().levels().empty()) show_message("No span here has any.");
+                   (shown_ == TreeOf::Spans
+                        ? " A click zooms, and a double click goes to the longest span."
+                        : " A click zooms."));
+          view_->show_tree(std::move(tree), choice.measure, shown_);
+          if (view_->flame().levels().empty())
+            show_message(session().document()->has_spans || shown_ != TreeOf::Spans ? kNothing
+                                                                                    : kNoSpans);
         });
   }
 
-  QComboBox* measures_ = new QComboBox;
+  TreeChooser* chooser_ = new TreeChooser(true);
   FlameView* view_ = new FlameView;
+  TreeOf shown_{};
 };
 
 }  // namespace

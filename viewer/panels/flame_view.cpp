@@ -6,7 +6,6 @@
 #include <QScrollBar>
 
 #include "collector/base/units.hpp"
-#include "viewer/model/reports.hpp"
 #include "viewer/model/text.hpp"
 #include "viewer/model/tile.hpp"
 #include "viewer/paint/shapes.hpp"
@@ -25,7 +24,8 @@ FlameView::FlameView() {
   verticalScrollBar()->setSingleStep(row_height());
 }
 
-void FlameView::show_tree(CallTree tree, Measure measure) {
+void FlameView::show_tree(CallTree tree, Measure measure, TreeOf what) {
+  what_ = what;
   tree_ = std::move(tree);
   measure_ = measure;
   flame_ = Flame(tree_, measure);
@@ -104,9 +104,12 @@ void FlameView::paintEvent(QPaintEvent* /*event*/) {
   const TreeNode& node = tree_.nodes[box->node];
   const auto weight = static_cast<double>(box->weight);
   paint_card(painter, viewport()->rect(), pointer_,
-             {shown(node.name, 300), shown(fmt::format("{}, {} of all, {}", amount(weight),
-                                                       format_percent(weight / flame_.width()),
-                                                       count_of(node.calls, "call")))});
+             {shown(node.name, 300),
+              shown(fmt::format(
+                  "{}, {} of all, {}", amount(weight), format_percent(weight / flame_.width()),
+                  what_ >= TreeOf::Peak
+                      ? count_of(static_cast<std::int64_t>(node.allocations), "block")
+                      : count_of(node.calls, what_ == TreeOf::Spans ? "call" : "sample")))});
 }
 
 void FlameView::mouseMoveEvent(QMouseEvent* event) {

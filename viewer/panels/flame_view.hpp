@@ -5,6 +5,7 @@
 #include <QAbstractScrollArea>
 
 #include "viewer/model/flame.hpp"
+#include "viewer/model/reports.hpp"
 #include "viewer/model/signal.hpp"
 #include "viewer/paint/labels.hpp"
 
@@ -16,7 +17,7 @@ class FlameView : public QAbstractScrollArea {
   FlameView();
 
   // It stays zoomed to the same path, if that is still there.
-  void show_tree(CallTree tree, Measure measure);
+  void show_tree(CallTree tree, Measure measure, TreeOf what);
   [[nodiscard]] const Flame& flame() const { return flame_; }
   [[nodiscard]] QRectF rect_of(const Flame::Box& box, std::size_t depth) const;
 
@@ -38,6 +39,7 @@ class FlameView : public QAbstractScrollArea {
 
   CallTree tree_;
   Measure measure_{};
+  TreeOf what_{};
   Flame flame_;
   Flame::Box focus_;
   std::optional<Search> focused_path_;

@@ -113,8 +113,8 @@ class MemoryPanel : public Panel {
     show_controls(!document.allocators.empty());
     if (document.allocators.empty()) {
       return show_message(
-          "This trace has no allocators: those are a device's own, and any that call the hooks of "
-          "prof::Allocator.");
+          "This trace has no allocators: those are a device's own, the heap under prof run --heap, "
+          "and any that call the hooks of prof::Allocator.");
     }
     list_allocators(document);
     to_failure_->setVisible(document.find(allocator_)->info.failures > 0);
@@ -122,7 +122,7 @@ class MemoryPanel : public Panel {
         [allocator = allocator_, range = session().range().value_or(TimeRange{})](
             const Trace& whole, const Progress&) {
           // The owners are those of the whole run, so that their colours stay.
-          const MemoryPeak peak = memory_peak(whole.window(range), allocator);
+          const MemoryPeak peak = memory_peak(whole.window(range), allocator, 0);
           return Outlook{memory_owners(whole, allocator, MemoryPlot::kMostOwners),
                          {peak.time_ns, allocator, peak.sequence}};
         },

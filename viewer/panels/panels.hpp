@@ -15,4 +15,6 @@ Panel* make_info_panel(Session& session);
 constexpr const char* kNoSpans =
     "There are no spans here. prof records scopes, NVTX ranges and device work.";
 
+constexpr const char* kNothing = "There is none of that here.";
+
 }  // namespace prof::viewer

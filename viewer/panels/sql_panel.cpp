@@ -13,7 +13,8 @@ namespace {
 
 constexpr std::size_t kMostRows = 100'000;
 constexpr const char* kExample =
-    "-- Tables: span, kernel, transfer, instant, counter, allocation, segment, track, process\n"
+    "-- Tables: span, kernel, transfer, instant, counter, allocation, segment, sample, frame, "
+    "track, process\n"
     "select id, name, kind, start_ns, duration_ns, args from span limit 100";
 
 class SqlPanel : public Panel {

@@ -6,6 +6,7 @@
 #include <QSplitter>
 
 #include "collector/base/units.hpp"
+#include "collector/phrases/phrases.hpp"
 #include "viewer/model/reports.hpp"
 #include "viewer/model/text.hpp"
 #include "viewer/panels/histogram.hpp"
@@ -16,6 +17,7 @@ namespace prof::viewer {
 namespace {
 
 constexpr std::size_t kMostRows = 5000;
+constexpr int kSamplesChoice = 4;
 
 class SummaryPanel : public Panel {
  public:
@@ -23,7 +25,7 @@ class SummaryPanel : public Panel {
       : Panel(session, "Adding up", Job::kLargeQueue),
         counting_(session.workers(), "Counting durations",
                   [this](const QString& cause) { histogram_->show_bins(cause, {}); }) {
-    kinds_->addItems({"All spans", "Operators", "Kernels", "Runtime calls"});
+    kinds_->addItems({"All spans", "Operators", "Kernels", "Runtime calls", "CPU samples"});
     add_to_bar(kinds_);
     add_to_bar(table_->make_copy_button());
     auto* halves = new QSplitter;
@@ -36,9 +38,11 @@ class SummaryPanel : public Panel {
     connect(kinds_, &QComboBox::activated, this, [this] { invalidate(); });
     connect(table_->header(), &QHeaderView::sortIndicatorChanged, this,
             [this](int column) { sort_by(column); });
-    table_->row_reached.connect(this,
-                                [this](std::size_t row) { count_durations(summary_.rows[row]); });
+    table_->row_reached.connect(this, [this](std::size_t row) {
+      if (row < summary_.rows.size()) count_durations(summary_.rows[row]);
+    });
     table_->row_chosen.connect(this, [this](std::size_t row) {
+      if (row >= summary_.rows.size()) return;
       this->session().find({summary_.rows[row].name, summary_.rows[row].kind}, Find::Longest);
     });
     histogram_->chosen.connect(this, [this](const DurationBin& bin) {
@@ -64,10 +68,37 @@ class SummaryPanel : public Panel {
     if (!event->spontaneous()) counting_.drop();
   }
 
+  void forget() override {
+    const Document& document = *session().document();
+    kinds_->setCurrentIndex(document.has_samples && !document.has_spans ? kSamplesChoice : 0);
+  }
+
+  void ask_for_samples() {
+    ask(
+        [](const Trace& trace, const Progress& progress) {
+          return summarize_samples(trace,
+                                   {.sort = SortKey::Self, .top = kMostRows, .progress = progress});
+        },
+        [this](const SampleSummary& summary) {
+          summary_ = {};
+          table_->set_report(report_of(summary), true);
+          if (summary.rows.empty())
+            return show_message(summary.problem.empty()
+                                    ? kNothing
+                                    : shown(phrases::explain_no_samples(summary.problem)));
+          set_note(shown(
+              fmt::format("{}{}, in {}.", summary.functions > kMostRows ? "The busiest of " : "",
+                          count_of(static_cast<std::int64_t>(summary.functions), "function"),
+                          count_of(summary.samples, "sample"))));
+        });
+  }
+
   void refresh() override {
     constexpr std::array<std::optional<Kind>, 4> kKinds{std::nullopt, Kind::Operator, Kind::Kernel,
                                                         Kind::Runtime};
     counting_.drop();
+    histogram_->setVisible(kinds_->currentIndex() != kSamplesChoice);
+    if (kinds_->currentIndex() == kSamplesChoice) return ask_for_samples();
     ask(
         [sort = sort_, kind = kKinds.at(static_cast<std::size_t>(kinds_->currentIndex()))](
             const Trace& trace, const Progress& progress) {
@@ -81,8 +112,7 @@ class SummaryPanel : public Panel {
     summary_ = std::move(summary);
     table_->set_report(report_of(summary_), true);
     if (summary_.rows.empty())
-      return show_message(kinds_->currentIndex() == 0 ? kNoSpans
-                                                      : "There are none of this kind here.");
+      return show_message(kinds_->currentIndex() == 0 ? kNoSpans : kNothing);
     if (!table_->currentIndex().isValid()) choose_a_row();
     const std::string names = count_of(static_cast<std::int64_t>(summary_.names), "name");
     set_note(shown((summary_.names > kMostRows

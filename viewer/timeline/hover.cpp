@@ -37,7 +37,10 @@ QStringList describe_span(Source::Type type, const Hit& hit) {
   if (hit.name->kind == Kind::Kernel) lines = {hit.name->label};
   if (type == Source::Type::Steps && lines.front() != hit.name->label)
     lines = {"step " + hit.name->label};
-  if (type == Source::Type::Instants) {
+  if (type == Source::Type::Samples) {
+    lines << shown(fmt::format("CPU samples: about {}{}", format_duration(cell.busy_ns),
+                               cell.count > 1 ? ", not all in this function" : ""));
+  } else if (type == Source::Type::Instants) {
     lines << shown(cell.count == 1 ? "at " + exact_time(cell.start_ns)
                                    : "the first of " + count_of(cell.count, "instant") + " here");
   } else if (cell.count == 1) {

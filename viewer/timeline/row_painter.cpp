@@ -53,6 +53,11 @@ void RowPainter::paint(Type type, Pieces pieces, const QRect& box, const QString
   if (type == Type::Counter) return paint_counter(pieces, box, title, until_ns);
   if (type == Type::Memory) return paint_memory(pieces, box);
   paint_spans(type, pieces, box.adjusted(0, 0, 0, -1));
+  // Samples are no parents of the scopes below them.
+  if (type == Type::Samples) {
+    painter_.setPen(QPen(theme().faint, 0, Qt::DotLine));
+    painter_.drawLine(box.bottomLeft(), box.bottomRight());
+  }
 }
 
 void RowPainter::paint_missing(Pieces pieces, const QRect& box) {

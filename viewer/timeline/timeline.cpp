@@ -147,7 +147,11 @@ void Timeline::click(QPoint position) {
     return session().follow(mark->link());
   session().set_cursor({time_at(position.x())});
   if (const ZoomCell* cell = cell_at(target, position.x())) {
-    session().select(cell->longest, false);
+    const Source source = target.row.value_or(TrackList::Row{}).source;
+    if (source.type != Source::Type::Samples) return session().select(cell->longest, false);
+    session().select_sample(
+        source.track,
+        {std::clamp(time_at(position.x()), cell->start_ns + 1, cell->end_ns), cell->end_ns + 1});
   } else if (target.row && target.row->source.type == Source::Type::Memory) {
     session().memory_wanted(AllocatorId{target.row->source.id});
   } else {

@@ -83,7 +83,7 @@ void Devices::read() {
 }
 
 Timeline::TrackRef Devices::track_of(TableRows& row, const prof_work& work) {
-  const Process& process = session_.process(row.number("globalPid"));
+  const Process& process = session_.process(row.number<std::int64_t>("globalPid"));
   std::optional<std::int64_t> stream;
   if (!drain::is_moment(work)) stream = work.stream;
   const auto [entry, is_new] = tracks_.try_emplace({process.id, work.device, stream});
@@ -121,8 +121,10 @@ void Devices::read_kernels() {
   store::Memo<std::int64_t, store::NameId> names;
   for (TableRows row = session_.rows("CUPTI_ACTIVITY_KIND_KERNEL"); row.next();) {
     prof_work work = work_of(row, PROF_WORK_KERNEL);
+    device_of_context_[{row.number<std::int64_t>("globalPid"), work.context}] = work.device;
     read_launch_configuration(
-        row, gpus_.find(session_.process(row.number("globalPid")).pid, work.device), work);
+        row, gpus_.find(session_.process(row.number<std::int64_t>("globalPid")).pid, work.device),
+        work);
     std::optional<std::int64_t> id;
     for (const char* column : {"demangledName", "mangledName", "shortName"}) {
       if (!id) id = row.find(column);
@@ -173,6 +175,11 @@ void Devices::read_waits() {
     prof_work work = work_of(row, PROF_WORK_WAIT);
     const auto valid = [](std::uint32_t id) { return id != kInvalidId ? id : 0; };
     work.stream = valid(work.stream);
+    // Some exports give every wait device 0.
+    if (const auto known =
+            device_of_context_.find({row.number<std::int64_t>("globalPid"), work.context});
+        known != device_of_context_.end())
+      work.device = known->second;
     const std::uint32_t event = valid(row.number<std::uint32_t>("eventId"));
     span->track = track_of(row, work);
     span->correlation = correlation_of(row);

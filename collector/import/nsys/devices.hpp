@@ -30,6 +30,8 @@ class Devices {
   Session& session_;
   Gpus gpus_;
   std::map<ProcessId, drain::DeviceSource> sources_;
+  // By process and context.
+  absl::flat_hash_map<std::pair<std::int64_t, std::uint32_t>, std::uint32_t> device_of_context_;
   // By process, device and stream.
   absl::flat_hash_map<std::tuple<ProcessId, std::uint32_t, std::optional<std::int64_t>>,
                       Timeline::TrackRef>

@@ -128,6 +128,7 @@ struct TracedBlock {
   std::size_t site = 0;  // an index into the report's `sites`
   std::string tag;
   prof_mobility mobility{};
+  bool is_blamed = false;  // for want of capacity: of the fewest sites that would have made room
 };
 
 struct TracedSegment {
@@ -140,12 +141,16 @@ struct TracedSegment {
   std::vector<float> cells;  // the share that is used, of each `cell_bytes` in turn
 };
 
+struct MemoryFailure;
+
 struct BlockOptions {
   std::optional<std::int64_t> sequence{};  // after this many events, and not at the end
   prof_block_filter filter = PROF_BLOCKS_ALL;
   std::string pool{};
   bool largest_first = false;  // or else in order of address
   std::size_t top = SIZE_MAX;
+  const MemoryFailure* failure =
+      nullptr;  // at `sequence`. Its blocks are marked, and with `largest_first` come first
   std::size_t cells = 1024;  // about how many the map is to have in all
 };
 
@@ -220,10 +225,6 @@ struct MemoryFailures {
 // Of more than `most`, it explains the first and the latest.
 MemoryFailures memory_failures(const Trace& trace, AllocatorId allocator, std::size_t most = 100,
                                const Progress& progress = {});
-
-// For each of the blocks at a failure, whether it is to blame. For want of capacity, those are the
-// blocks of the fewest sites that would have made room.
-std::vector<bool> memory_blame(const MemoryFailure& failure, const MemoryBlocks& blocks);
 
 enum class Policy : std::uint8_t { BestFit, SizeClasses, SplitLimit, Expandable };
 std::string_view to_string(Policy policy);

@@ -14,6 +14,12 @@ namespace prof {
 
 std::int64_t count_samples(const Trace& trace);
 
+struct Sampling {
+  std::int64_t period_ns = 0;  // the CPU time that a sample stands for. 0 if none were taken
+  std::string problem;         // why none could be
+};
+Sampling sampling_of(const Trace& trace);
+
 struct FunctionRow {
   std::string name;
   std::string module;
@@ -22,11 +28,9 @@ struct FunctionRow {
   bool is_inlined = false;         // wherever it was sampled
 };
 
-struct SampleSummary {
+struct SampleSummary : Sampling {
   std::int64_t samples = 0;
   std::int64_t cut_samples = 0;  // whose outermost callers are not known
-  std::int64_t period_ns = 0;    // the CPU time that a sample stands for. 0 if none were taken
-  std::string problem;           // why none could be
   std::vector<FunctionRow> rows;
   std::size_t functions = 0;  // before `top`
 };
@@ -38,6 +42,21 @@ SampleSummary summarize_samples(const Trace& trace,
 // The sampled stacks of all threads, merged by function. A node's `calls` are its samples, its
 // times are the CPU time that those stand for, and its `share` is of all samples.
 CallTree sample_tree(const Trace& trace, const TreeOptions& options = {});
+
+// The threads that have any samples, in the whole trace.
+std::vector<TrackId> sampled_tracks(const Trace& trace);
+
+// A thread's samples as Trace::zoom() gives spans. Each covers the period before it, and is named
+// by its function. Neighbours in one function are one cell, of `count` 1. Cells are clipped, and
+// `longest` only tells them apart. It reads every sample in the range.
+Zoom zoom_samples(const Trace& trace, TrackId track, TimeRange range, std::int64_t resolution_ns);
+
+struct Sample {
+  std::int64_t time_ns = 0;
+  std::vector<Frame> stack;  // innermost first
+};
+// The thread's first sample whose period overlaps the range.
+std::optional<Sample> find_sample(const Trace& trace, TrackId track, TimeRange range);
 
 enum class MemoryMeasure : std::uint8_t {
   Peak,       // live at the peak
