@@ -1,6 +1,7 @@
 #include "collector/run/sample_recorder.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "tracer/wire/stack_calls.hpp"
 
@@ -63,14 +64,14 @@ store::FrameId SampleRecorder::stack_of(const sampling::Sample& sample) {
   if (modules_.size() > kMaxModules) modules_.clear();
   symbols::Symbolizer& symbolizer = recording_.symbolizer();
   store::FrameId stack{};
-  for (auto frame = sample.frames.rbegin(); frame != sample.frames.rend(); ++frame) {
-    std::uint32_t& module = modules_[frame->binary];
-    if (module == 0 && frame->binary) {
+  for (const sampling::SampledFrame& frame : std::views::reverse(sample.frames)) {
+    std::uint32_t& module = modules_[frame.binary];
+    if (module == 0 && frame.binary) {
       // No file has this id, so one that has taken the path does not lend its names.
-      const sampling::Binary& binary = *frame->binary;
+      const sampling::Binary& binary = *frame.binary;
       module = symbolizer.add_module(binary.path(), binary.is_readable() ? binary.build_id() : "?");
     }
-    stack = symbolizer.extend(stack, wire::make_frame(module, frame->address),
+    stack = symbolizer.extend(stack, wire::make_frame(module, frame.address),
                               symbols::Symbolizer::Detail::Function);
   }
   return stack;
