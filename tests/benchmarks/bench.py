@@ -11,7 +11,6 @@ from pathlib import Path
 
 import memory
 import native
-import viewer
 from importing import importing
 from lttng_peer import record_with_lttng
 from measure import (
@@ -26,6 +25,8 @@ from measure import (
     record_program,
     run,
 )
+
+import viewer
 
 
 def in_the_thread(_scale: int) -> None:

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BIN, PROF, TRACE, prof, record, run, wait_until
+from harness import BIN, PROF, TRACE, prof, record, report, run, wait_until
 
 pytestmark = pytest.mark.skipif(not (BIN / "prof-view").exists(), reason="this build has no Qt")
 
@@ -92,6 +92,14 @@ def test_a_damaged_chunk_is_an_error_and_not_an_empty_row():
 def test_a_window_system_that_cannot_start_is_no_crash():
     result = prof("view", status=2, env={**os.environ, "QT_QPA_PLATFORM": "absent"})
     assert "cannot open a window" in result.stderr
+
+
+@pytest.mark.usefixtures("recorded")
+def test_the_bottom_up_tree_is_also_a_command():
+    roots = report("tree", "--bottom-up", "--depth", 1)["nodes"]
+    assert {node["name"]: node["total_ns"] for node in roots} == {
+        row["name"]: row["self_ns"] for row in report("summary")["rows"]
+    }
 
 
 def test_a_build_without_the_viewer_says_so():
