@@ -5,6 +5,7 @@
 #include <random>
 #include <set>
 
+#include "collector/store/samples.hpp"
 #include "collector/trace/event_scan.hpp"
 #include "collector/trace/stretches.hpp"
 #include "collector/trace/zoom_query.hpp"
@@ -95,6 +96,11 @@ std::vector<Activity> summarize_activity(const Trace& trace, std::size_t count,
                &Activity::device_share);
       }
     }
+  }
+  if (lanes.empty()) {
+    trace::ProgressMeter meter(progress, reader.state().samples);
+    for (store::SampleScan scan(reader, trace.view().window()); scan.next(); meter.add())
+      ++activity[stretches.index_of(scan.row().time)].host_spans;
   }
   const double devices = std::max(1.0, static_cast<double>(working.size()));
   for (std::size_t index = 0; index < count; ++index) {

@@ -85,6 +85,7 @@ Outline read_outline(const Trace& trace) {
     return std::tuple(rank_of(track.kind), track.device,
                       static_cast<std::uint64_t>(track.tid.value_or(-1)));
   });
+  std::vector<std::pair<ProcessId, Group>> only_sampled;
   std::vector<std::pair<Lane, std::string>> counters;
   std::map<std::pair<ProcessId, std::string>, int> tracks_with;
   for (const Track& track : tracks) {
@@ -92,8 +93,10 @@ Outline read_outline(const Trace& trace) {
     Group group = track_group(track, lanes, std::ranges::binary_search(sampled, track.id));
     if (track.kind == TrackKind::Step && outline.steps.empty() && group.rows.size() == 1) {
       outline.steps = group.rows;
+    } else if (lanes.empty()) {
+      only_sampled.emplace_back(track.process, std::move(group));
     } else {
-      add(track.process, std::move(group), lanes.empty());
+      add(track.process, std::move(group));
     }
     for (const Lane& lane : lanes) {
       if (lane.kind != LaneKind::Counter) continue;
@@ -101,6 +104,7 @@ Outline read_outline(const Trace& trace) {
       ++tracks_with[{lane.process, lane.name}];
     }
   }
+  for (auto& [process, group] : only_sampled) add(process, std::move(group), true);
   for (auto& [lane, track] : counters) {
     if (tracks_with[{lane.process, lane.name}] > 1)
       lane.name = fmt::format("{}: {}", track, lane.name);

@@ -19,6 +19,12 @@ const Level* level_at(const std::vector<Level>& levels, std::int64_t time) {
   return after != levels.begin() ? &after[-1] : nullptr;
 }
 
+// A heap has no segments, and so none.
+bool has_free_bytes(const std::vector<MemoryLevel>& levels) {
+  return std::ranges::any_of(
+      levels, [](const MemoryLevel& one) { return one.reserved_bytes > one.allocated_bytes; });
+}
+
 }  // namespace
 
 QColor reserved_colour() { return blend(theme().canvas.rgb(), theme().neutral.rgb(), 0.25); }
@@ -129,7 +135,7 @@ void MemoryPlot::paint_legend(QPainter& painter) const {
   if (std::ranges::any_of(levels_.owned,
                           [](const OwnedLevel& level) { return level.bytes.back() > 0; }))
     add(theme().neutral, name_of(owners_.size()));
-  add(reserved_colour(), "reserved, free");
+  if (has_free_bytes(levels_.totals)) add(reserved_colour(), "reserved, free");
 }
 
 void MemoryPlot::paint_selected_block(QPainter& painter) const {
@@ -180,7 +186,9 @@ void MemoryPlot::paintEvent(QPaintEvent* /*event*/) {
   paint_overlays(painter, 0);
   if (!levels_.totals.empty()) {
     paint_tag(painter, {area().left(), 1},
-              shown(format_size(most) + (shows_capacity ? " capacity" : " reserved")),
+              shown(format_size(most) + (shows_capacity                   ? " capacity"
+                                         : has_free_bytes(levels_.totals) ? " reserved"
+                                                                          : " allocated")),
               theme().faint);
   }
   for (const Mark* mark : visible_marks()) {

@@ -104,7 +104,7 @@ std::optional<SpanDetails> span_details(const Trace& trace, SpanId id, std::size
 
 // One stretch of time, estimated from the zoom summaries.
 struct Activity {
-  double host_spans = 0;
+  double host_spans = 0;    // in a trace with none, CPU samples
   double device_share = 0;  // the time in kernels, copies and fills for each device, up to 1
   bool has_stall = false;
   bool has_unfinished = false;  // such a span ends here
