@@ -64,7 +64,7 @@ void print_blamed(Output& out, const MemoryFailure& failure) {
                one.addresses.empty() ? "" : hex(one.addresses.front()), one.site.label()});
   }
   table.finish();
-  print_remainder(out, kBlamedShown, failure.blamed.size(), "sites", "--json lists all");
+  print_remainder(out, kBlamedShown, failure.blamed.size(), "sites", "--json lists more");
 }
 
 void print_remedies(Output& out, const MemoryFailure& failure) {

@@ -115,7 +115,11 @@ MemoryBlocks memory_blocks(const Trace& trace, AllocatorId allocator, const Bloc
     if (piece->is_free()) continue;
     const store::MemoryRow& row = moment.blocks[piece->block];
     const auto [index, is_new] = site_indexes.try_emplace(row.origin.site, report.sites.size());
-    if (is_new) report.sites.push_back(names.site(row.origin.site));
+    if (is_new) {
+      Site& site = report.sites.emplace_back(names.site(row.origin.site));
+      if (!options.has_whole_stacks && !site.stack.empty())
+        site.stack = std::vector{*site.own_frame()};
+    }
     describe_used(log.store(), row, block);
     block.site = index->second;
     block.is_blamed = is_blamed[piece->block];

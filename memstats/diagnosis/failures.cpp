@@ -19,6 +19,8 @@ using memstats::Blame;
 using store::MemoryRow;
 
 constexpr std::size_t kMaxAttempts = 64;
+// A heap can have a million sites, each with a long stack.
+constexpr std::size_t kMaxHolders = 2000;
 
 // A failure, with the owner's actions since the one before it.
 struct Case {
@@ -158,6 +160,7 @@ class Diagnosis {
             {use, growth.bytes_per_step, {}, is_leak ? growth.steady_until_ns : -1});
     }
     for (const auto& [site, total] : memstats::holders(totals)) {
+      if (result_.blamed.size() >= kMaxHolders) break;
       if (!is_leak && !history_.growth_of.contains(site))
         result_.blamed.push_back({names_.use(site, total)});
     }

@@ -123,6 +123,7 @@ BlockPicture read_block_picture(const Trace& trace, AllocatorId allocator,
                                                 .largest_first = true,
                                                 .top = kMostBlocks,
                                                 .failure = failure,
+                                                .has_whole_stacks = false,
                                                 .cells = kCells})};
   MemoryBlocks& map = picture.blocks;
   for (TracedBlock& block : map.blocks) {

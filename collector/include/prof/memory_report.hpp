@@ -151,7 +151,8 @@ struct BlockOptions {
   std::size_t top = SIZE_MAX;
   const MemoryFailure* failure =
       nullptr;  // at `sequence`. Its blocks are marked, and with `largest_first` come first
-  std::size_t cells = 1024;  // about how many the map is to have in all
+  bool has_whole_stacks = true;  // or else only Site::own_frame(), which takes far less room
+  std::size_t cells = 1024;      // about how many the map is to have in all
 };
 
 struct MemoryBlocks {
