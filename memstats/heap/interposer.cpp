@@ -39,7 +39,6 @@ void warn_if_malloc_is_not_ours() {
 
 [[gnu::constructor]] void on_load() {
   const recorder::Guest guest;
-  find_next_operators_if_used();
   if (current_mode() != Mode::Off) warn_if_malloc_is_not_ours();
 }
 
@@ -76,6 +75,8 @@ Mode start() {
   if (environ == nullptr) return Mode::Off;
   const recorder::Guest guest;
   mode = Mode::Off;
+  // A dlopen() allocates before it binds a symbol, so this comes first even in a constructor.
+  find_next_operators();
   const char* const interval = secure_getenv(wire::kHeapVariable);
   if (interval == nullptr) return mode;
   prof_detail_start_early();

@@ -48,8 +48,8 @@ extern __thread ThreadState this_thread
 // Fills in `next`. Returns false for a call that comes from doing so.
 bool find_next();
 Mode start();
-// In new.cpp.
-void find_next_operators_if_used();
+// In new.cpp. It takes the loader's lock, so it is done before there is a second thread.
+void find_next_operators();
 
 // Libraries allocate in their constructors, which run before ours.
 inline Mode current_mode() {

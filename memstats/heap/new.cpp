@@ -2,15 +2,19 @@
 //
 // A C++ library's own call malloc, and each other, so that a program can replace a few. Those are
 // passed on as they are. An allocator's own would go unseen, so its malloc stands in for them.
+// Those that the process starts without are withdrawn, since a library that is loaded later must
+// get its own.
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
-#include <cstring>
 #include <new>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -54,8 +58,8 @@ struct Operator {
   size_t index;
 };
 
-// Null for those that malloc and free stand in for. So do they where there is no next one, as in a
-// C program that loads C++ with RTLD_LOCAL.
+constinit std::array<std::atomic<void*>, kNames.size()> hidden{};
+// Null for those that malloc and free stand in for.
 constinit std::array<std::atomic<void*>, kNames.size()> passed_to{};
 constinit std::atomic<bool> are_found = false;
 
@@ -64,39 +68,41 @@ void* module_of(const void* code) {
   return dladdr(code, &info) != 0 ? info.dli_fbase : nullptr;
 }
 
-[[gnu::noinline]] void find_next_operators() {
-  const recorder::Guest guest;
-  find_next();
-  const bool was_inside = std::exchange(this_thread.is_inside, true);
-  void* const plain = dlsym(RTLD_NEXT, kNames[0].data());
-  if (plain != nullptr && module_of(plain) != module_of(reinterpret_cast<void*>(next.malloc))) {
-    for (size_t index = 0; index < kNames.size(); ++index)
-      passed_to[index] = dlsym(RTLD_NEXT, kNames[index].data());
+// Our entry in the table of dynamic symbols, unless the program's own definition comes first.
+Elf64_Sym* own_symbol(const char* name) {
+  Dl_info info{};
+  void* symbol = nullptr;
+  const bool is_ours = dladdr1(dlsym(RTLD_DEFAULT, name), &info, &symbol, RTLD_DL_SYMENT) != 0 &&
+                       info.dli_fbase == module_of(&hidden);
+  return is_ours ? static_cast<Elf64_Sym*>(symbol) : nullptr;
+}
+
+// The loader passes over a local symbol. Only the process can tell which it needs, so this cannot
+// be left to the choice of what to preload.
+void withdraw(std::span<Elf64_Sym* const> symbols) {
+  if (symbols.empty()) return;
+  char* const base = static_cast<char*>(module_of(&hidden));
+  const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(base);
+  for (const Elf64_Phdr& segment :
+       std::span(reinterpret_cast<const Elf64_Phdr*>(base + header.e_phoff), header.e_phnum)) {
+    if (segment.p_type != PT_LOAD ||
+        number_of(symbols[0]) - number_of(base + segment.p_vaddr) >= segment.p_memsz) {
+      continue;
+    }
+    const size_t lead = segment.p_vaddr % static_cast<size_t>(getpagesize());
+    char* const start = base + segment.p_vaddr - lead;
+    const int usual = PROT_READ | ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0) |
+                      ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0);
+    if (mprotect(start, lead + segment.p_memsz, usual | PROT_WRITE) != 0) return;
+    for (Elf64_Sym* const symbol : symbols) symbol->st_info = ELF64_ST_INFO(STB_LOCAL, STT_FUNC);
+    mprotect(start, lead + segment.p_memsz, usual);
   }
-  // The first call takes any error, and the second frees it.
-  while (dlerror() != nullptr) {
-  }
-  this_thread.is_inside = was_inside;
-  are_found = true;
 }
 
 void* next_operator(Operator which) {
   if (!are_found.load(std::memory_order_acquire)) [[unlikely]]
     find_next_operators();
   return passed_to[which.index].load(std::memory_order_relaxed);
-}
-
-// The operator that `caller` would have got without us.
-void* hidden_operator(Operator which, const void* caller) {
-  const char* const name = kNames[which.index].data();
-  if (void* const found = dlsym(RTLD_NEXT, name)) return found;
-  Dl_info info{};
-  void* const library =
-      dladdr(caller, &info) != 0 ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
-  if (library == nullptr) return nullptr;
-  void* const found = dlsym(library, name);
-  dlclose(library);
-  return module_of(found) != module_of(&passed_to) ? found : nullptr;
 }
 
 void* next_allocation(size_t bytes) { return next.malloc(bytes); }
@@ -117,7 +123,7 @@ template <class... More>
     if (void* const block = allocate(bytes, [=] { return next_allocation(bytes, more...); }))
       return block;
     // It calls the program's new-handler, and throws.
-    function = hidden_operator(which, __builtin_return_address(0));
+    function = hidden[which.index];
     if (function == nullptr && !(std::is_same_v<More, const nothrow_t&> || ...)) std::abort();
     if (function == nullptr) return nullptr;
   }
@@ -133,12 +139,27 @@ template <class... More>
 
 }  // namespace
 
-// A lookup that fails allocates, so a C program is spared it. Others should not have it in the
-// middle of their work, since it takes the loader's lock.
-void find_next_operators_if_used() {
-  for (const link_map* map = _r_debug.r_map; map != nullptr; map = map->l_next) {
-    if (std::strstr(map->l_name, "c++.so") != nullptr) next_operator("_Znwm");
+[[gnu::noinline]] void find_next_operators() {
+  static constinit std::atomic<bool> has_begun = false;
+  if (has_begun.exchange(true)) return;
+  const recorder::Guest guest;
+  find_next();
+  const bool was_inside = std::exchange(this_thread.is_inside, true);
+  std::array<Elf64_Sym*, kNames.size()> unneeded{};
+  size_t count = 0;
+  for (size_t index = 0; index < kNames.size(); ++index) {
+    hidden[index] = dlsym(RTLD_NEXT, kNames[index].data());
+    if (hidden[index] != nullptr) continue;
+    if (Elf64_Sym* const symbol = own_symbol(kNames[index].data())) unneeded[count++] = symbol;
   }
+  withdraw({unneeded.data(), count});
+  // A lookup that succeeds also frees the error of the last that failed.
+  const void* const allocator = module_of(dlsym(RTLD_NEXT, "malloc"));
+  if (module_of(hidden[0]) != allocator) {
+    for (size_t index = 0; index < kNames.size(); ++index) passed_to[index] = hidden[index].load();
+  }
+  this_thread.is_inside = was_inside;
+  are_found = true;
 }
 
 }  // namespace prof::heap

@@ -171,6 +171,44 @@ def test_a_c_program_can_load_cpp_locally():
     assert leaked_stacks(100_001)[100_001][:2] == ["enter", "main"]
 
 
+HOST = """#include <dlfcn.h>
+int enter(void) { return ((int (*)(void))dlsym(dlopen("./liblocal.so", RTLD_NOW), "enter"))(); }
+"""
+
+
+@pytest.mark.parametrize("when", ["main", "constructor"])
+def test_a_library_that_is_loaded_locally_keeps_its_own_new(when):
+    Path("local.cpp").write_text("""
+        #include <cstdlib>
+        static int calls;
+        void* operator new(std::size_t n) { ++calls; return (char*)std::malloc(n + 16) + 16; }
+        void operator delete(void* p, std::size_t) noexcept { ++calls; std::free((char*)p - 16); }
+        extern "C" int enter() { int* volatile block = new int; delete block; return calls; }""")
+    run("c++", "-shared", "-fPIC", "local.cpp", "-o", "liblocal.so")
+    if when == "main":
+        host = compile_c("host", HOST + "int main(void) { return enter(); }")
+    else:
+        early = HOST + "int got; __attribute__((constructor)) void load(void) { got = enter(); }"
+        library = compile_c("libearly.so", early, "-shared", "-fPIC")
+        host = compile_c("host", "extern int got; int main(void) { return got; }", library)
+    record_heap(host, status=2)
+
+
+def test_the_first_new_can_come_from_a_thread_that_a_constructor_waits_for():
+    Path("local.cpp").write_text("""
+        #include <pthread.h>
+        static void* block;
+        static void* work(void*) { return new int; }
+        __attribute__((constructor)) static void load() {
+          pthread_t thread;
+          pthread_create(&thread, nullptr, work, nullptr);
+          pthread_join(thread, &block);
+        }
+        extern "C" int enter() { return block == nullptr; }""")
+    run("c++", "-shared", "-fPIC", "local.cpp", "-o", "liblocal.so")
+    record_heap("timeout", 20, compile_c("host", HOST + "int main(void) { return enter(); }"))
+
+
 def test_what_cannot_be_seen_gets_one_line():
     static = compile_c("static", "int main(void) { return 3; }", "-static")
     [line] = record_heap(static, status=3).stderr.splitlines()
