@@ -120,6 +120,98 @@ def test_where_perf_event_is_denied_one_line_says_so():
     assert line in prof("summary", TRACE, "--view", "samples").stderr
 
 
+PRELUDE = """#define _GNU_SOURCE
+#include <assert.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+volatile int handled;
+void handle(int number) { ++handled; }
+void spin(void) { for (volatile int turn = 0; turn < 100000000;) ++turn; }
+void* idle(void* unused) { return 0; }
+void* spin_deep(void* unused) { volatile char used[8000]; used[0] = 0; spin(); return 0; }
+void run_thread(void* (*work)(void*), pthread_attr_t* attributes) {
+  pthread_t thread;
+  if (pthread_create(&thread, attributes, work, 0) == 0) pthread_join(thread, 0);
+}
+stack_t guarded(size_t bytes) {
+  char* memory = mmap(0, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  mprotect(memory + 65536, bytes, PROT_READ | PROT_WRITE);
+  return (stack_t){.ss_sp = memory + 65536, .ss_size = bytes};
+}
+"""
+
+UNCHANGED = {
+    "dlerror": 'dlopen("./absent.so", RTLD_NOW); run_thread(idle, 0); assert(dlerror());',
+    "small_signal_stack": """
+        stack_t own = guarded(4096), seen;
+        assert(sigaltstack(0, &seen) == 0 && seen.ss_flags == SS_DISABLE);
+        if (sigaltstack(&own, 0) == 0) {
+          assert(sigaltstack(0, &seen) == 0 && seen.ss_sp == own.ss_sp && seen.ss_size == 4096);
+        }""",
+    "small_fiber": """
+        ucontext_t fiber, back;
+        getcontext(&fiber);
+        fiber.uc_stack = guarded(1024);
+        fiber.uc_link = &back;
+        makecontext(&fiber, spin, 0);
+        swapcontext(&back, &fiber);""",
+    "small_thread": """
+        pthread_attr_t small;
+        pthread_attr_init(&small);
+        pthread_attr_setstacksize(&small, 16384);
+        run_thread(spin_deep, &small);""",
+    "interrupted_read": """
+        sigaction(SIGURG, &(struct sigaction){.sa_handler = handle}, 0);
+        int ends[2];
+        assert(pipe(ends) == 0);
+        pid_t parent = getpid(), child = fork();
+        while (child == 0) if (usleep(20000), kill(parent, SIGURG) != 0) _exit(0);
+        assert(read(ends[0], ends, 1) == -1 && errno == EINTR);
+        kill(child, SIGKILL);""",
+    "iso_c_signal": """
+        __sysv_signal(SIGURG, handle);
+        spin();
+        assert(handled == 0);
+        raise(SIGURG);
+        raise(SIGURG);
+        assert(handled == 1);""",
+    "ignored_across_exec": """
+        if (count == 1) signal(SIGURG, SIG_IGN), execl(words[0], words[0], "again", NULL);
+        assert(signal(SIGURG, SIG_DFL) == SIG_IGN);""",
+    "wait_for_any": """
+        sigset_t all, before;
+        sigfillset(&all);
+        sigprocmask(SIG_BLOCK, &all, &before);
+        spin();
+        ualarm(10000, 0);
+        assert(sigwait(&all, &count) == 0 && count == SIGALRM);
+        sigprocmask(SIG_SETMASK, &before, 0);""",
+}
+
+
+@pytest.mark.parametrize("case", UNCHANGED)
+def test_the_timer_leaves_the_program_as_it_is(case):
+    main = f"int main(int count, char** words) {{ {UNCHANGED[case]} spin(); return 0; }}"
+    program = compile_c("program", PRELUDE + main)
+    run(program)
+    sample("timeout", 20, program, before=deny_perf())
+    assert rows()["spin"]["total_samples"] > 0
+
+
+def test_a_thread_that_a_constructor_waits_for_can_start_another():
+    nested = """void* start_another(void* unused) { run_thread(idle, 0); return 0; }
+    __attribute__((constructor)) void load(void) { run_thread(start_another, 0); }"""
+    compile_c("libnested.so", PRELUDE + nested, "-shared", "-fPIC")
+    host = '#include <dlfcn.h>\nint main(void) { return !dlopen("./libnested.so", RTLD_NOW); }'
+    sample("timeout", 20, compile_c("host", host), before=deny_perf())
+
+
 def test_the_timer_cannot_reach_a_static_program():
     [line] = sample(compile_c("static", SPIN, "-static"), before=deny_perf()).stderr.splitlines()
     assert "linked statically, so its CPU samples" in line
