@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <cstdlib>
+
 #include "cli/commands.hpp"
 #include "cli/device_views.hpp"
 #include "cli/json_rows.hpp"
@@ -40,6 +42,18 @@ void write_json(Output& out, std::string_view view, const Summary& summary, Time
   }
   rows.finish();
   out << "}\n";
+}
+
+void mention_unsampled_time(const Trace& trace) {
+  constexpr int kWorthMentioningPercent = 10;
+  const auto properties = trace.info().properties;
+  const auto found = properties.find("unsampled_cpu_percent");
+  if (found == properties.end() || std::atoi(found->second.c_str()) < kWorthMentioningPercent)
+    return;
+  print_message(fmt::format(
+      "{}% of the run's CPU time has no samples: threads and processes shorter than one period get "
+      "none, and the kernel's time may be left out; prof run --sample HZ shortens the period",
+      std::atoi(found->second.c_str())));
 }
 
 void report_samples(Output& out, const Trace& trace, bool json, SortKey sort, std::size_t top) {
@@ -93,6 +107,7 @@ void summary(const Input& input, const SummaryArguments& arguments) {
     report_spans(out, trace, input.json, arguments, top);
   }
   out.flush();
+  if (arguments.view == View::Samples) mention_unsampled_time(trace);
   print_caveats(trace);
 }
 

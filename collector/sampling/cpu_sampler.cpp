@@ -1,6 +1,7 @@
 #include "collector/sampling/cpu_sampler.hpp"
 
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 
@@ -12,6 +13,13 @@ namespace {
 constexpr std::size_t kMaxWaitingFrames = 2 << 20;
 constexpr int kStopTag = 1;
 
+std::int64_t reaped_cpu_ns() {
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
+  return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1'000'000'000 +
+         (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
+}
+
 }  // namespace
 
 CpuSampler::~CpuSampler() {
@@ -21,6 +29,7 @@ CpuSampler::~CpuSampler() {
 }
 
 void CpuSampler::start() {
+  cpu_ns_before_ = reaped_cpu_ns();
   stop_ = Descriptor(eventfd(0, EFD_CLOEXEC));
   if (!stop_) throw_system_error("cannot wait for samples");
   Poller poller;
@@ -44,6 +53,11 @@ CpuSampler::Batch CpuSampler::take() {
   if (failure_) std::rethrow_exception(failure_);
   read();
   waiting_frames_ = 0;
+  // The kernel starts each thread with a whole period, so what is left of its last has no sample.
+  samples_taken_ += std::ssize(batch_.samples);
+  if (const std::int64_t ns = reaped_cpu_ns() - cpu_ns_before_; std::exchange(cpu_ns_, ns) < ns)
+    batch_.unsampled_percent =
+        100 * std::max<std::int64_t>(ns - samples_taken_ * period_ns_, 0) / ns;
   return std::exchange(batch_, {});
 }
 

@@ -4,6 +4,7 @@
 
 #include <exception>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "collector/sampling/address_space.hpp"
@@ -28,10 +29,12 @@ class CpuSampler {
   struct Batch {
     std::vector<Sample> samples;
     std::int64_t lost = 0;
+    // Of the run's CPU time. It is known only when a child has been waited for.
+    std::optional<std::int64_t> unsampled_percent;
   };
 
   // As PerfEvents.
-  explicit CpuSampler(std::int64_t period_ns) : events_(period_ns) {}
+  explicit CpuSampler(std::int64_t period_ns) : events_(period_ns), period_ns_(period_ns) {}
   ~CpuSampler();
   CpuSampler(const CpuSampler&) = delete;
   CpuSampler& operator=(const CpuSampler&) = delete;
@@ -61,6 +64,10 @@ class CpuSampler {
 
   std::mutex mutex_;
   PerfEvents events_;
+  std::int64_t period_ns_;
+  std::int64_t samples_taken_ = 0;
+  std::int64_t cpu_ns_before_ = 0;  // of children that were waited for before the run
+  std::int64_t cpu_ns_ = 0;
   Binaries binaries_;
   absl::node_hash_map<std::uint32_t, Program> programs_;
   Batch batch_;

@@ -212,6 +212,21 @@ def test_a_thread_that_a_constructor_waits_for_can_start_another():
     sample("timeout", 20, compile_c("host", host), before=deny_perf())
 
 
+@pytest.mark.parametrize("start", ["run_thread(work, 0)", "fork() ? wait(0) : (work(0), _exit(0))"])
+def test_the_time_of_short_threads_and_processes_is_said_to_be_missing(start):
+    skip_if_denied()
+    source = """void* work(void* unused) {
+      for (struct timespec used = {0}; used.tv_nsec < 3000000;)
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+      return 0;
+    }
+    int main(void) { for (int turn = 0; turn < 100; ++turn) START; return 0; }"""
+    prof("run", "-o", TRACE, "--", compile_c("short", PRELUDE + source, f"-DSTART={start}"))
+    percent = int(report("info")["properties"]["unsampled_cpu_percent"])
+    assert percent > 50
+    assert f"{percent}% of the run's CPU time" in prof("summary", TRACE, "--view", "samples").stderr
+
+
 def test_the_timer_cannot_reach_a_static_program():
     [line] = sample(compile_c("static", SPIN, "-static"), before=deny_perf()).stderr.splitlines()
     assert "linked statically, so its CPU samples" in line
