@@ -173,6 +173,15 @@ bool is_within_one_pass(const Trace& trace, ProcessId process, SiteNames& names,
   return is_within;
 }
 
+// A process's whole heap has the start-up of libc and of every runtime, which builds tables and
+// frees as it goes. Only time or size tells a leak from that.
+bool may_be_start_up(const AllocatorInfo& info, const Growth& growth, TimeRange grew) {
+  constexpr std::int64_t kBriefNs = 1'000'000'000;
+  constexpr std::uint64_t kSmallBytes = 16 << 20;
+  return (info.name == "heap" || info.name == "mmap") && !growth.site.stack.empty() &&
+         grew.end_ns - grew.start_ns < kBriefNs && growth.latest.live_bytes < kSmallBytes;
+}
+
 // The last allocation up to `position`. What comes after it is the program cleaning up.
 std::int64_t before_clean_up(store::MemoryReader& log, std::int64_t first, std::int64_t position) {
   const std::uint64_t allocations = log.totals_at(position).allocations;
@@ -202,6 +211,7 @@ void look_at_events(const Trace& trace, store::MemoryReader& log, std::int64_t f
   const std::int64_t end = event_before(log, last).time;
   samples.for_each_growth(kMinRisesInEvents, [&](Growth growth, std::int64_t since) {
     growth.bytes_per_step.reset();
+    if (may_be_start_up(log.info(), growth, {since, end})) return;
     if (!is_within_one_pass(trace, log.info().process, names, growth.sites.front(), {since, end}))
       history.add(std::move(growth));
   });

@@ -209,6 +209,21 @@ def test_the_first_new_can_come_from_a_thread_that_a_constructor_waits_for():
     record_heap("timeout", 20, compile_c("host", HOST + "int main(void) { return enter(); }"))
 
 
+@pytest.mark.parametrize(("pause_us", "is_growth"), [(0, False), (4000, True)])
+def test_a_brief_small_rise_is_no_growth(pause_us, is_growth):
+    source = f"""#include <stdlib.h>
+    #include <unistd.h>
+    int main(void) {{
+      for (int turn = 0; turn < 400; ++turn) {{
+        free(malloc(10));
+        if (!malloc(100) || ({pause_us} && usleep({pause_us}))) return 1;
+      }}
+      return 0;
+    }}"""
+    record_heap(compile_c("rise", source))
+    assert ("a second" in prof("mem", "leaks", TRACE).stdout) == is_growth
+
+
 def test_what_cannot_be_seen_gets_one_line():
     static = compile_c("static", "int main(void) { return 3; }", "-static")
     [line] = record_heap(static, status=3).stderr.splitlines()
