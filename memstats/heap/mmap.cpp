@@ -1,4 +1,5 @@
 // Anonymous mappings. They are few, so all are recorded even when the heap is sampled.
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -20,6 +21,13 @@ void record(MemoryOp op, const void* address, std::uint64_t bytes, const unwind:
   const auto padding = static_cast<std::uint32_t>(-bytes % page_bytes());
   prof_detail_heap_event(wire::kMmapAllocator, number_of(address), bytes + padding,
                          {.padding = padding, .op = op}, from);
+}
+
+// The first thread's stack is near the end of the address space, and has the auxiliary vector.
+bool passes_first_stack(const void* address, std::uint64_t bytes) {
+  if (mode.load(std::memory_order_acquire) < Mode::All) return false;
+  const std::uint64_t stack = getauxval(AT_RANDOM);
+  return number_of(address) <= stack && bytes > stack - number_of(address);
 }
 
 [[gnu::always_inline]] inline void* map(void* wanted, std::size_t bytes, int protection, int flags,
@@ -58,8 +66,17 @@ PROF_HOOK void* mmap64(void* wanted, size_t bytes, int protection, int flags, in
 
 PROF_HOOK int munmap(void* address, size_t bytes) noexcept {
   if (!prof::heap::find_next()) return -1;
-  record(MemoryOp::Unmap, address, bytes, nullptr);
-  return next.munmap(address, bytes);
+  // It is recorded first, or another thread could record the address before. But a range that may
+  // pass the end of the address space would take every mapping above it along.
+  const bool is_doubtful = prof::heap::passes_first_stack(address, bytes);
+  if (!is_doubtful) record(MemoryOp::Move, address, bytes, nullptr);
+  const int result = next.munmap(address, bytes);
+  if (is_doubtful && result == 0) record(MemoryOp::Unmap, address, bytes, nullptr);
+  if (!is_doubtful && result != 0) {
+    const prof::unwind::Registers from = prof::wire::caller();
+    record(MemoryOp::Moved, address, bytes, &from);
+  }
+  return result;
 }
 
 PROF_HOOK void* mremap(void* old, size_t old_bytes, size_t bytes, int flags, ...) noexcept {

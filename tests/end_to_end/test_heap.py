@@ -224,6 +224,16 @@ def test_a_brief_small_rise_is_no_growth(pause_us, is_growth):
     assert ("a second" in prof("mem", "leaks", TRACE).stdout) == is_growth
 
 
+def test_a_munmap_that_fails_frees_nothing():
+    source = """#include <sys/mman.h>
+    int main(void) {
+      void* block = mmap(0, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      return munmap(block, 1UL << 60) != -1 || munmap(block, -1UL) != -1;
+    }"""
+    record_heap(compile_c("unmap", source))
+    assert query("select bytes, free_ns from allocation") == [(1 << 20, None)]
+
+
 def test_what_cannot_be_seen_gets_one_line():
     static = compile_c("static", "int main(void) { return 3; }", "-static")
     [line] = record_heap(static, status=3).stderr.splitlines()
