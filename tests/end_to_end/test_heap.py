@@ -234,6 +234,28 @@ def test_a_munmap_that_fails_frees_nothing():
     assert query("select bytes, free_ns from allocation") == [(1 << 20, None)]
 
 
+@pytest.mark.parametrize("call", ["_Fork()", "syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)"])
+def test_a_child_that_runs_no_fork_handlers_has_its_own_heap(call):
+    source = """#define _GNU_SOURCE
+    #include <stdlib.h>
+    #include <sys/syscall.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    int main(void) {
+      int status = !malloc(1);
+      if (FORK == 0) {
+        for (int turn = 0; turn < 1000; ++turn) status |= !malloc(777);
+        _exit(status);
+      }
+      wait(&status);
+      for (int turn = 0; turn < 5000; ++turn) status |= !malloc(111);
+      return status;
+    }"""
+    record_heap(compile_c("forks", source, f"-DFORK={call}"))
+    assert made_in("main") == [[(1, 0)] + [(111, 0)] * 5000, [(777, 0)] * 1000]
+    assert report("info")["warnings"] == []
+
+
 def test_what_cannot_be_seen_gets_one_line():
     static = compile_c("static", "int main(void) { return 3; }", "-static")
     [line] = record_heap(static, status=3).stderr.splitlines()

@@ -1,5 +1,6 @@
 // The library's entry points, and the life of each thread's writer.
 #include <pthread.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -52,6 +53,15 @@ std::atomic<void (*)()> start_listener;
 // Set where the recorder may be called from inside malloc.
 bool avoids_malloc = false;
 
+// Whether the pool is this process's. The kernel clears it in a child, even in one of _Fork() or
+// clone(), for which no fork handler runs.
+constinit std::atomic<bool> never_cleared = true;
+constinit std::atomic<bool>* owns_pool = &never_cleared;
+
+bool leave_parent_late();
+
+bool has_left_parent() { return owns_pool->load(std::memory_order_acquire) || leave_parent_late(); }
+
 [[gnu::noinline]] ThreadWriter* create_writer() {
   const Guest guest;
   this_thread.is_writer_mapped = avoids_malloc;
@@ -70,6 +80,7 @@ void on_thread_exit(void* memory) {
     pthread_setspecific(exit_key, memory);
     return;
   }
+  has_left_parent();
   // For good: a writer made by a later free() would have nobody to release its chunk.
   this_thread.busy = true;
   if (SampleWriter* samples = this_thread.samples.exchange(nullptr)) {
@@ -89,7 +100,7 @@ void on_thread_exit(void* memory) {
 template <class Write>
 [[gnu::noinline]] void record_after_exit(Write write) {
   this_thread.has_exited = false;
-  if (process.is_recording()) {
+  if (has_left_parent() && process.is_recording()) {
     ThreadWriter writer;
     writer.chunk().set_aside();
     write(writer);
@@ -118,8 +129,26 @@ void on_fork_in_child() {
     samples->use([](ThreadWriter& writer) { writer.leave_parent(); });
   process.leave_parent();
   reset_chunk_supply();
+  *owns_pool = true;
   this_thread.busy = this_thread.busy_before_fork;
   this_thread.samples = this_thread.samples_before_fork;
+}
+
+// Only the thread that forked can, since its cursor points into the parent's pool.
+[[gnu::noinline, gnu::cold]] bool leave_parent_late() {
+  if (gettid() != getpid()) return false;
+  before_fork();
+  on_fork_in_child();
+  return true;
+}
+
+void watch_for_forks() {
+  const Guest guest;
+  pthread_atfork(before_fork, on_fork_in_parent, on_fork_in_child);
+  void* const page = map_pages(sizeof *owns_pool);
+  if (page == nullptr) return;
+  madvise(page, sizeof *owns_pool, MADV_WIPEONFORK);
+  owns_pool = new (page) std::atomic<bool>(true);
 }
 
 [[gnu::constructor]] void on_load() {
@@ -127,7 +156,7 @@ void on_fork_in_child() {
   if (has_started.exchange(true)) return;
   const bool was_busy = std::exchange(this_thread.busy, true);
   has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
-  pthread_atfork(before_fork, on_fork_in_parent, on_fork_in_child);
+  watch_for_forks();
   process.start();
   this_thread.busy = was_busy;
 }
@@ -137,7 +166,7 @@ void on_fork_in_child() {
 template <class Write>
 auto with_writer(Write write) {
   decltype(write(*this_thread.writer)) result{};
-  if (this_thread.busy) return result;
+  if (this_thread.busy || !has_left_parent()) return result;
   this_thread.busy = true;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   ThreadWriter* writer = this_thread.writer != nullptr ? this_thread.writer : create_writer();
@@ -266,7 +295,8 @@ PROF_DETAIL_API void prof_detail_announce_start() {
 }
 
 PROF_DETAIL_API uint32_t prof_detail_epoch() {
-  return prof::recorder::this_thread.busy ? 0 : process.epoch();
+  using namespace prof::recorder;
+  return this_thread.busy || !has_left_parent() ? 0 : process.epoch();
 }
 
 [[gnu::flatten]] PROF_DETAIL_API bool prof_detail_allocate(uint64_t key, uint64_t address,
@@ -340,7 +370,7 @@ PROF_DETAIL_API void prof_detail_prepare_samples() {
 PROF_DETAIL_API void prof_detail_sample(const prof::unwind::Registers* from, uint32_t count) {
   using namespace prof::recorder;
   SampleWriter* samples = this_thread.samples;
-  if (samples == nullptr || ProcessRecorder::is_locked_by_this_thread()) return;
+  if (samples == nullptr || !*owns_pool || ProcessRecorder::is_locked_by_this_thread()) return;
   const bool was_busy = std::exchange(this_thread.busy, true);
   samples->use([=](ThreadWriter& writer) {
     if (process.is_recording() &&
