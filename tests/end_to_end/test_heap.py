@@ -171,6 +171,91 @@ def test_a_c_program_can_load_cpp_locally():
     assert leaked_stacks(100_001)[100_001][:2] == ["enter", "main"]
 
 
+HOST = """#include <dlfcn.h>
+int enter(void) { return ((int (*)(void))dlsym(dlopen("./liblocal.so", RTLD_NOW), "enter"))(); }
+"""
+
+
+@pytest.mark.parametrize("when", ["main", "constructor"])
+def test_a_library_that_is_loaded_locally_keeps_its_own_new(when):
+    Path("local.cpp").write_text("""
+        #include <cstdlib>
+        static int calls;
+        void* operator new(std::size_t n) { ++calls; return (char*)std::malloc(n + 16) + 16; }
+        void operator delete(void* p, std::size_t) noexcept { ++calls; std::free((char*)p - 16); }
+        extern "C" int enter() { int* volatile block = new int; delete block; return calls; }""")
+    run("c++", "-shared", "-fPIC", "local.cpp", "-o", "liblocal.so")
+    if when == "main":
+        host = compile_c("host", HOST + "int main(void) { return enter(); }")
+    else:
+        early = HOST + "int got; __attribute__((constructor)) void load(void) { got = enter(); }"
+        library = compile_c("libearly.so", early, "-shared", "-fPIC")
+        host = compile_c("host", "extern int got; int main(void) { return got; }", library)
+    record_heap(host, status=2)
+
+
+def test_the_first_new_can_come_from_a_thread_that_a_constructor_waits_for():
+    Path("local.cpp").write_text("""
+        #include <pthread.h>
+        static void* block;
+        static void* work(void*) { return new int; }
+        __attribute__((constructor)) static void load() {
+          pthread_t thread;
+          pthread_create(&thread, nullptr, work, nullptr);
+          pthread_join(thread, &block);
+        }
+        extern "C" int enter() { return block == nullptr; }""")
+    run("c++", "-shared", "-fPIC", "local.cpp", "-o", "liblocal.so")
+    record_heap("timeout", 20, compile_c("host", HOST + "int main(void) { return enter(); }"))
+
+
+@pytest.mark.parametrize(("pause_us", "is_growth"), [(0, False), (4000, True)])
+def test_a_brief_small_rise_is_no_growth(pause_us, is_growth):
+    source = f"""#include <stdlib.h>
+    #include <unistd.h>
+    int main(void) {{
+      for (int turn = 0; turn < 400; ++turn) {{
+        free(malloc(10));
+        if (!malloc(100) || ({pause_us} && usleep({pause_us}))) return 1;
+      }}
+      return 0;
+    }}"""
+    record_heap(compile_c("rise", source))
+    assert ("a second" in prof("mem", "leaks", TRACE).stdout) == is_growth
+
+
+def test_a_munmap_that_fails_frees_nothing():
+    source = """#include <sys/mman.h>
+    int main(void) {
+      void* block = mmap(0, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      return munmap(block, 1UL << 60) != -1 || munmap(block, -1UL) != -1;
+    }"""
+    record_heap(compile_c("unmap", source))
+    assert query("select bytes, free_ns from allocation") == [(1 << 20, None)]
+
+
+@pytest.mark.parametrize("call", ["_Fork()", "syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)"])
+def test_a_child_that_runs_no_fork_handlers_has_its_own_heap(call):
+    source = """#define _GNU_SOURCE
+    #include <stdlib.h>
+    #include <sys/syscall.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    int main(void) {
+      int status = !malloc(1);
+      if (FORK == 0) {
+        for (int turn = 0; turn < 1000; ++turn) status |= !malloc(777);
+        _exit(status);
+      }
+      wait(&status);
+      for (int turn = 0; turn < 5000; ++turn) status |= !malloc(111);
+      return status;
+    }"""
+    record_heap(compile_c("forks", source, f"-DFORK={call}"))
+    assert made_in("main") == [[(1, 0)] + [(111, 0)] * 5000, [(777, 0)] * 1000]
+    assert report("info")["warnings"] == []
+
+
 def test_what_cannot_be_seen_gets_one_line():
     static = compile_c("static", "int main(void) { return 3; }", "-static")
     [line] = record_heap(static, status=3).stderr.splitlines()
