@@ -36,11 +36,12 @@ std::vector<Sampled> sample_lanes(const Trace& trace, std::size_t most) {
     }
   }
   std::vector<Sampled> chosen;
+  std::minstd_rand random;  // NOLINT(*-seed): the picture is to be the same each time.
   for (const std::vector<Sampled>& all : sorts) {
     const std::size_t first = chosen.size();
     const std::size_t count = std::min(all.size(), std::max<std::size_t>(most / 2, 1));
     std::ranges::sample(all, std::back_inserter(chosen), static_cast<std::ptrdiff_t>(count),
-                        std::minstd_rand());
+                        random);
     for (Sampled& one : std::span(chosen).subspan(first))
       one.weight = static_cast<double>(all.size()) / static_cast<double>(count);
   }
@@ -91,7 +92,7 @@ std::vector<Activity> summarize_activity(const Trace& trace, std::size_t count,
                &Activity::host_spans);
       } else if (const Kind kind = presenter.name(cell.name).kind;
                  kind == Kind::Kernel || kind == Kind::Memcpy || kind == Kind::Memset) {
-        working.insert(*device);
+        working.insert(device.value_or(DeviceId{}));
         spread(cell, weight * static_cast<double>(cell.busy), stretches, activity,
                &Activity::device_share);
       }

@@ -50,13 +50,12 @@ class Finder {
       const TimeRange range =
           forward ? TimeRange{edge, edge + width} : TimeRange{edge - width, edge};
       edge = forward ? range.end_ns : range.start_ns;
+      // One that began before this range has its turn later, unless the window cuts it.
+      const std::int64_t earliest = !forward && edge > extent.start_ns ? edge : 0;
       for (const LaneId lane : lanes_) {
         scan(lane, range, [&](SpanId id, const Row& row) {
           const SearchPosition found{row.start, id};
-          if (!is_beyond(found, from)) return true;
-          // One that began before this range has its turn later, unless the window cuts it.
-          if (!forward && row.start < range.start_ns && edge > extent.start_ns) return true;
-          if (!has_callers(id)) return true;
+          if (row.start < earliest || !is_beyond(found, from) || !has_callers(id)) return true;
           if (!best || is_beyond(*best, found)) best = found;
           return !forward;
         });

@@ -98,7 +98,7 @@ Event parse(std::string_view rest) {
 std::string explain(int error) {
   std::string level = read_file("/proc/sys/kernel/perf_event_paranoid").value_or("");
   absl::StripAsciiWhitespace(&level);
-  if (error == EACCES && std::atoi(level.c_str()) > 2)
+  if (error == EACCES && std::strtol(level.c_str(), nullptr, 10) > 2)
     return "perf_event is denied here, since kernel.perf_event_paranoid is " + level;
   if (error == ENOMEM) return "perf_event has no locked memory left for its buffers";
   return fmt::format("perf_event is denied here ({})", describe_errno(error));

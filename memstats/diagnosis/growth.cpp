@@ -24,7 +24,7 @@ constexpr std::int64_t kStepsInLongTail = 8;
 // they could fall into step with a cycle of the program's.
 std::vector<std::int64_t> spread(std::int64_t first, std::int64_t last) {
   const std::int64_t stride = (last - first) / kSpreadSamples + 1;
-  std::minstd_rand random;  // NOLINT(cert-msc51-cpp): a report is to be the same each time.
+  std::minstd_rand random;  // NOLINT(*-seed): a report is to be the same each time.
   std::vector<std::int64_t> numbers{first};
   for (std::int64_t at = first + 1; at + stride <= last; at += stride)
     numbers.push_back(at + static_cast<std::int64_t>(random()) % stride);

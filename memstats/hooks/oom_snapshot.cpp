@@ -146,6 +146,7 @@ void tell(const Tracker& tracker, std::uint64_t bytes, const char* what, const c
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): JSON throws there only for a type that it lacks.
 void save_oom_snapshot(prof_allocator& allocator, std::uint64_t bytes,
                        const prof_pool& pool) noexcept {
   // If the allocator is malloc, the snapshot's own requests can fail too.

@@ -17,7 +17,7 @@ using Stack = std::vector<std::string>;  // outermost first
 
 // Enough for several pages of frames, and several chunks of samples.
 std::vector<std::pair<std::int64_t, Stack>> add_random_samples(TestTrace& test) {
-  std::mt19937 random(7);  // NOLINT(cert-msc51-cpp)
+  std::mt19937 random(7);
   tree::TraceBuilder& builder = test.builder();
   builder.set_property(store::kSamplePeriodProperty, "1000");
   const ProcessId process = builder.add_process({}).id;
@@ -136,7 +136,7 @@ TEST(FrameTables, DamagedOnesAreReadWithinTheirBytes) {
   const auto file = symbols::ElfFile::open("/proc/self/exe");
   const GElf_Shdr section = file->section(".eh_frame").header;
   const std::string_view sound = file->bytes(section.sh_offset, 2000);
-  std::mt19937 random(3);  // NOLINT(cert-msc51-cpp)
+  std::mt19937 random(3);
   for (int turn = 0; turn < 2000; ++turn) {
     std::vector<std::uint8_t> bytes(sound.begin(), sound.end());
     for (int change = 0; change < 20; ++change)

@@ -49,6 +49,7 @@ std::optional<Invitation> read_invitation() {
   unsigned clock = 0;
   unsigned paused = 0;
   static_assert(wire::kSocketNameBytes == 64);
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): prof run wrote them.
   if (std::sscanf(value, "%63s %u %u %u %u", invitation.socket.data(), &invitation.version, &level,
                   &clock, &paused) < 2) {
     return std::nullopt;

@@ -79,20 +79,21 @@ void ProcessRecorder::leave_parent() {
 void ProcessRecorder::say_hello() {
   const Lock lock(*this);
   if (!hello_is_due_ || !invitation_) return;
+  const Invitation& invitation = *invitation_;
   wire::Hello hello{};
   hello.first_token = next_first_token();
   hello.is_paused = is_paused_ ? 1 : 0;
   hello.error = EPROTO;
   int descriptor = -1;
-  if (invitation_->version == wire::kVersion) {
-    descriptor = create_pool(invitation_->clock);
+  if (invitation.version == wire::kVersion) {
+    descriptor = create_pool(invitation.clock);
     hello.error = descriptor < 0 ? errno : 0;
     hello.halvings = pool_.halvings();
   }
-  const std::optional<pid_t> collector = send_hello(*invitation_, hello, descriptor);
+  const std::optional<pid_t> collector = send_hello(invitation, hello, descriptor);
   if (descriptor >= 0) close(descriptor);
   collector_pid_ = collector.value_or(0);
-  set_levels(Reader::Run, collector && descriptor >= 0 ? invitation_->level + 1 : 0);
+  set_levels(Reader::Run, collector && descriptor >= 0 ? invitation.level + 1 : 0);
   hello_is_due_.store(false, std::memory_order_release);
 }
 

@@ -170,7 +170,8 @@ class Paddle : public Dialect {
     if (time > owner_.start_ns - kMicrosecond && time - kMicrosecond < owner_.end_ns)
       time = std::clamp(time, owner_.start_ns, owner_.end_ns);
     reading.time = time;
-    reading.track = thread_of(event);
+    const auto track = thread_of(event);
+    reading.track = track;
     reading.copy_args(event);
 
     // As in "Place(gpu:0)", "Place(cpu)" or "Place(gpu_pinned)".
@@ -191,7 +192,7 @@ class Paddle : public Dialect {
       note.bytes = *change >= 0 ? bytes : -bytes;
       note.total_allocated = event.integer("current_allocated");
     }
-    context_.timeline.add_note(*reading.track, time, note.as_text());
+    context_.timeline.add_note(track, time, note.as_text());
     return true;
   }
 

@@ -137,7 +137,8 @@ class Unpickler {
   Ref run() {
     std::uint64_t start = 0;
     try {
-      for (Op op{}; (op = static_cast<Op>(in_.byte())) != Op::Stop; start = in_.offset()) apply(op);
+      for (Op op = Op::Stop; (op = static_cast<Op>(in_.byte())) != Op::Stop; start = in_.offset())
+        apply(op);
       if (stack_.size() != 1 || !marks_.empty())
         throw Error("the pickle does not end on one value");
       if (in_.offset() < frame_end_) throw Error("the pickle ends within a frame");
