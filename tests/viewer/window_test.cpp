@@ -412,11 +412,14 @@ TEST_F(Window, RemembersItsLayoutAndItsTheme) {
 }  // namespace
 }  // namespace prof::test
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   testing::InitGoogleMock(&argc, argv);
   const prof::test::TempFolder home;
   for (const char* variable : {"XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"})
     qputenv(variable, (home / "").c_str());
   const QApplication application(argc, argv);
   return RUN_ALL_TESTS();
+} catch (const std::exception& error) {
+  std::cerr << error.what() << "\n";
+  return 1;
 }

@@ -49,10 +49,10 @@ class Panel : public QWidget {
   template <class Question, class Use>
   void ask_whole(const Question& question, const Use& use) {
     if (!is_growing_) patience_.start();
-    job_.start(session_.document(), question, [=, this](auto result) {
+    job_.start(session_.document(), question, [=, this](auto&& result) {
       patience_.stop();
       pages_->setCurrentIndex(1);
-      use(std::move(result));
+      use(std::forward<decltype(result)>(result));
       if (is_stale_) follow_growth();
     });
   }

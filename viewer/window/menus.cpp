@@ -13,7 +13,8 @@ namespace prof::viewer {
 namespace {
 
 template <class Command>
-QAction* add(QMenu* menu, const QString& title, const QList<QKeySequence>& keys, Command command) {
+QAction* add(QMenu* menu, const QString& title, const QList<QKeySequence>& keys,
+             const Command& command) {
   QAction* action = menu->addAction(title);
   action->setShortcuts(keys);
   QObject::connect(action, &QAction::triggered, menu, command);
