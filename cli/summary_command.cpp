@@ -48,12 +48,13 @@ void mention_unsampled_time(const Trace& trace) {
   constexpr int kWorthMentioningPercent = 10;
   const auto properties = trace.info().properties;
   const auto found = properties.find("unsampled_cpu_percent");
-  if (found == properties.end() || std::atoi(found->second.c_str()) < kWorthMentioningPercent)
+  if (found == properties.end() ||
+      std::strtol(found->second.c_str(), nullptr, 10) < kWorthMentioningPercent)
     return;
   print_message(fmt::format(
       "{}% of the run's CPU time has no samples: threads and processes shorter than one period get "
       "none, and the kernel's time may be left out; prof run --sample HZ shortens the period",
-      std::atoi(found->second.c_str())));
+      std::strtol(found->second.c_str(), nullptr, 10)));
 }
 
 void report_samples(Output& out, const Trace& trace, bool json, SortKey sort, std::size_t top) {
