@@ -45,7 +45,7 @@ def test_each_option_changes_the_picture_and_nothing_else_does():
     options += [("--range", "1ms:5ms"), ("--find", "matmul"), ("--at", "2ms"), ("--theme", "DARK")]
     pictures = [screenshot(TRACE, *option) for option in options]
     assert len(set(pictures)) == len(options)
-    assert screenshot(TRACE) == pictures[TABS.index("memory")], "a failure opens the memory tab"
+    assert TABS[pictures.index(screenshot(TRACE))] == "memory", "a failure opens that tab"
     assert sorted(path.name for path in Path().iterdir()) == ["out.png", TRACE]
 
 

@@ -54,6 +54,7 @@ class MemoryPanel : public Panel {
 
   void arrange() {
     allocators_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+    allocators_->setMinimumContentsLength(12);
     allocators_->setMaximumWidth(320);
     add_to_bar(allocators_);
     add_to_bar(to_peak_);
@@ -110,13 +111,14 @@ class MemoryPanel : public Panel {
     const Document& document = *session().document();
     mapping_.drop();
     is_ready_ = false;
-    show_controls(!document.allocators.empty());
     if (document.allocators.empty()) {
+      show_controls(false);
       return show_message(
           "This trace has no allocators: those are a device's own, the heap under prof run --heap, "
           "and any that call the hooks of prof::Allocator.");
     }
     list_allocators(document);
+    show_controls(true);
     to_failure_->setVisible(document.find(allocator_)->info.failures > 0);
     ask_whole(
         [allocator = allocator_, range = session().range().value_or(TimeRange{})](
