@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <cstdlib>
-
 #include "cli/commands.hpp"
 #include "cli/device_views.hpp"
 #include "cli/json_rows.hpp"
@@ -42,19 +40,6 @@ void write_json(Output& out, std::string_view view, const Summary& summary, Time
   }
   rows.finish();
   out << "}\n";
-}
-
-void mention_unsampled_time(const Trace& trace) {
-  constexpr int kWorthMentioningPercent = 10;
-  const auto properties = trace.info().properties;
-  const auto found = properties.find("unsampled_cpu_percent");
-  if (found == properties.end() ||
-      std::strtol(found->second.c_str(), nullptr, 10) < kWorthMentioningPercent)
-    return;
-  print_message(fmt::format(
-      "{}% of the run's CPU time has no samples: threads and processes shorter than one period get "
-      "none, and the kernel's time may be left out; prof run --sample HZ shortens the period",
-      std::strtol(found->second.c_str(), nullptr, 10)));
 }
 
 void report_samples(Output& out, const Trace& trace, bool json, SortKey sort, std::size_t top) {
@@ -108,7 +93,6 @@ void summary(const Input& input, const SummaryArguments& arguments) {
     report_spans(out, trace, input.json, arguments, top);
   }
   out.flush();
-  if (arguments.view == View::Samples) mention_unsampled_time(trace);
   print_caveats(trace);
 }
 

@@ -43,10 +43,13 @@ void sort_rows(std::vector<FunctionRow>& rows, SortKey key) {
 Sampling sampling_of(const Trace& trace) {
   constexpr std::int64_t kLongestNs = 1'000'000'000;
   auto properties = store::read_properties(trace.view().reader().database());
-  std::int64_t period = 0;
-  const bool is_number = absl::SimpleAtoi(properties[store::kSamplePeriodProperty], &period);
-  return {.period_ns = is_number ? std::clamp<std::int64_t>(period, 0, kLongestNs) : 0,
-          .problem = properties[store::kSamplingProblemProperty]};
+  const auto number_up_to = [&](const char* key, std::int64_t most) {
+    std::int64_t value = 0;
+    return absl::SimpleAtoi(properties[key], &value) ? std::clamp<std::int64_t>(value, 0, most) : 0;
+  };
+  return {.period_ns = number_up_to(store::kSamplePeriodProperty, kLongestNs),
+          .problem = properties[store::kSamplingProblemProperty],
+          .unsampled_percent = static_cast<int>(number_up_to(store::kUnsampledProperty, 100))};
 }
 
 std::int64_t count_samples(const Trace& trace) {

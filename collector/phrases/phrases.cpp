@@ -63,6 +63,14 @@ std::vector<std::string> caveats_of(const Trace& trace) {
         fmt::format("threads waited {} in all for the collector; that is listed as overhead",
                     format_duration(info.stall_ns)));
   }
+  constexpr int kWorthMentioningPercent = 10;
+  if (const int percent = sampling_of(trace).unsampled_percent;
+      percent >= kWorthMentioningPercent) {
+    caveats.push_back(fmt::format(
+        "{}% of the run's CPU time has no samples: the briefest threads and processes get none, "
+        "and the kernel's time may be left out",
+        percent));
+  }
   return caveats;
 }
 

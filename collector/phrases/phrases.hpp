@@ -30,7 +30,8 @@ std::string marked_name(const std::string& name, std::int64_t calls, std::int64_
 
 std::string explain_no_samples(const std::string& problem);
 
-// What a reader of any report has to know: warnings, losses, unfinished spans and stalls.
+// What a reader of any report has to know: warnings, losses, unfinished spans, stalls, and CPU time
+// with no samples.
 std::vector<std::string> caveats_of(const Trace& trace);
 // The file, the run and the caveats.
 std::vector<Fact> facts_of(const Trace& trace);

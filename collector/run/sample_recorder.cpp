@@ -41,7 +41,7 @@ void SampleRecorder::record_new() {
   tree::TraceBuilder& builder = recording_.builder();
   if (batch.lost != 0) builder.lose({}, cause::kSamplesDropped, batch.lost, now);
   if (batch.unsampled_percent)
-    builder.set_property("unsampled_cpu_percent", std::to_string(*batch.unsampled_percent));
+    builder.set_property(store::kUnsampledProperty, std::to_string(*batch.unsampled_percent));
   if (starts_paused_ && !batch.samples.empty()) recording_.drain();
 
   for (const sampling::Sample& sample : batch.samples) {

@@ -20,6 +20,13 @@ std::int64_t reaped_cpu_ns() {
          (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
 }
 
+// A shortfall within three standard deviations may be chance, as any of a short run's is.
+std::int64_t unsampled_percent(std::int64_t cpu_ns, std::int64_t samples, std::int64_t period_ns) {
+  const std::int64_t expected = cpu_ns / period_ns;
+  const std::int64_t missing = expected - samples;
+  return missing > 0 && missing * missing > 9 * expected ? 100 * missing / expected : 0;
+}
+
 }  // namespace
 
 CpuSampler::~CpuSampler() {
@@ -56,8 +63,7 @@ CpuSampler::Batch CpuSampler::take() {
   // The kernel starts each thread with a whole period, so what is left of its last has no sample.
   samples_taken_ += std::ssize(batch_.samples);
   if (const std::int64_t ns = reaped_cpu_ns() - cpu_ns_before_; std::exchange(cpu_ns_, ns) < ns)
-    batch_.unsampled_percent =
-        100 * std::max<std::int64_t>(ns - samples_taken_ * period_ns_, 0) / ns;
+    batch_.unsampled_percent = unsampled_percent(ns, samples_taken_, period_ns_);
   return std::exchange(batch_, {});
 }
 

@@ -10,10 +10,11 @@
 
 namespace prof::store {
 
-// The property that says how much CPU time a sample stands for, and the one that says why a run
-// has none.
+// The properties that say how much CPU time a sample stands for, why a run has none, and what share
+// of its CPU time has none.
 constexpr const char* kSamplePeriodProperty = "sample_period_ns";
 constexpr const char* kSamplingProblemProperty = "sampling_problem";
+constexpr const char* kUnsampledProperty = "unsampled_cpu_percent";
 
 struct SampleRow {
   std::int64_t time = 0;

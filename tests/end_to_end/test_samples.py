@@ -221,9 +221,12 @@ def test_the_time_of_short_threads_and_processes_is_said_to_be_missing(start):
       return 0;
     }
     int main(void) { for (int turn = 0; turn < 100; ++turn) START; return 0; }"""
-    prof("run", "-o", TRACE, "--", compile_c("short", PRELUDE + source, f"-DSTART={start}"))
+    result = prof(
+        "run", "-o", TRACE, "--", compile_c("short", PRELUDE + source, f"-DSTART={start}")
+    )
     percent = int(report("info")["properties"]["unsampled_cpu_percent"])
     assert percent > 50
+    assert f"{percent}% of the run's CPU time has no samples" in result.stderr
     assert f"{percent}% of the run's CPU time" in prof("summary", TRACE, "--view", "samples").stderr
 
 

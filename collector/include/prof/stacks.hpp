@@ -17,6 +17,7 @@ std::int64_t count_samples(const Trace& trace);
 struct Sampling {
   std::int64_t period_ns = 0;  // the CPU time that a sample stands for. 0 if none were taken
   std::string problem;         // why none could be
+  int unsampled_percent = 0;   // of the whole run's CPU time, where that is more than chance
 };
 Sampling sampling_of(const Trace& trace);
 
