@@ -36,23 +36,47 @@ SiteId SiteWriter::find_or_add(const SiteNode& node) {
   return ids_[key] = id;
 }
 
-FrameId SiteWriter::frame(const FrameNode& node) {
-  if (const auto found = frame_ids_.find(node); found != frame_ids_.end()) return *found;
-  has_overflowed_ |= frames_.size() > kMaxFrames;
-  if (frames_.size() > kMaxFrames) return node.parent;
+CallId SiteWriter::call(FrameNode node) {
+  node.parent = {};
+  if (const auto found = call_ids_.find(node); found != call_ids_.end()) return found->second;
+  if (calls_.size() > kMaxFrames) return {};
+  calls_.push_back(node);
+  return call_ids_[node] = static_cast<CallId>(calls_.size() - 1);
+}
+
+FrameId SiteWriter::frame(FrameId parent, CallId call) {
+  const Link link(parent, call);
   const auto id = static_cast<FrameId>(frames_.size());
-  frames_.push_back(node);
-  frame_ids_.insert(id);
+  const FrameId after_parent{number(parent) + 1};
+  if (after_parent != id) {
+    if (frames_[number(after_parent)] == link) return after_parent;
+    if (const auto found = frame_ids_.find(link); found != frame_ids_.end()) return *found;
+  }
+  if (frames_.size() > kMaxFrames || call == CallId{}) {
+    has_overflowed_ = true;
+    return parent;
+  }
+  frames_.push_back(link);
+  if (after_parent != id) frame_ids_.insert(id);
   if (number(id) % FramePage::kFrames == 0) flush();
   return id;
+}
+
+FrameNode SiteWriter::node_of(FrameId frame) const {
+  const auto [parent, call] = frames_[number(frame)];
+  FrameNode node = calls_[number(call)];
+  node.parent = parent;
+  return node;
 }
 
 // The last page is written again as it fills.
 void SiteWriter::flush() {
   if (flushed_frames_ == frames_.size() - 1) return;
   const std::size_t first = flushed_frames_ / FramePage::kFrames * FramePage::kFrames + 1;
-  FramePage::write(database_, blobs_, static_cast<FrameId>(first),
-                   std::span(frames_).subspan(first));
+  std::vector<FrameNode> nodes(frames_.size() - first);
+  for (std::size_t index = 0; index < nodes.size(); ++index)
+    nodes[index] = node_of(static_cast<FrameId>(first + index));
+  FramePage::write(database_, blobs_, static_cast<FrameId>(first), nodes);
   flushed_frames_ = frames_.size() - 1;
 }
 
@@ -72,7 +96,7 @@ SiteId SiteWriter::tagged(SiteId site, LabelId tag) {
 Site SiteWriter::describe(SiteId site) {
   return describe_site(
       site, [this](SiteId id) { return nodes_[number(id)]; },
-      [this](FrameId id) { return frames_[number(id)]; },
+      [this](FrameId id) { return node_of(id); },
       [this](LabelId label) {
         return label != LabelId{} ? names_.text_of(name_of(label)) : std::string();
       });

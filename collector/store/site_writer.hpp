@@ -54,6 +54,9 @@ Site describe_site(SiteId id, NodeOf node_of, FrameOf frame_of, TextOf text_of) 
 // stay.
 std::string without_numbers(std::string_view tag);
 
+// All of a frame but its parent. Millions of frames have a few thousand of these between them.
+enum class CallId : std::uint32_t {};
+
 // Gives each site and each frame one id. Past a million sites or 7 million frames, a new one counts
 // as its parent.
 class SiteWriter {
@@ -65,27 +68,31 @@ class SiteWriter {
 
   SiteId child(SiteId parent, NameId scope) { return find_or_add({parent, scope, false}); }
   // A stack is made from its outermost frame inwards.
-  FrameId frame(const FrameNode& node);
+  FrameId frame(const FrameNode& node) { return frame(node.parent, call(node)); }
+  FrameId frame(FrameId parent, CallId call);
+  CallId call(FrameNode node);
   // `scopes` has no stack or tag yet.
   SiteId with_stack(SiteId scopes, FrameId stack);
   // The same scope with this tag, or with none.
   SiteId tagged(SiteId site, LabelId tag);
   Site describe(SiteId site);
-  [[nodiscard]] const FrameNode& node_of(FrameId frame) const { return frames_[number(frame)]; }
+  [[nodiscard]] FrameNode node_of(FrameId frame) const;
   // Whether any has counted as its parent.
   [[nodiscard]] bool has_overflowed() const { return has_overflowed_; }
   // Before each commit.
   void flush();
 
  private:
+  using Link = std::pair<FrameId, CallId>;
+
   // Hashes and compares ids as their frames, so that each of those is kept once.
   struct AsFrame {
     using is_transparent = void;  // NOLINT(*-identifier-naming)
-    const std::vector<FrameNode>* frames;
+    const std::vector<Link>* frames;
 
-    [[nodiscard]] const FrameNode& node(FrameId id) const { return (*frames)[number(id)]; }
-    static FrameNode node(const FrameNode& frame) { return frame; }
-    std::size_t operator()(const auto& key) const { return absl::Hash<FrameNode>()(node(key)); }
+    [[nodiscard]] Link node(FrameId id) const { return (*frames)[number(id)]; }
+    static Link node(Link frame) { return frame; }
+    std::size_t operator()(const auto& key) const { return absl::Hash<Link>()(node(key)); }
     bool operator()(const auto& a, const auto& b) const { return node(a) == node(b); }
   };
 
@@ -96,7 +103,10 @@ class SiteWriter {
   NameWriter& names_;
   std::vector<SiteNode> nodes_ = std::vector<SiteNode>(1);
   absl::flat_hash_map<std::tuple<SiteId, NameId, bool, FrameId>, SiteId> ids_;
-  std::vector<FrameNode> frames_ = std::vector<FrameNode>(1);
+  std::vector<FrameNode> calls_ = std::vector<FrameNode>(1);
+  absl::flat_hash_map<FrameNode, CallId> call_ids_;
+  std::vector<Link> frames_ = std::vector<Link>(1);
+  // Without those that come just after their parent, as most do.
   absl::flat_hash_set<FrameId, AsFrame, AsFrame> frame_ids_{0, AsFrame{&frames_},
                                                             AsFrame{&frames_}};
   std::size_t flushed_frames_ = 0;

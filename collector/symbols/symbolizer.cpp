@@ -61,7 +61,12 @@ std::uint32_t Symbolizer::add_module(const std::string& path, const std::string&
   std::string file = is_vdso(path) ? "[vdso]" : std::filesystem::weakly_canonical(path, error);
   if (error) file = path;
   const auto [entry, is_new] = numbers_.try_emplace({file, build_id}, modules_.size());
-  if (is_new) modules_.push_back({file, build_id});
+  if (!is_new) return entry->second;
+  Module& module = modules_.emplace_back(Module{file, build_id});
+  const std::string name = std::filesystem::path(file).filename();
+  if (name.starts_with("libprof-heap.so") || name.starts_with("libprof-timer.so"))
+    module.role = Role::Hooks;
+  if (name.starts_with("libprof-tracer.so")) module.role = Role::Recorder;
   return entry->second;
 }
 
@@ -87,6 +92,12 @@ ModuleSymbols& Symbolizer::symbols_of(Module& module) {
   return *module.symbols;
 }
 
+void Symbolizer::add_call(FrameNode node) {
+  const store::CallId of_address = builder_.sites().call(node);
+  node.offset = 0;
+  calls_.push_back({builder_.sites().call(node), of_address});
+}
+
 Symbolizer::Calls Symbolizer::look_up(std::uint64_t frame) {
   if (calls_.size() > kMaxCalls) {
     calls_.clear();
@@ -94,34 +105,49 @@ Symbolizer::Calls Symbolizer::look_up(std::uint64_t frame) {
   }
   const auto first = static_cast<std::uint32_t>(calls_.size());
   if (wire::module_of(frame) == 0) {
-    calls_.push_back({.function = label(name_of_mark(frame))});
+    add_call({.function = label(name_of_mark(frame))});
     return known_[frame] = {first, 1};
   }
   Module& module = modules_.at(wire::module_of(frame));
   const std::uint64_t address = wire::offset_of(frame);
   for (const Call& call : symbols_of(module).calls_at(address)) {
     const bool is_inlined = calls_.size() > first;
-    calls_.push_back({.function = label(call.function),
-                      .file = label(call.file),
-                      .line = call.line,
-                      .module = label(module.path),
-                      .offset = call.line == 0 ? static_cast<std::uint32_t>(address) : 0,
-                      .is_inlined = is_inlined});
-    if (is_wrapper(call.function)) wrappers_.insert(calls_.back().function);
+    add_call({.function = label(call.function),
+              .file = label(call.file),
+              .line = call.line,
+              .module = label(module.path),
+              .offset = call.line == 0 ? static_cast<std::uint32_t>(address) : 0,
+              .is_inlined = is_inlined});
+    if (is_wrapper(call.function)) wrappers_.insert(label(call.function));
   }
   beat_();
   return known_[frame] = {first, static_cast<std::uint32_t>(calls_.size()) - first};
 }
 
+// In a sample, all the work of recording is one frame, and a hook that calls on is left out.
+// Returns the new stack if that settles it.
+std::optional<FrameId> Symbolizer::fold_own_frame(FrameId& stack, std::uint64_t frame) {
+  if (const auto own = own_frames_.find(stack); own != own_frames_.end()) {
+    if (own->second == Role::Recorder || frame == wire::kInKernel) return stack;
+    stack = builder_.sites().node_of(stack).parent;
+  }
+  const Module& module = modules_.at(wire::module_of(frame));
+  if (module.role == Role::Program) return std::nullopt;
+  const FrameId own = builder_.sites().frame(
+      {.parent = stack, .function = label(stack_name::kProf), .module = label(module.path)});
+  if (own != stack) own_frames_[own] = module.role;
+  return own;
+}
+
 FrameId Symbolizer::extend(FrameId stack, std::uint64_t frame, Detail detail) {
   if (frame == wire::kWholeStack) return stack;
+  if (const auto own = detail == Detail::Function ? fold_own_frame(stack, frame) : std::nullopt)
+    return *own;
   const auto found = known_.find(frame);
   const Calls calls = found != known_.end() ? found->second : look_up(frame);
-  for (FrameNode node : std::span(calls_).subspan(calls.first, calls.count)) {
-    node.parent = stack;
-    if (detail == Detail::Function) node.offset = 0;
-    stack = builder_.sites().frame(node);
-  }
+  for (const StoredCall& call : std::span(calls_).subspan(calls.first, calls.count))
+    stack = builder_.sites().frame(stack,
+                                   detail == Detail::Function ? call.of_function : call.of_address);
   return stack;
 }
 

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -34,10 +35,17 @@ class Symbolizer {
   store::FrameId without_wrappers(store::FrameId stack) const;
 
  private:
+  // Of prof's libraries, the hooks pass calls on to the program's own code. The recorder does not.
+  enum class Role : std::uint8_t { Program, Hooks, Recorder };
   struct Module {
     std::string path;
     std::string build_id;
+    Role role = Role::Program;
     std::unique_ptr<ModuleSymbols> symbols{};
+  };
+  struct StoredCall {
+    store::CallId of_function;
+    store::CallId of_address;
   };
   // Of `calls_`.
   struct Calls {
@@ -45,7 +53,9 @@ class Symbolizer {
     std::uint32_t count;
   };
 
+  std::optional<store::FrameId> fold_own_frame(store::FrameId& stack, std::uint64_t frame);
   Calls look_up(std::uint64_t frame);
+  void add_call(store::FrameNode node);
   ModuleSymbols& symbols_of(Module& module);
   store::LabelId label(std::string_view text);
 
@@ -55,8 +65,9 @@ class Symbolizer {
   absl::flat_hash_map<std::pair<std::string, std::string>, std::uint32_t> numbers_;
   std::size_t open_modules_ = 0;
   absl::flat_hash_map<std::uint64_t, Calls> known_;
-  std::vector<store::FrameNode> calls_;  // with no parents
+  std::vector<StoredCall> calls_;
   absl::flat_hash_set<store::LabelId> wrappers_;
+  absl::flat_hash_map<store::FrameId, Role> own_frames_;
 };
 
 }  // namespace prof::symbols
