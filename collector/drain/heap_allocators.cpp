@@ -13,7 +13,10 @@ tree::MemoryBuilder& HeapAllocators::find_or_add(std::uint64_t id) {
                                     .sample_bytes = is_heap ? sample_bytes_ : 0});
   // A child frees what its parent allocated, and that is no anomaly.
   memory->stop_checking();
-  if (is_heap) memory->expect_small_blocks();
+  if (is_heap) {
+    memory->expect_small_blocks();
+    memory->writer().space_checkpoints_widely();
+  }
   return *memory;
 }
 

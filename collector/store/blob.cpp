@@ -22,6 +22,9 @@ constexpr std::size_t kMinBlockBytes = 1024;
 // In columns of numbers only long runs are worth matching, so zstd may look this far apart.
 constexpr int kSkimStep = 96;
 
+// Short matches in noisy times are chance: they cost more time and space than they save.
+constexpr int kShortestMatch = 7;
+
 std::size_t checked(std::size_t result) {
   if (ZSTD_isError(result) != 0) {
     throw Error(fmt::format("compression failed: {}", ZSTD_getErrorName(result)));
@@ -64,15 +67,18 @@ void BlobWriter::Free::operator()(ZSTD_CCtx_s* context) const { ZSTD_freeCCtx(co
 
 BlobWriter::BlobWriter() : context_(ZSTD_createCCtx()) {
   if (!context_) throw std::bad_alloc();
-  checked(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, 1));
+  set_effort(1, kShortestMatch);
   checked(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1));
-  // Short matches in noisy times are chance: they cost more time and space than they save.
-  checked(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_minMatch, 7));
   // Skimming turns Huffman coding off unless this says otherwise. It is not part of zstd's stable
   // interface, so it is for the very version that this was compiled against.
   can_skim_ =
       ZSTD_versionNumber() == ZSTD_VERSION_NUMBER &&
       ZSTD_isError(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_literalCompressionMode, 1)) == 0;
+}
+
+void BlobWriter::set_effort(int level, int shortest_match) {
+  checked(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level));
+  checked(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_minMatch, shortest_match));
 }
 
 void BlobWriter::put_number(std::uint64_t number) {
@@ -131,6 +137,15 @@ std::string_view BlobWriter::finish() {
   return {compressed_.data(), out.pos};
 }
 
+std::string_view BlobWriter::finish_tightly() {
+  constexpr int kLevel = 9;
+  set_effort(kLevel, 0);
+  has_text_ = true;  // so it is not skimmed
+  const std::string_view blob = finish();
+  set_effort(1, kShortestMatch);
+  return blob;
+}
+
 void BlobReader::Free::operator()(ZSTD_DCtx_s* context) const { ZSTD_freeDCtx(context); }
 
 BlobReader::BlobReader() : context_(ZSTD_createDCtx()) {
@@ -171,6 +186,12 @@ std::size_t BlobReader::get_count(std::size_t limit) {
 }
 
 std::string_view BlobReader::get_bytes() { return take(get_number()); }
+
+void BlobReader::skip_column(std::size_t count) {
+  if (count == 0) return;
+  get_number();
+  take(count * get_count(sizeof(std::uint64_t)));
+}
 
 const std::uint64_t* BlobReader::get_values(std::size_t count) {
   if (count == 0) return nullptr;

@@ -40,6 +40,8 @@ class BlobWriter {
 
   // Compresses what was put and starts afresh. Valid until the next finish().
   std::string_view finish();
+  // The same, a fifth smaller and ten times slower: for what is written once for each commit.
+  std::string_view finish_tightly();
 
  private:
   struct Free {
@@ -47,6 +49,7 @@ class BlobWriter {
   };
 
   void put_values(std::span<const std::uint64_t> values);
+  void set_effort(int level, int shortest_match);
 
   std::unique_ptr<ZSTD_CCtx_s, Free> context_;
   std::vector<std::uint64_t> values_;
@@ -73,6 +76,7 @@ class BlobReader {
     const std::uint64_t* values = get_values(count);
     for (std::size_t index = 0; index < count; ++index) use(index, values[index]);
   }
+  void skip_column(std::size_t count);
 
  private:
   struct Free {

@@ -24,7 +24,7 @@ void FramePage::write(const sqlite::Database& database, BlobWriter& blobs, Frame
     blobs.put_column(nodes.size(), [&](std::size_t i) { return nodes[i].*column; });
   });
   database.run("REPLACE INTO frame_page VALUES(?, ?, ?)", first, nodes.size(),
-               sqlite::Blob{blobs.finish()});
+               sqlite::Blob{nodes.size() < kFrames ? blobs.finish_tightly() : blobs.finish()});
 }
 
 FramePage FramePage::read(const sqlite::Database& database, BlobReader& blobs, FrameId id) {

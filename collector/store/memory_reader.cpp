@@ -8,8 +8,9 @@ constexpr auto kRows = static_cast<std::int64_t>(kChunkRows);
 }  // namespace
 
 // The last chunk is written again as it fills, so it may have more than this reader is to see.
-const MemoryReader::MemoryChunk& MemoryReader::load(std::int64_t chunk) {
-  if (chunk_.position == chunk) return chunk_;
+const MemoryReader::MemoryChunk& MemoryReader::load(std::int64_t chunk, Fields fields) {
+  if (chunk_.position == chunk && (chunk_.fields == Fields::All || fields != Fields::All))
+    return chunk_;
   chunk_.position = -1;
   sqlite::Rows row = reader_->database().query(
       "SELECT data FROM memory_chunk WHERE allocator = ? AND position = ?", info_->id, chunk);
@@ -22,13 +23,14 @@ const MemoryReader::MemoryChunk& MemoryReader::load(std::int64_t chunk) {
          {&totals.allocated, &totals.in_segments, &totals.allocations, &totals.frees}) {
       *total = blobs.get_number();
     }
-    get_rows(blobs, chunk_.rows);
+    get_rows(blobs, chunk_.rows, fields);
   });
   const std::int64_t count = std::min(kRows, info_->events - chunk * kRows);
   if (count <= 0 || std::ssize(chunk_.rows) < count)
     reader_->throw_corrupt("a chunk of memory events does not match the index");
   chunk_.rows.resize(static_cast<std::size_t>(count));
   chunk_.position = chunk;
+  chunk_.fields = fields;
   return chunk_;
 }
 
@@ -84,7 +86,13 @@ SiteTotals MemoryReader::sites_at(std::int64_t position, SiteTotals sites, std::
     first = row.integer(0) * kRows;
     sites = reader_->decode([&] { return SiteTotals::decode(reader_->blobs(), row.bytes(1)); });
   }
-  for_each_batch(first, position, [&](std::span<const MemoryRow> batch) { sites.apply(batch); });
+  // The last chunk is loaded whole, since callers go on to ask about that position.
+  for (; first / kRows < std::min(position, info_->events) / kRows;
+       first += kRows - first % kRows) {
+    sites.apply(std::span(load(first / kRows, Fields::OfSites).rows)
+                    .subspan(static_cast<std::size_t>(first % kRows)));
+  }
+  sites.apply(rows(first, position));
   return sites;
 }
 

@@ -64,11 +64,12 @@ class MemoryReader {
  private:
   struct MemoryChunk {
     std::int64_t position = -1;
+    Fields fields = Fields::All;
     MemoryTotals totals_before;
     std::vector<MemoryRow> rows;
   };
 
-  const MemoryChunk& load(std::int64_t chunk);
+  const MemoryChunk& load(std::int64_t chunk, Fields fields = Fields::All);
   void raise_to_peak(std::int64_t first, std::int64_t last, Peak& peak);
 
   StoreReader* reader_;

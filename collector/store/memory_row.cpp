@@ -44,8 +44,9 @@ void put_changes(BlobWriter& writer, std::span<const MemoryRow> rows, const Memo
 }
 
 template <class Set>
-void get_changes(BlobReader& reader, std::span<MemoryRow> rows, Set set) {
+void get_changes(BlobReader& reader, std::span<MemoryRow> rows, Fields fields, Set set) {
   std::uint64_t value = reader.get_number();
+  if (fields != Fields::All) return reader.skip_column(rows.size() - 1);
   set(rows[0], value);
   reader.get_column(rows.size() - 1, [&](std::size_t i, std::uint64_t change) {
     set(rows[i + 1], value += unfold(change));
@@ -76,30 +77,34 @@ void put_rows(BlobWriter& writer, std::span<const MemoryRow> rows) {
   put([](const MemoryRow& row) { return row.label; });
 }
 
-void get_rows(BlobReader& reader, std::vector<MemoryRow>& rows) {
+void get_rows(BlobReader& reader, std::vector<MemoryRow>& rows, Fields fields) {
   rows.resize(reader.get_count(kChunkRows));
   if (rows.empty()) throw Corrupt("a chunk of memory events is empty");
   const auto get = [&](auto set) {
     reader.get_column(rows.size(),
                       [&](std::size_t i, std::uint64_t value) { set(rows[i], value); });
   };
+  const auto get_detail = [&](auto set) {
+    fields == Fields::All ? get(set) : reader.skip_column(rows.size());
+  };
   using Value = std::uint64_t;
-  get_changes(reader, rows, [](MemoryRow& row, Value time) {
+  get_changes(reader, rows, fields, [](MemoryRow& row, Value time) {
     if (time >= kMaxTimeNs) throw Corrupt("a memory event has an impossible time");
     row.time = static_cast<std::int64_t>(time);
   });
-  get_changes(reader, rows, [](MemoryRow& row, Value span) { row.origin.span = SpanId{span}; });
-  get([](MemoryRow& row, Value address) { row.address = address; });
+  get_changes(reader, rows, fields,
+              [](MemoryRow& row, Value span) { row.origin.span = SpanId{span}; });
+  get_detail([](MemoryRow& row, Value address) { row.address = address; });
   get([](MemoryRow& row, Value bytes) { row.bytes = bytes; });
   get([](MemoryRow& row, Value bits) {
     row.op = static_cast<MemoryOp>(bits & 7);
     row.flags = static_cast<std::uint8_t>(bits >> 3);
   });
   get([](MemoryRow& row, Value site) { row.origin.site = static_cast<SiteId>(site); });
-  get([](MemoryRow& row, Value track) { row.origin.track = static_cast<TrackId>(track); });
+  get_detail([](MemoryRow& row, Value track) { row.origin.track = static_cast<TrackId>(track); });
   get([](MemoryRow& row, Value padding) { row.padding = static_cast<std::uint32_t>(padding); });
-  get([](MemoryRow& row, Value stream) { row.stream = stream; });
-  get([](MemoryRow& row, Value label) { row.label = static_cast<LabelId>(label); });
+  get_detail([](MemoryRow& row, Value stream) { row.stream = stream; });
+  get_detail([](MemoryRow& row, Value label) { row.label = static_cast<LabelId>(label); });
 }
 
 void SiteTotals::apply(std::span<const MemoryRow> rows) {

@@ -94,7 +94,9 @@ struct MemoryRow {
 static_assert(sizeof(MemoryRow) == 64);
 
 void put_rows(BlobWriter& writer, std::span<const MemoryRow> rows);
-void get_rows(BlobReader& reader, std::vector<MemoryRow>& rows);
+// With OfSites, only the fields that SiteTotals reads are filled in.
+enum class Fields : std::uint8_t { All, OfSites };
+void get_rows(BlobReader& reader, std::vector<MemoryRow>& rows, Fields fields = Fields::All);
 
 // What the events up to some point add up to.
 struct MemoryTotals {

@@ -9,6 +9,7 @@ namespace {
 // replays no more than a fixed multiple of what it loads.
 constexpr std::size_t kEventsPerSite = 16;
 constexpr std::size_t kEventsPerLiveRow = 3;
+constexpr std::size_t kWideSpacing = 5;
 constexpr std::size_t kMinEventsPerCheckpoint = 8 * kChunkRows;
 
 std::int64_t stored(std::uint64_t bytes) {
@@ -50,8 +51,10 @@ bool MemoryWriter::seal(std::size_t live_rows) {
                           store_.counted(sites_.encode(store_.blobs())));
   }
   return (events_since_checkpoint_ += kChunkRows) >=
-         std::max(kMinEventsPerCheckpoint, kEventsPerLiveRow * live_rows);
+         std::max(kMinEventsPerCheckpoint, checkpoint_spacing_ * kEventsPerLiveRow * live_rows);
 }
+
+void MemoryWriter::space_checkpoints_widely() { checkpoint_spacing_ = kWideSpacing; }
 
 void MemoryWriter::write_checkpoint(const std::function<void(const RowVisitor&)>& for_each_live) {
   events_since_checkpoint_ = 0;

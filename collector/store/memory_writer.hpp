@@ -29,6 +29,8 @@ class MemoryWriter {
   MemoryRow& add() { return rows_.emplace_back(); }
   // Returns true if a checkpoint of `live_rows` blocks and segments is due.
   bool added(std::size_t live_rows) { return rows_.size() == kChunkRows && seal(live_rows); }
+  // For a log that is long, and that is seldom asked for its blocks.
+  void space_checkpoints_widely();
   void write_checkpoint(const std::function<void(const RowVisitor&)>& for_each_live);
 
   // It comes before the next event. `args` is a JSON object.
@@ -56,6 +58,7 @@ class MemoryWriter {
   SiteTotals sites_;
   std::size_t events_since_sites_ = 0;
   std::size_t events_since_checkpoint_ = 0;
+  std::size_t checkpoint_spacing_ = 1;
 };
 
 }  // namespace prof::store

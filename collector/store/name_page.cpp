@@ -14,7 +14,7 @@ std::string_view NamePage::encode(BlobWriter& writer) const {
   writer.put_bytes(text_);
   writer.put_column(kinds_.size(), [&](std::size_t i) { return offsets_[i + 1] - offsets_[i]; });
   writer.put_column(kinds_.size(), [&](std::size_t i) { return kinds_[i]; });
-  return writer.finish();
+  return is_full() ? writer.finish() : writer.finish_tightly();
 }
 
 NamePage NamePage::read(const sqlite::Database& database, BlobReader& reader, NameId name) {

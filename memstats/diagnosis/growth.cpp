@@ -46,14 +46,17 @@ std::uint64_t noise_of(std::span<const std::uint64_t> levels) {
 // What each site holds at each of a row of instants.
 class Samples {
  public:
-  explicit Samples(store::MemoryReader& log) : log_(log), names_(log.store()) {}
+  // `last` is the position of the last. Only a site that holds something there can have grown.
+  Samples(store::MemoryReader& log, std::int64_t last) : log_(log), names_(log.store()) {
+    for (const auto& [site, total] : holders(log.sites_at(last))) series_[site];
+  }
 
   // `tick` is a step's number or a position.
   void add(std::int64_t tick, std::int64_t position, std::int64_t time) {
     latest_ = log_.sites_at(position, std::move(latest_), std::exchange(position_, position));
-    for (const auto& [site, total] : latest_.by_site()) {
-      if (total.live_blocks != 0)
-        series_[site].push_back({ticks_.size(), total.live_bytes, total.live_blocks});
+    for (auto& [site, series] : series_) {
+      if (const store::SiteTotal total = latest_.of(site); total.live_blocks != 0)
+        series.push_back({ticks_.size(), total.live_bytes, total.live_blocks});
     }
     ticks_.push_back(tick);
     times_.push_back(time);
@@ -147,7 +150,7 @@ void look_at_steps(store::MemoryReader& log, const StepEnds& steps, std::int64_t
   std::vector<std::int64_t> chosen =
       spread(0, std::max<std::int64_t>(steps.count() - kLatestSteps, 0));
   while (chosen.back() + 1 < steps.count()) chosen.push_back(chosen.back() + 1);
-  Samples samples(log);
+  Samples samples(log, position_after(chosen.back()));
   for (const std::int64_t step : chosen)
     samples.add(steps.earlier() + step, position_after(step), steps.time_of(step));
   samples.for_each_growth(std::min(kMinRisesInSteps, chosen.size() - 1),
@@ -198,7 +201,7 @@ void look_at_events(const Trace& trace, store::MemoryReader& log, std::int64_t f
                     std::int64_t last, History& history) {
   last = before_clean_up(log, first, last);
   const std::vector<std::int64_t> positions = spread(first, last);
-  Samples samples(log);
+  Samples samples(log, positions.back());
   std::size_t stretches_with_frees = 0;
   std::uint64_t frees = log.totals_at(first).frees;
   for (const std::int64_t position : positions) {
