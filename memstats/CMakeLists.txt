@@ -20,11 +20,11 @@ target_compile_options(prof_memstats PRIVATE -fno-plt)
 prof_public_library(prof_memstats memstats)
 
 prof_injected_library(prof_heap heap
-  SOURCES interposer.cpp malloc.cpp mmap.cpp new.cpp sampling.cpp
-  USES prof_tracer)
+  SOURCES interposer.cpp malloc.cpp mmap.cpp new.cpp sampling.cpp spare_stack.cpp
+  USES prof_preload prof_tracer)
 target_compile_options(prof_heap PRIVATE -fno-plt -fno-builtin -fno-tree-vectorize -fsized-deallocation)
 # These run before a sanitizer has started, and in front of its malloc. Exceptions would bring
 # libstdc++'s reserve for them, a leak that is not the program's.
-foreach(library prof_heap prof_timer)
+foreach(library prof_heap prof_preload prof_timer)
   target_compile_options(${library} PRIVATE -fno-sanitize=all -fno-exceptions)
 endforeach()

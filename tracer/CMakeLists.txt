@@ -26,6 +26,7 @@ add_library(prof_tracer SHARED
   recorder/chunk_supply.cpp
   recorder/code_map.cpp
   recorder/collector_link.cpp
+  recorder/leave_run.cpp
   recorder/name_cache.cpp
   recorder/process_recorder.cpp
   recorder/static_names.cpp
@@ -59,7 +60,12 @@ prof_injected_library(prof_device_host devices
   SOURCES host.cpp start.cpp tracing.cpp
   USES prof_plugin prof_tracer)
 
-prof_injected_library(prof_timer timer SOURCES timer.cpp USES prof_tracer)
+# What the two libraries that hook libc share.
+add_library(prof_preload OBJECT preload/preload.cpp preload/process_hooks.cpp preload/seccomp_filter.cpp)
+target_link_libraries(prof_preload PRIVATE prof_options prof_wire)
+set_target_properties(prof_preload PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+
+prof_injected_library(prof_timer timer SOURCES timer.cpp USES prof_preload prof_tracer)
 
 if(TARGET prof_cupti_headers)
   prof_injected_library(prof_cuda cuda

@@ -3,10 +3,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include <array>
-#include <cstdio>
 #include <cstdlib>
-#include <string_view>
 #include <utility>
 
 #include "memstats/heap/sampling.hpp"
@@ -25,16 +22,13 @@ void find(Function& function, const char* name) {
 void warn_if_malloc_is_not_ours() {
   const auto allocate = reinterpret_cast<decltype(Next::malloc)>(dlsym(RTLD_DEFAULT, "malloc"));
   const auto release = reinterpret_cast<decltype(Next::free)>(dlsym(RTLD_DEFAULT, "free"));
-  const ThreadState before = std::exchange(this_thread, {.is_inside = true});
+  const ThreadState before = std::exchange(this_thread, {});
+  this_thread.is_inside = true;
   release(allocate(1));
   if (std::exchange(this_thread, before).was_called) return;
-  std::array<char, 256> text{};
-  std::snprintf(text.data(), text.size(),
-                "%.100s has a malloc of its own, which --heap cannot see; link the allocator as a "
-                "shared library, or call the hooks of prof::Allocator",
-                program_invocation_short_name);
-  prof_detail_device_record(wire::Type::Warning, nullptr, text.data(),
-                            std::string_view(text.data()).size());
+  preload::warn_of_program(
+      "has a malloc of its own, which --heap cannot see; link the allocator as a shared library, "
+      "or call the hooks of prof::Allocator");
 }
 
 [[gnu::constructor]] void on_load() {
@@ -87,3 +81,8 @@ Mode start() {
 }
 
 }  // namespace prof::heap
+
+void prof::preload::stop() {
+  heap::find_next();
+  heap::mode = heap::Mode::Off;
+}

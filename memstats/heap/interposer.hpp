@@ -8,9 +8,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "tracer/preload/preload.hpp"
+#include "tracer/recorder/own_stack.hpp"
 #include "tracer/wire/stack_calls.hpp"
-
-#define PROF_HOOK __attribute__((visibility("default")))
 
 namespace prof::heap {
 
@@ -39,6 +39,7 @@ struct ThreadState {
   std::uint64_t bytes_to_skip;  // a smaller allocation is not looked at. 0 unless sampling
   std::uint64_t bytes_beyond;   // from there to the next sample
   std::uint64_t random;
+  recorder::OwnStack own_stack;
   bool is_inside;  // one hook is calling another, as an allocator's calloc may call malloc
   bool was_called;
 };

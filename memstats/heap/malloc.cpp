@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "memstats/heap/blocks.hpp"
+#include "memstats/heap/spare_stack.hpp"
 
 namespace prof::heap {
 namespace {
@@ -22,7 +23,7 @@ std::size_t product_or_most(std::size_t count, std::size_t size) {
 // A free is recorded before the memory is given up, or another thread could record its address
 // first. It is in a pause too, or the blocks from before that would look like leaks.
 bool is_free_to_be_recorded(const void* block) {
-  const Mode now = current_mode();
+  const Mode now = mode.load(std::memory_order_acquire);
   return now >= Mode::All && !this_thread.is_inside &&
          (now == Mode::All || forget_sample(number_of(block)));
 }
@@ -30,14 +31,13 @@ bool is_free_to_be_recorded(const void* block) {
 [[gnu::noinline]] void* reallocate_recorded(void* old, std::size_t bytes,
                                             const unwind::Registers& from) {
   const bool was_recorded = old != nullptr && is_free_to_be_recorded(old);
-  if (was_recorded)
-    prof_detail_heap_event(kHeapAllocator, number_of(old), 0, {.op = MemoryOp::Resize}, nullptr);
+  if (was_recorded) send_event(kHeapAllocator, old, 0, {.op = MemoryOp::Resize}, nullptr);
   void* const block =
       allocate_recorded(bytes, from.pc, from.sp, from.fp, [=] { return next.realloc(old, bytes); });
   // With no bytes, a null pointer says that the block was freed.
   if (block != nullptr || bytes == 0 || !was_recorded) return block;
   if (mode != Mode::Sampled || remember_sample(number_of(old)))
-    prof_detail_heap_event(kHeapAllocator, number_of(old), 0, {.op = MemoryOp::Revive}, nullptr);
+    send_event(kHeapAllocator, old, 0, {.op = MemoryOp::Revive}, nullptr);
   return nullptr;
 }
 
@@ -60,16 +60,17 @@ void record_allocation(const void* block, std::uint64_t bytes, const unwind::Reg
                .flags = wire::kSampled};
     bytes *= weight;
   }
-  if (!is_paused()) prof_detail_heap_event(kHeapAllocator, number_of(block), bytes, details, &from);
+  if (!is_paused()) send_event(kHeapAllocator, block, bytes, details, &from);
 }
 
 void release_recorded(void* block, const void* caller) {
-  if (block == nullptr) return;
+  // This never starts recording, which would call dlsym() while that frees its last error.
+  if (block == nullptr || (mode == Mode::Unstarted && !find_next())) return;
   // The loader frees its notes on a library when it unloads it, even for a dlclose() inside libc.
   constexpr std::uint64_t kLoaderBytesAtMost = 1 << 20;
   if (number_of(caller) - _r_debug.r_ldbase < kLoaderBytesAtMost && mode == Mode::All) [[unlikely]]
     prof_detail_note_loader_activity();
-  if (is_free_to_be_recorded(block)) prof_detail_heap_free(number_of(block));
+  if (is_free_to_be_recorded(block)) with_room([=] { prof_detail_heap_free(number_of(block)); });
   next.free(block);
 }
 

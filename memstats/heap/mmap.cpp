@@ -5,7 +5,7 @@
 
 #include <cstdarg>
 
-#include "memstats/heap/interposer.hpp"
+#include "memstats/heap/spare_stack.hpp"
 
 namespace prof::heap {
 namespace {
@@ -19,8 +19,7 @@ void record(MemoryOp op, const void* address, std::uint64_t bytes, const unwind:
   if (mode.load(std::memory_order_acquire) < Mode::All || number_of(address) % page_bytes() != 0)
     return;
   const auto padding = static_cast<std::uint32_t>(-bytes % page_bytes());
-  prof_detail_heap_event(wire::kMmapAllocator, number_of(address), bytes + padding,
-                         {.padding = padding, .op = op}, from);
+  send_event(wire::kMmapAllocator, address, bytes + padding, {.padding = padding, .op = op}, from);
 }
 
 // The first thread's stack is near the end of the address space, and has the auxiliary vector.

@@ -1,12 +1,20 @@
 """What the tests of stacks, of the heap and of CPU samples share."""
 
 import json
+import subprocess
 from pathlib import Path
 
+import pytest
 from harness import BIN, TRACE, prof, query, run
 
 NATIVE = BIN / "native"
 WITHOUT_PERF = BIN / "without-perf"
+
+
+def deny_perf():
+    if subprocess.run([WITHOUT_PERF, "true"], check=False).returncode != 0:
+        pytest.skip("there is no seccomp to deny perf_event with")
+    return [WITHOUT_PERF]
 
 
 def record_heap(*command, flags=("--heap",), **options):

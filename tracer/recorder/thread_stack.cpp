@@ -1,54 +1,25 @@
 #include "tracer/recorder/thread_stack.hpp"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 
-#include "tracer/recorder/guest.hpp"
-
 namespace prof::recorder {
-namespace {
 
 using unwind::Step;
 
-constexpr std::uint64_t kPageBytes = 4096;
-
-// The kernel reads the set of signals before it finds that it is asked for nothing valid.
-bool is_readable(std::uint64_t page) {
-  constexpr long kSetBytes = 8;
-  return page != 0 && syscall(SYS_rt_sigprocmask, -1L, page, nullptr, kSetBytes) != 0 &&
-         errno == EINVAL;
-}
-
-}  // namespace
-
-// Wrong tables, as hand-written code can have, must not crash the program. So the kernel is asked
-// about each page of a stack once.
-[[gnu::noinline]] bool ThreadStack::make_readable(std::uint64_t address) {
-  constexpr std::uint64_t kLargestGap = 256 * kPageBytes;
-  const Guest guest;
-  const std::uint64_t page = address / kPageBytes * kPageBytes;
-  if (!is_readable(page)) return false;
-  while (readable_start_ - page - 1 < kLargestGap && is_readable(readable_start_ - kPageBytes)) {
-    readable_start_ -= kPageBytes;
-    readable_bytes_ += kPageBytes;
-  }
-  while (page - (readable_start_ + readable_bytes_) < kLargestGap &&
-         is_readable(readable_start_ + readable_bytes_)) {
-    readable_bytes_ += kPageBytes;
-  }
-  if (page - readable_start_ >= readable_bytes_) {
-    readable_start_ = page;
-    readable_bytes_ = kPageBytes;
-  }
+// Wrong tables, as hand-written code can have, must not crash the program. Any other memory than
+// the thread's own stack may be unmapped at any time, so the kernel is asked about it afresh.
+[[gnu::noinline]] bool ThreadStack::can_read_elsewhere(std::uint64_t address) {
+  has_read_elsewhere_ = true;
+  if (page_of(address) == readable_page_) return true;
+  if (!is_readable(address)) return false;
+  readable_page_ = page_of(address);
   return true;
 }
 
 [[gnu::always_inline]] inline bool ThreadStack::read(std::uint64_t address, std::uint64_t& word) {
   if (address % sizeof word != 0) [[unlikely]]
     return false;
-  if (address - readable_start_ >= readable_bytes_ && !make_readable(address)) [[unlikely]]
+  if (!own_stack_.holds(address) && !can_read_elsewhere(address)) [[unlikely]]
     return false;
   word = read_stack(address);
   return true;
@@ -92,6 +63,10 @@ bool is_readable(std::uint64_t page) {
 [[gnu::noinline]] void ThreadStack::unwind(const unwind::Registers& from) {
   unwind::Registers registers{from.pc, from.sp, from.fp, from.link};
   const auto read_word = [this](std::uint64_t at, std::uint64_t& word) { return read(at, word); };
+  if (!own_stack_.holds(from.sp)) [[unlikely]]
+    own_stack_.extend_to(from.sp);
+  readable_page_ = kNoPage;
+  has_read_elsewhere_ = false;
   // With a return address in a register, the same frame can have another caller.
   std::size_t met = can_be_met_ && registers.link == 0 ? depth_ - 1 : 0;
   std::size_t count = 0;
@@ -129,6 +104,8 @@ bool is_readable(std::uint64_t page) {
     can_be_met_ = outcome == Step::Outermost || !last.code.rule.is_known();
     if (outcome == Step::Lost) last.slots = {};
   }
+  // Its checks would be read with no question asked.
+  if (has_read_elsewhere_) can_be_met_ = false;
   while (count > 0) push(unwound_[--count]);
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "tracer/recorder/known_stacks.hpp"
+#include "tracer/recorder/own_stack.hpp"
 #include "tracer/wire/stack_calls.hpp"
 
 namespace prof::recorder {
@@ -23,6 +24,8 @@ class ThreadStack {
   }
 
  private:
+  static constexpr std::uint64_t kNoPage = 1;
+
   struct Frame {
     std::uint64_t sp;
     std::uint64_t pc;
@@ -41,7 +44,7 @@ class ThreadStack {
 
   void unwind(const unwind::Registers& from);
   bool read(std::uint64_t address, std::uint64_t& word);
-  bool make_readable(std::uint64_t address);
+  bool can_read_elsewhere(std::uint64_t address);
   bool is_unchanged(std::size_t& index);
   void push(const Unwound& unwound);
 
@@ -49,8 +52,10 @@ class ThreadStack {
   std::size_t latest_depth_;
   std::size_t depth_;
   bool can_be_met_;
-  std::uint64_t readable_start_;
-  std::uint64_t readable_bytes_;
+  OwnStack own_stack_;
+  // These two are of the latest unwinding.
+  std::uint64_t readable_page_;
+  bool has_read_elsewhere_;
   // The first of each stands for the root.
   std::array<std::uint64_t, wire::kMaxFrames + 1> words_;
   std::array<Frame, wire::kMaxFrames + 1> frames_;

@@ -1,6 +1,5 @@
 // Samples each thread from a timer on its CPU time. `prof run --sample HZ` preloads this where
 // perf_event is denied.
-#include <dlfcn.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -13,11 +12,10 @@
 #include <ctime>
 #include <utility>
 
+#include "tracer/preload/preload.hpp"
 #include "tracer/recorder/own_pages.hpp"
 #include "tracer/wire/device_calls.hpp"
 #include "tracer/wire/stack_calls.hpp"
-
-#define PROF_HOOK __attribute__((visibility("default")))
 
 namespace prof::timer {
 namespace {
@@ -32,6 +30,7 @@ constexpr std::size_t kGuardBytes = 64 << 10;
 constexpr std::size_t kRoomyBytes = 64 << 10;
 
 constinit std::atomic<long> period_ns = 0;
+constinit std::atomic<bool> is_stopped = false;
 // A child of vfork() shares our memory, but has no timer, and its actions are its own.
 constinit pid_t sampled_process = 0;
 // What the program believes that the signal does. It gets those that are not from our timers.
@@ -46,23 +45,7 @@ struct ThreadState {
 };
 __thread ThreadState this_thread __attribute__((tls_model("initial-exec")));
 
-// A definition that ours hides. dlsym() takes the loader's lock and clears dlerror(), so each is
-// found when the library is loaded, if no earlier constructor has needed it.
-template <class Function>
-struct Next {
-  const char* name;
-  std::atomic<Function*> function = nullptr;
-
-  Function* find() {
-    if (function == nullptr) function = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
-    return function;
-  }
-  template <class... Arguments>
-  auto operator()(Arguments... arguments) {
-    return find()(arguments...);
-  }
-};
-
+using preload::Next;
 using SetHandler = sighandler_t(int, sighandler_t);
 constinit Next<int(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*)> next_create{
     "pthread_create"};
@@ -124,6 +107,9 @@ void adopt(const struct sigaction& action) {
   sigfillset(&ours.sa_mask);
   // Only a signal that is truly ignored stays so across an exec. That costs the samples.
   next_sigaction(kSignal, action.sa_handler == SIG_IGN ? &action : &ours, nullptr);
+  static constinit std::atomic<bool> has_warned = false;
+  if (action.sa_handler == SIG_IGN && !is_stopped && !has_warned.exchange(true))
+    preload::warn_of_program("ignores SIGURG, so the timer takes no CPU samples of it meanwhile");
 }
 
 // As the kernel would.
@@ -144,7 +130,7 @@ void on_signal(int, siginfo_t* info, void* context) {
     const int errno_before = errno;
     const unwind::Registers from = registers_of(static_cast<ucontext_t*>(context)->uc_mcontext);
     // The kernel looks at these timers only on its tick, and says how many periods it missed.
-    if (__atomic_load_n(&prof_detail_levels, __ATOMIC_RELAXED) != 0)
+    if (!is_stopped && __atomic_load_n(&prof_detail_levels, __ATOMIC_RELAXED) != 0)
       prof_detail_sample(&from, 1 + static_cast<std::uint32_t>(info->si_overrun));
     errno = errno_before;
   } else {
@@ -238,9 +224,14 @@ void start_thread() {
   start_timer();
 }
 
-void end_thread(void* memory) {
-  const recorder::Guest guest;
+void stop_timer() {
   if (std::exchange(this_thread.has_timer, false)) timer_delete(this_thread.timer);
+}
+
+void end_thread(void* memory) {
+  if (is_stopped) return;
+  const recorder::Guest guest;
+  stop_timer();
   stack_t now{};
   next_sigaltstack(nullptr, &now);
   if (now.ss_sp == this_thread.stack &&
@@ -278,6 +269,7 @@ void* run_thread(void* memory) {
   period_ns = period;
   // A child has none of its parent's timers.
   pthread_atfork(nullptr, nullptr, [] {
+    if (is_stopped) return;
     sampled_process = getpid();
     start_timer();
   });
@@ -289,12 +281,17 @@ void* run_thread(void* memory) {
 
 using namespace prof::timer;
 
+void prof::preload::stop() {
+  if (!is_stopped.exchange(true)) stop_timer();
+}
+
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
 PROF_HOOK int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                              void* (*routine)(void*), void* argument) noexcept {
-  void* const memory = period_ns != 0 ? prof::recorder::map_pages(sizeof(Start)) : nullptr;
+  void* const memory =
+      period_ns != 0 && !is_stopped ? prof::recorder::map_pages(sizeof(Start)) : nullptr;
   if (memory == nullptr) return next_create(thread, attributes, routine, argument);
   *static_cast<Start*>(memory) = {routine, argument};
   const int error = next_create(thread, attributes, run_thread, memory);
@@ -337,7 +334,8 @@ PROF_HOOK sighandler_t sigset(int number, sighandler_t handler) noexcept {
 }
 
 PROF_HOOK int sigaltstack(const stack_t* stack, stack_t* old) noexcept {
-  return this_thread.stack != nullptr ? change_stack(stack, old) : next_sigaltstack(stack, old);
+  return this_thread.stack != nullptr && !is_stopped ? change_stack(stack, old)
+                                                     : next_sigaltstack(stack, old);
 }
 
 PROF_HOOK int sigtimedwait(const sigset_t* set, siginfo_t* info, const timespec* timeout) {

@@ -51,6 +51,8 @@ constexpr std::uint32_t kMmapAllocator = UINT32_MAX;
 extern "C" {
 // For a preloaded library, which can be called before any constructor, and before any dlopen().
 PROF_DETAIL_API void prof_detail_start_early();
+// Ends the recording of this process and its children for `prof run`, for good.
+PROF_DETAIL_API void prof_detail_leave_run();
 // Once it is called, it must be called after each library is unloaded, and before the next is used.
 PROF_DETAIL_API void prof_detail_note_loader_activity();
 // Sends the stack for the thread's next record with kWithStack. Returns false if it was dropped.

@@ -1,5 +1,7 @@
 #include <malloc.h>
+#include <sched.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -145,6 +147,29 @@ SCENARIO(fork_and_exec) {
     execl("/proc/self/exe", "native", "deep", "0", nullptr);
   }
   wait(nullptr);
+}
+
+// No fork handler runs for these. The scope's name is known by then, so it is written inline.
+SCENARIO(bare_children) {
+  static std::int64_t scopes = count;
+  const auto work = [](void*) {
+    for (std::int64_t turn = 0; turn < scopes; ++turn) {
+      PROF_SCOPE("child");
+    }
+    return 0;
+  };
+  {
+    PROF_SCOPE("parent");
+  }
+  work(nullptr);
+  alignas(16) static std::array<char, 1 << 16> stack;
+  if (_Fork() == 0 || syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0) _exit(work(nullptr));
+  clone(work, stack.data() + stack.size(), SIGCHLD, nullptr);
+  while (wait(nullptr) > 0) {
+  }
+  {
+    PROF_SCOPE("parent");
+  }
 }
 
 OWN_FRAME void make_small() { kept(std::malloc(40)); }
