@@ -359,6 +359,7 @@ PROF_DETAIL_API bool prof_detail_stack(const prof::unwind::Registers* from) {
 
 PROF_DETAIL_API void prof_detail_prepare_samples() {
   using namespace prof::recorder;
+  avoids_malloc = true;  // The timer's warnings can come from a signal handler.
   void* memory = has_exit_key ? map_pages(sizeof(SampleWriter)) : nullptr;
   if (memory == nullptr) return;
   auto* samples = new (memory) SampleWriter;
