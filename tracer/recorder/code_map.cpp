@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 
 #include <algorithm>
+#include <charconv>
 #include <climits>
 #include <optional>
 #include <span>
@@ -109,6 +110,27 @@ std::uint64_t identity_of(const Object& object, std::string_view build_id) {
          3 * XXH3_64bits(build_id.data(), build_id.size());
 }
 
+// For a library with a relative name. The program may have changed its folder since it was loaded,
+// so the kernel is asked first. Returns the end of the path.
+char* write_whole_path(const Object& object, std::string_view name, char* path) {
+  const std::span<const Elf64_Phdr> segments = segments_of(object);
+  if (const auto first = std::ranges::find(segments, PT_LOAD, &Elf64_Phdr::p_type);
+      first != segments.end()) {
+    const std::uint64_t stop = object.bias + first->p_vaddr + first->p_filesz;
+    std::array<char, 64> link{};
+    char* end = std::ranges::copy(std::string_view("/proc/self/map_files/"), link.data()).out;
+    end = std::to_chars(end, end + 16, number_of(object.start), 16).ptr;
+    *end++ = '-';
+    std::to_chars(end, end + 16, stop + -stop % getauxval(AT_PAGESZ), 16);
+    if (const ssize_t size = readlink(link.data(), path, PATH_MAX); size > 0) return path + size;
+  }
+  if (getcwd(path, PATH_MAX) != nullptr) {
+    path += std::strlen(path);
+    *path++ = '/';
+  }
+  return std::ranges::copy(name, path).out;
+}
+
 // Returns its number on the wire, or 0.
 std::uint32_t announce(const Object& object, std::string_view build_id) {
   constexpr std::size_t kBytes = 3 * PATH_MAX;
@@ -120,12 +142,11 @@ std::uint32_t announce(const Object& object, std::string_view build_id) {
   const std::string_view name(object.name, strnlen(object.name, PATH_MAX));
   if (name.empty()) {
     end += std::max<ssize_t>(readlink("/proc/self/exe", end, PATH_MAX), 0);
-  } else if (name[0] != '/' && number_of(object.start) != getauxval(AT_SYSINFO_EHDR) &&
-             getcwd(end, PATH_MAX) != nullptr) {
-    end += std::strlen(end);
-    *end++ = '/';
+  } else if (name[0] == '/' || number_of(object.start) == getauxval(AT_SYSINFO_EHDR)) {
+    end = std::ranges::copy(name, end).out;
+  } else {
+    end = write_whole_path(object, name, end);
   }
-  end = std::ranges::copy(name, end).out;
   std::uint32_t site = 0;
   const std::uint32_t number = process.register_site(&site, {text, end}, wire::kModuleKind);
   unmap_pages(text, kBytes);
