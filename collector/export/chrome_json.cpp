@@ -1,8 +1,10 @@
 // The trace-event format that Perfetto and chrome://tracing read.
+#include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 #include <fmt/compile.h>
 #include <fmt/format.h>
+#include <prof/stacks.hpp>
 
 #include <algorithm>
 #include <array>
@@ -14,6 +16,7 @@
 #include "collector/export/exporters.hpp"
 #include "collector/export/kineto.hpp"
 #include "collector/export/nesting_lanes.hpp"
+#include "collector/store/samples.hpp"
 #include "collector/trace/memory_scan.hpp"
 #include "collector/trace/sweep.hpp"
 
@@ -84,16 +87,21 @@ class ChromeWriter {
     write_counters();
     write_memory();
     for (const Loss& loss : losses) write_loss(loss);
-    sink_(out_ += "\n]}\n");
+    out_ += "\n]";
+    if (count_samples(trace_) > 0) write_frames(write_samples());
+    sink_(out_ += "}\n");
   }
 
  private:
+  void flush_if_full() {
+    if (out_.size() < kFlushBytes) return;
+    sink_(out_);
+    out_.clear();
+  }
+
   // "ph":"X","pid":1,"tid":2, and so on, without the braces.
   void begin_event(std::string_view members) {
-    if (out_.size() >= kFlushBytes) {
-      sink_(out_);
-      out_.clear();
-    }
+    flush_if_full();
     out_ += std::exchange(is_first_, false) ? "\n{" : ",\n{";
     out_ += members;
   }
@@ -345,6 +353,46 @@ class ChromeWriter {
                             pid_of(loss.process)));
     append_time(R"(,"ts":)", std::max<std::int64_t>(loss.time_ns, 0));
     end_event(fmt::format(R"("cause":{},"count":{})", json_string(loss.cause), loss.count));
+  }
+
+  // Returns their stacks. Samples and frames have lists of their own, after the events.
+  absl::btree_set<store::FrameId> write_samples() {
+    absl::btree_set<store::FrameId> stacks;
+    out_ += R"(,"samples":[)";
+    is_first_ = true;
+    for (store::SampleScan scan(trace_.view().reader(), trace_.view().window()); scan.next();) {
+      const auto thread = threads_.find(scan.row().track);
+      if (thread == threads_.end() || scan.row().stack == store::FrameId{}) continue;
+      stacks.insert(scan.row().stack);
+      begin_event(R"("name":"cpu","weight":1,)");
+      append_json_number(out_.append(thread->second) += R"(,"sf":)",
+                         std::uint64_t{store::number(scan.row().stack)});
+      append_time(R"(,"ts":)", scan.row().time);
+      out_ += '}';
+    }
+    out_ += "\n]";
+    return stacks;
+  }
+
+  // A caller has a lower id than its callees, so from the highest down each is written once.
+  void write_frames(absl::btree_set<store::FrameId> frames) {
+    store::StoreReader& reader = trace_.view().reader();
+    out_ += R"(,"stackFrames":{)";
+    for (const char* separator = "\n"; !frames.empty(); separator = ",\n") {
+      const store::FrameId id = *frames.rbegin();
+      frames.erase(id);
+      const store::FrameNode frame = reader.frame(id);
+      flush_if_full();
+      out_ += fmt::format(R"({}"{}":{{"name":{},"category":{})", separator, store::number(id),
+                          json_string(store::read_label(reader, frame.function)),
+                          json_string(store::read_label(reader, frame.module)));
+      if (frame.parent != store::FrameId{}) {
+        frames.insert(frame.parent);
+        out_ += fmt::format(R"(,"parent":"{}")", store::number(frame.parent));
+      }
+      out_ += '}';
+    }
+    out_ += "\n}";
   }
 
   struct Label {
