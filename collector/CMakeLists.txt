@@ -34,7 +34,7 @@ prof_collector_part(symbols
   USES prof_tree prof_unwind PkgConfig::dw)
 
 prof_collector_part(sampling
-  SOURCES address_space.cpp cpu_sampler.cpp perf_events.cpp
+  SOURCES address_space.cpp cpu_sampler.cpp perf_events.cpp sample_picker.cpp
   USES prof_symbols)
 
 prof_collector_part(drain

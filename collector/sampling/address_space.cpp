@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 #include <cstring>
 
@@ -23,6 +24,15 @@ std::int64_t modified_ns(const struct stat& status) {
 std::optional<std::string> version_of(const std::optional<struct stat>& status) {
   if (!status) return std::nullopt;
   return fmt::format("{} {} {}", status->st_ino, status->st_size, modified_ns(*status));
+}
+
+// The kernel's copy of a stack ends at a page that was never touched, as in a large local array.
+// Reading that maps the shared page of zeros there, so the samples after this one are whole.
+void touch(pid_t pid, std::uint64_t address, std::size_t bytes) {
+  std::string unused(bytes, '\0');
+  const iovec here{unused.data(), bytes};
+  const iovec there{reinterpret_cast<void*>(address), bytes};  // NOLINT(*-int-to-ptr)
+  process_vm_readv(pid, &here, 1, &there, 1, 0);
 }
 
 }  // namespace
@@ -79,7 +89,7 @@ void AddressSpace::map(const event::Code& code, std::shared_ptr<Binary> binary) 
   if (binary) by_end_[end] = {code.address, code.offset, std::move(binary)};
 }
 
-std::vector<SampledFrame> AddressSpace::unwind(const event::Sample& sample) const {
+std::vector<SampledFrame> AddressSpace::unwind(pid_t pid, const event::Sample& sample) const {
   std::vector<SampledFrame> frames;
   if (sample.is_in_kernel) frames.push_back({nullptr, wire::kInKernel});
   // In an exec or an exit there is no program to speak of.
@@ -87,7 +97,11 @@ std::vector<SampledFrame> AddressSpace::unwind(const event::Sample& sample) cons
 
   const auto read = [&](std::uint64_t address, std::uint64_t& word) {
     const std::uint64_t offset = address - sample.registers.sp;
-    if (offset > sample.stack.size() || sample.stack.size() - offset < sizeof word) return false;
+    if (offset > sample.stack.size() || sample.stack.size() - offset < sizeof word) {
+      if (sample.stack.size() <= offset && offset < sample.room)
+        touch(pid, sample.registers.sp + sample.stack.size(), offset - sample.stack.size() + 1);
+      return false;
+    }
     std::memcpy(&word, sample.stack.data() + offset, sizeof word);
     return true;
   };

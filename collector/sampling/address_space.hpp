@@ -57,7 +57,7 @@ class AddressSpace {
   // It takes the place of what was there.
   void map(const event::Code& code, std::shared_ptr<Binary> binary);
   // Innermost first.
-  [[nodiscard]] std::vector<SampledFrame> unwind(const event::Sample& sample) const;
+  [[nodiscard]] std::vector<SampledFrame> unwind(pid_t pid, const event::Sample& sample) const;
 
  private:
   struct Mapping {

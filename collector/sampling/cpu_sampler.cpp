@@ -39,12 +39,10 @@ void CpuSampler::start() {
   cpu_ns_before_ = reaped_cpu_ns();
   stop_ = Descriptor(eventfd(0, EFD_CLOEXEC));
   if (!stop_) throw_system_error("cannot wait for samples");
-  Poller poller;
-  poller.watch(stop_, kStopTag);
-  events_.watch_with(poller);
-  thread_ = wire::start_quiet_thread("prof-sampler", [this, poller = std::move(poller)] {
+  events_.poller().watch(stop_, kStopTag);
+  thread_ = wire::start_quiet_thread("prof-sampler", [this] {
     try {
-      while (std::ranges::count(poller.wait(std::chrono::seconds(1)), kStopTag) == 0) {
+      while (std::ranges::count(events_.poller().wait(std::chrono::seconds(1)), kStopTag) == 0) {
         const std::scoped_lock lock(mutex_);
         read();
       }
@@ -60,7 +58,6 @@ CpuSampler::Batch CpuSampler::take() {
   if (failure_) std::rethrow_exception(failure_);
   read();
   waiting_frames_ = 0;
-  // The kernel starts each thread with a whole period, so what is left of its last has no sample.
   samples_taken_ += std::ssize(batch_.samples);
   if (const std::int64_t ns = reaped_cpu_ns() - cpu_ns_before_; std::exchange(cpu_ns_, ns) < ns)
     batch_.unsampled_percent = unsampled_percent(ns, samples_taken_, period_ns_);
@@ -71,9 +68,18 @@ void CpuSampler::read() {
   events_.read([this](const Event& event) {
     std::visit([&](const auto& what) { apply(event, what); }, event.what);
   });
+  if (picker_.wants_fast_clock() != uses_fast_clock_)
+    uses_fast_clock_ = events_.run_fast_clock(picker_.wants_fast_clock());
+  if (uses_fast_clock_)
+    events_.set_fast_period(static_cast<std::uint64_t>(picker_.draw_fast_period()));
 }
 
 void CpuSampler::apply(const Event& event, const event::Sample& sample) {
+  // The fast clock samples prof too.
+  const bool is_fast = sample.period_ns < period_ns_;
+  if (is_fast != uses_fast_clock_ || (is_fast && !programs_.contains(event.pid)) ||
+      !picker_.pick(event.tid, sample.period_ns))
+    return;
   if (waiting_frames_ > kMaxWaitingFrames) {
     ++batch_.lost;
     return;
@@ -87,7 +93,7 @@ void CpuSampler::apply(const Event& event, const event::Sample& sample) {
        .process_start_ns = program.start_ns != 0 ? program.start_ns : event.monotonic_ns,
        .process_name = program.name,
        .thread_name = program.threads[event.tid],
-       .frames = program.code.unwind(sample)});
+       .frames = program.code.unwind(static_cast<pid_t>(event.pid), sample)});
   waiting_frames_ += batch_.samples.back().frames.size();
 }
 
@@ -106,6 +112,7 @@ void CpuSampler::apply(const Event& event, const event::Name& name) {
 }
 
 void CpuSampler::apply(const Event& event, const event::Fork& fork) {
+  picker_.note_start(event.tid);
   Program& parent = programs_[fork.parent_pid];
   const std::string name = parent.threads[fork.parent_tid];
   if (event.pid != fork.parent_pid) {
@@ -119,6 +126,7 @@ void CpuSampler::apply(const Event& event, const event::Fork& fork) {
 }
 
 void CpuSampler::apply(const Event& event, const event::Exit&) {
+  picker_.note_exit(event.tid);
   Program& program = programs_[event.pid];
   program.threads.erase(event.tid);
   if (program.threads.empty()) programs_.erase(event.pid);

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "collector/sampling/address_space.hpp"
+#include "collector/sampling/sample_picker.hpp"
 
 namespace prof::sampling {
 
@@ -34,7 +35,10 @@ class CpuSampler {
   };
 
   // As PerfEvents.
-  explicit CpuSampler(std::int64_t period_ns) : events_(period_ns), period_ns_(period_ns) {}
+  explicit CpuSampler(std::int64_t period_ns)
+      : events_(period_ns, SamplePicker::kFastPeriodNs),
+        picker_(period_ns),
+        period_ns_(period_ns) {}
   ~CpuSampler();
   CpuSampler(const CpuSampler&) = delete;
   CpuSampler& operator=(const CpuSampler&) = delete;
@@ -64,6 +68,8 @@ class CpuSampler {
 
   std::mutex mutex_;
   PerfEvents events_;
+  SamplePicker picker_;
+  bool uses_fast_clock_ = false;
   std::int64_t period_ns_;
   std::int64_t samples_taken_ = 0;
   std::int64_t cpu_ns_before_ = 0;  // of children that were waited for before the run

@@ -4,6 +4,7 @@
 #include <asm/perf_regs.h>
 #include <fmt/format.h>
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <prof/error.hpp>
@@ -48,7 +49,11 @@ Number take(std::string_view& bytes) {
 }
 
 event::Sample parse_sample(std::string_view rest, bool is_in_kernel) {
-  event::Sample sample{.is_in_kernel = is_in_kernel, .registers = {}, .stack = {}};
+  event::Sample sample{.period_ns = take<std::int64_t>(rest),
+                       .is_in_kernel = is_in_kernel,
+                       .registers = {},
+                       .stack = {},
+                       .room = 0};
   if (take<std::uint64_t>(rest) != PERF_SAMPLE_REGS_ABI_64) return sample;
   // In the order of their bits.
   sample.registers.fp = take<std::uint64_t>(rest);
@@ -57,8 +62,8 @@ event::Sample parse_sample(std::string_view rest, bool is_in_kernel) {
 #endif
   sample.registers.sp = take<std::uint64_t>(rest);
   sample.registers.pc = take<std::uint64_t>(rest);
-  const auto room = take<std::uint64_t>(rest);
-  sample.stack = rest.substr(0, room);
+  sample.room = take<std::uint64_t>(rest);
+  sample.stack = rest.substr(0, sample.room);
   rest.remove_prefix(sample.stack.size());
   sample.stack = sample.stack.substr(0, take<std::uint64_t>(rest));
   return sample;
@@ -106,12 +111,12 @@ std::string explain(int error) {
 
 }  // namespace
 
-PerfEvents::PerfEvents(std::int64_t period_ns)
+PerfEvents::PerfEvents(std::int64_t period_ns, std::int64_t fast_period_ns)
     : ring_bytes_(std::clamp(std::bit_floor(kAllRings / static_cast<std::size_t>(processors())),
                              kUsualRing, kLargestRing)) {
   bool with_kernel = true;
-  for (int error = open_all(period_ns, true); error != 0;
-       error = open_all(period_ns, with_kernel)) {
+  for (int error = open_all(period_ns, fast_period_ns, true); error != 0;
+       error = open_all(period_ns, fast_period_ns, with_kernel)) {
     if (error == ENOMEM && ring_bytes_ > kSmallestRing) {
       ring_bytes_ /= 2;
     } else if (error == ENOMEM || !std::exchange(with_kernel, false)) {
@@ -120,15 +125,15 @@ PerfEvents::PerfEvents(std::int64_t period_ns)
   }
 }
 
-int PerfEvents::open_all(std::int64_t period_ns, bool with_kernel) {
+int PerfEvents::open_all(std::int64_t period_ns, std::int64_t fast_period_ns, bool with_kernel) {
   perf_event_attr wanted{};
   wanted.size = sizeof wanted;
   // It needs no hardware counter, which virtual machines lack.
   wanted.type = PERF_TYPE_SOFTWARE;
   wanted.config = PERF_COUNT_SW_CPU_CLOCK;
   wanted.sample_period = static_cast<std::uint64_t>(period_ns);
-  wanted.sample_type =
-      PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  wanted.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
+                       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   wanted.sample_regs_user = kRegisters;
   wanted.sample_stack_user =
       static_cast<std::uint32_t>(std::min(kLargestStack, ring_bytes_ / kSamplesInRing));
@@ -140,23 +145,48 @@ int PerfEvents::open_all(std::int64_t period_ns, bool with_kernel) {
   wanted.clockid = CLOCK_MONOTONIC;
   wanted.wakeup_watermark = static_cast<std::uint32_t>(ring_bytes_ / 4);
 
+  perf_event_attr fast = wanted;
+  fast.sample_period = static_cast<std::uint64_t>(fast_period_ns);
+  fast.enable_on_exec = fast.mmap = fast.mmap2 = fast.comm = fast.comm_exec = fast.task = 0;
+
   rings_.clear();
-  const std::size_t bytes = page_bytes() + ring_bytes_;
+  fast_rings_.clear();
   for (int processor = 0; processor < processors(); ++processor) {
-    Descriptor event(static_cast<int>(
-        syscall(SYS_perf_event_open, &wanted, 0, processor, -1, PERF_FLAG_FD_CLOEXEC)));
+    const auto open = [processor](perf_event_attr& attributes) {
+      return Descriptor(static_cast<int>(
+          syscall(SYS_perf_event_open, &attributes, 0, processor, -1, PERF_FLAG_FD_CLOEXEC)));
+    };
+    Descriptor event = open(wanted);
     if (!event && errno == ENODEV) continue;  // It is offline.
     if (!event) return errno;
-    void* const memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event.get(), 0);
-    if (memory == MAP_FAILED) return errno == EPERM ? ENOMEM : errno;
-    rings_.push_back(
-        {std::move(event), {memory, [bytes](void* mapped) { munmap(mapped, bytes); }}});
+    rings_.push_back({std::move(event), nullptr});
+    if (const int error = map(rings_.back()); error != 0) return error;
+    fast_rings_.push_back({open(fast), nullptr});
   }
   return rings_.empty() ? ENODEV : 0;
 }
 
-void PerfEvents::watch_with(const Poller& poller) const {
-  for (const Ring& ring : rings_) poller.watch(ring.event);
+int PerfEvents::map(Ring& ring) {
+  if (ring.memory) return 0;
+  const std::size_t bytes = page_bytes() + ring_bytes_;
+  void* const memory =
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, ring.event.get(), 0);
+  if (memory == MAP_FAILED) return errno == EPERM ? ENOMEM : errno;
+  ring.memory = {memory, [bytes](void* mapped) { munmap(mapped, bytes); }};
+  poller_.watch(ring.event);
+  return 0;
+}
+
+bool PerfEvents::run_fast_clock(bool on) {
+  if (on && std::ranges::any_of(fast_rings_, [this](Ring& ring) { return map(ring) != 0; }))
+    fast_rings_.clear();
+  for (const Ring& ring : fast_rings_)
+    ioctl(ring.event.get(), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+  return on && !fast_rings_.empty();
+}
+
+void PerfEvents::set_fast_period(std::uint64_t ns) const {
+  for (const Ring& ring : fast_rings_) ioctl(ring.event.get(), PERF_EVENT_IOC_PERIOD, &ns);
 }
 
 std::string_view PerfEvents::record_at(const Ring& ring, std::uint64_t position) {
@@ -182,22 +212,31 @@ void PerfEvents::read(const std::function<void(const Event&)>& visit) {
   };
   const std::int64_t now = wire::monotonic_ns();
   std::vector<Found> found;
-  for (Ring& ring : rings_) {
+  const auto look_at = [&](Ring& ring, bool is_fast) {
+    if (!ring.memory) return;
     for (const std::uint64_t head = __atomic_load_n(&control_of(ring)->data_head, __ATOMIC_ACQUIRE);
          ring.tail < head;) {
       const std::string_view record = record_at(ring, ring.tail);
-      const std::int64_t time = parse(record).monotonic_ns;
+      const Event event = parse(record);
+      const std::int64_t time = event.monotonic_ns;
       // In a time namespace the kernel's clock is not ours.
       constexpr std::int64_t kSecond = 1'000'000'000;
       if (time > now && time - now < kSecond) break;
-      found.push_back({time, &ring, ring.tail});
+      // Few of the fast clock's samples are kept, so its losses count only as unsampled time.
+      if (!is_fast || std::holds_alternative<event::Sample>(event.what))
+        found.push_back({time, &ring, ring.tail});
       ring.tail += record.size();
     }
-  }
+  };
+  for (Ring& ring : rings_) look_at(ring, false);
+  for (Ring& ring : fast_rings_) look_at(ring, true);
   std::ranges::stable_sort(found, {}, &Found::time);
   for (const Found& one : found) visit(parse(record_at(*one.ring, one.position)));
-  for (const Ring& ring : rings_)
-    __atomic_store_n(&control_of(ring)->data_tail, ring.tail, __ATOMIC_RELEASE);
+  const auto release = [&](const Ring& ring) {
+    if (ring.memory) __atomic_store_n(&control_of(ring)->data_tail, ring.tail, __ATOMIC_RELEASE);
+  };
+  std::ranges::for_each(rings_, release);
+  std::ranges::for_each(fast_rings_, release);
 }
 
 }  // namespace prof::sampling

@@ -17,9 +17,11 @@ namespace prof::sampling {
 // Their text is valid only while they are visited.
 namespace event {
 struct Sample {
+  std::int64_t period_ns;
   bool is_in_kernel;
   unwind::Registers registers;  // of the program. The pc is 0 if there are none
   std::string_view stack;       // from its stack pointer up
+  std::uint64_t room;           // for that. The kernel stops short at a page that is not there
 };
 struct Code {
   std::uint64_t address;
@@ -55,11 +57,15 @@ struct Event {
 // our own, are inherited, and are off until an exec: so nothing is missed, and prof is not sampled.
 class PerfEvents {
  public:
-  // Throws an Error that says why the kernel refuses.
-  explicit PerfEvents(std::int64_t period_ns);
+  // Throws an Error that says why the kernel refuses. There is a second, fast clock, which is off.
+  PerfEvents(std::int64_t period_ns, std::int64_t fast_period_ns);
 
   // It is then woken when a buffer is a quarter full.
-  void watch_with(const Poller& poller) const;
+  [[nodiscard]] const Poller& poller() const { return poller_; }
+  // For all threads, prof's too. Returns whether it runs now.
+  bool run_fast_clock(bool on);
+  // For the threads that start from now on.
+  void set_fast_period(std::uint64_t ns) const;
   // Visits all that has happened until now, in order of time.
   void read(const std::function<void(const Event&)>& visit);
 
@@ -70,12 +76,16 @@ class PerfEvents {
     std::uint64_t tail = 0;
   };
 
-  // Returns 0 or an errno.
-  int open_all(std::int64_t period_ns, bool with_kernel);
+  // These return 0 or an errno.
+  int open_all(std::int64_t period_ns, std::int64_t fast_period_ns, bool with_kernel);
+  int map(Ring& ring);
   std::string_view record_at(const Ring& ring, std::uint64_t position);
 
   std::size_t ring_bytes_;
+  Poller poller_;
   std::vector<Ring> rings_;  // one for each processor, as inherited events must have
+  // Mapped when first needed. They are apart, so that their overflow loses no record of code.
+  std::vector<Ring> fast_rings_;
   std::string wrapped_;
 };
 

@@ -1,11 +1,11 @@
+import json
 import os
-import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from harness import PROF, TRACE, calls, prof, query, report, run, unsanitized
-from native import NATIVE, WITHOUT_PERF, compile_c, mem, short, stacks
+from native import NATIVE, compile_c, deny_perf, mem, short, stacks
 
 pytestmark = unsanitized
 
@@ -21,12 +21,6 @@ def skip_if_denied():
     prof("run", "-q", "-o", "probe.profdb", "--", "true")
     if problem := report("summary", "--view", "samples", trace="probe.profdb")["problem"]:
         pytest.skip(problem)
-
-
-def deny_perf():
-    if subprocess.run([WITHOUT_PERF, "true"], check=False).returncode != 0:
-        pytest.skip("there is no seccomp to deny perf_event with")
-    return [WITHOUT_PERF]
 
 
 def sample(*command, before=(), flags=(), **options):
@@ -96,11 +90,30 @@ def test_samples_are_exported(sampler):
     )
 
 
+def test_chrome_json_has_the_samples(sampler):
+    sample(NATIVE, "spin", 20, before=sampler)
+    prof("export", TRACE, "-o", "copy.json")
+    exported = json.loads(Path("copy.json").read_text())
+
+    def stack_of(frame_id):
+        frame = exported["stackFrames"][str(frame_id)]
+        return [frame["name"], *(stack_of(frame["parent"]) if "parent" in frame else [])]
+
+    names = stacks()
+    stored = query("select time_ns, t.tid, stack from sample join track t on t.id = sample.track")
+    assert len(stored) > 20
+    assert sorted(
+        (round(one["ts"] * 1000), one["tid"], stack_of(one["sf"])) for one in exported["samples"]
+    ) == sorted((time, tid, names[stack]) for time, tid, stack in stored)
+
+
 def test_sampling_loses_no_scope_or_block(sampler):
     sample(NATIVE, "busy_recording", 500_000, before=sampler, flags=["--heap"])
     assert calls() == {"work": 500_000}
     assert mem("sites")["sites"][0]["allocations"] == 500_000
     assert report("info")["dropped_events"] == 0
+    functions = report("summary", "--view", "samples")["rows"]
+    assert {row["name"] for row in functions if "libprof-" in row["module"]} == {"[prof]"}
     assert rows()["run_busy_recording"]["total_samples"] > 0
 
 
@@ -212,22 +225,56 @@ def test_a_thread_that_a_constructor_waits_for_can_start_another():
     sample("timeout", 20, compile_c("host", host), before=deny_perf())
 
 
-@pytest.mark.parametrize("start", ["run_thread(work, 0)", "fork() ? wait(0) : (work(0), _exit(0))"])
-def test_the_time_of_short_threads_and_processes_is_said_to_be_missing(start):
+BRIEF = """
+static inline __attribute__((always_inline)) void spend(long ns) {
+  for (struct timespec used = {0}; used.tv_sec * 1000000000 + used.tv_nsec < ns;) {
+    for (volatile int turn = 0; turn < 20000;) ++turn;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  }
+}
+void* brief(void* unused) { spend(3000000); return 0; }
+void* lasting(void* unused) { spend(600000000); return 0; }
+int main(void) { for (int turn = 0; turn < 300; ++turn) START; run_thread(lasting, 0); return 0; }
+"""
+
+
+@pytest.mark.parametrize(
+    "start", ["run_thread(brief, 0)", "fork() ? wait(0) : (brief(0), _exit(0))"]
+)
+def test_brief_threads_and_processes_get_their_share(start):
     skip_if_denied()
-    source = """void* work(void* unused) {
-      for (struct timespec used = {0}; used.tv_nsec < 3000000;)
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-      return 0;
-    }
-    int main(void) { for (int turn = 0; turn < 100; ++turn) START; return 0; }"""
-    result = prof(
-        "run", "-o", TRACE, "--", compile_c("short", PRELUDE + source, f"-DSTART={start}")
-    )
+    program = compile_c("brief", PRELUDE + BRIEF, f"-DSTART={start}", "-fno-inline")
+    prof("run", "-o", TRACE, "--", program)
+    functions = rows()
+    # A virtual machine can stop a thread without its knowing, so this is loose.
+    assert functions["brief"]["total_samples"] == pytest.approx(90, rel=0.4)
+    assert functions["lasting"]["total_samples"] == pytest.approx(60, rel=0.4)
+    assert query("select distinct name from process") == [("brief",)]
+
+
+def test_cpu_time_with_no_samples_is_a_caveat():
+    skip_if_denied()
+    source = "int main(void) { for (int n = 0; n < 30000; ++n) run_thread(idle, 0); return 0; }"
+    result = prof("run", "-o", TRACE, "--", compile_c("briefest", PRELUDE + source))
     percent = int(report("info")["properties"]["unsampled_cpu_percent"])
-    assert percent > 50
-    assert f"{percent}% of the run's CPU time has no samples" in result.stderr
-    assert f"{percent}% of the run's CPU time" in prof("summary", TRACE, "--view", "samples").stderr
+    assert percent >= 10
+    for text in [result.stderr, prof("summary", TRACE).stderr, prof("info", TRACE).stdout]:
+        assert f"{percent}% of the run's CPU time has no samples" in text
+
+
+def test_an_untouched_page_of_the_stack_cuts_only_the_first_samples():
+    skip_if_denied()
+    source = """void roomy(void) { volatile char unused[40000]; unused[0] = 0; spin(); }
+    int main(void) { for (int turn = 0; turn < 10; ++turn) roomy(); return 0; }"""
+    sample(compile_c("roomy", PRELUDE + source, "-fno-stack-clash-protection", "-fno-inline"))
+    view = report("summary", "--view", "samples")
+    assert view["cut_samples"] < view["samples"] / 2
+
+
+def test_a_program_that_ignores_the_timers_signal_gets_one_line():
+    source = "int main(void) { signal(SIGURG, SIG_IGN); signal(SIGURG, SIG_IGN); return 0; }"
+    [line] = sample(compile_c("deaf", PRELUDE + source), before=deny_perf()).stderr.splitlines()
+    assert "deaf ignores SIGURG" in line
 
 
 def test_the_timer_cannot_reach_a_static_program():
