@@ -51,7 +51,7 @@ prof_collector_part(process
 prof_collector_part(devices SOURCES probe.cpp USES prof_base prof_plugin)
 
 prof_collector_part(run
-  SOURCES child.cpp injection.cpp listener.cpp run.cpp run_recorder.cpp sample_recorder.cpp
+  SOURCES child.cpp injection.cpp listener.cpp reach.cpp run.cpp run_recorder.cpp sample_recorder.cpp
     signal_witness.cpp
   USES prof_devices prof_process prof_sampling)
 

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -13,7 +12,6 @@
 
 #include "collector/base/system.hpp"
 #include "collector/devices/probe.hpp"
-#include "collector/symbols/elf_file.hpp"
 #include "tracer/wire/device_calls.hpp"
 #include "tracer/wire/stack_calls.hpp"
 
@@ -119,7 +117,8 @@ void preload(Injection& injection, const std::vector<std::string>& first,
   set_list(injection, "ASAN_OPTIONS", sanitizer_options);
 }
 
-// As execvp() would find it.
+}  // namespace
+
 fs::path find_command(const std::string& command) {
   const bool is_path = command.find('/') != std::string::npos;
   for (const fs::path folder : is_path ? std::vector<std::string>{""} : list_in("PATH")) {
@@ -127,36 +126,6 @@ fs::path find_command(const std::string& command) {
   }
   return {};
 }
-
-// The kernel stops perf_event for a program that gains rights, and the loader ignores preloads.
-bool gains_rights(const fs::path& program) {
-  struct stat status{};
-  return stat(program.c_str(), &status) == 0 &&
-         (((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
-          ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid()));
-}
-
-// The loader itself has no interpreter either, but it has a name.
-bool is_static(const fs::path& program) {
-  const std::unique_ptr<symbols::ElfFile> file = symbols::ElfFile::open(program);
-  return file && std::ranges::count(file->segments(), PT_INTERP, &GElf_Phdr::p_type) == 0 &&
-         !program.filename().native().starts_with("ld-");
-}
-
-void warn_if_out_of_reach(Injection& injection, const RunOptions& options, bool uses_timer) {
-  const fs::path program = find_command(options.command.front());
-  const bool is_setuid = gains_rights(program);
-  std::vector<std::string_view> missed;
-  if (options.heap) missed.emplace_back("heap");
-  if (is_setuid ? options.sample_hz != 0U : uses_timer) missed.emplace_back("CPU samples");
-  if (is_setuid) missed.emplace_back("scopes");
-  if (missed.empty() || !(is_setuid || is_static(program))) return;
-  injection.warnings.push_back(fmt::format(
-      "{} is {}, so its {} could not be recorded", program.filename().string(),
-      is_setuid ? "setuid or setgid" : "linked statically", fmt::join(missed, " and ")));
-}
-
-}  // namespace
 
 fs::path own_library(const fs::path& folder, std::string_view name) {
   std::error_code absent;
@@ -184,7 +153,6 @@ Injection plan_injection(const RunOptions& options, std::int64_t timer_ns) {
   if (options.heap) add_hooks("heap", wire::kHeapVariable, *options.heap);
   if (timer_ns != 0) add_hooks("timer", wire::kTimerVariable, timer_ns);
   preload(injection, hooks, plugins);
-  warn_if_out_of_reach(injection, options, timer_ns != 0);
   return injection;
 }
 

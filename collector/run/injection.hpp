@@ -20,6 +20,9 @@ struct Injection {
 // `timer_ns` is the period of samples that the program is to take itself, or 0.
 Injection plan_injection(const RunOptions& options, std::int64_t timer_ns);
 
+// As execvp() would find it. Empty if it would not.
+std::filesystem::path find_command(const std::string& command);
+
 // Whether the program that `command` names has CUDA kernels of its own, or links the CUDA runtime.
 bool is_cuda_program(const std::string& command);
 

@@ -24,6 +24,8 @@ void RunRecorder::start(pid_t command_pid, const RunOptions& options, pid_t help
   process.command = process.name = process::program_name(command);
   process.rank = process::rank_in(environment);
 
+  reach_ = ReachCheck(options, sampling.uses_timer);
+  reach_.check_command(command.front(), builder());
   recording_.set_heap_sampling(options.heap.value_or(0));
   if (sampling.perf || sampling.uses_timer) {
     builder().set_property(store::kSamplePeriodProperty, std::to_string(sampling.period_ns));
@@ -42,6 +44,7 @@ void RunRecorder::warn_users_of_cuda(const std::string& problem, bool now) {
 
 void RunRecorder::inspect(const Process& process) {
   const auto pid = static_cast<pid_t>(process.pid);
+  reach_.check_process(pid, builder());
   if (!cuda_warning_.empty() && process::has_library(pid, "libcudart"))
     builder().warn(std::exchange(cuda_warning_, {}));
   if (has_warned_of_namespace_ || process::shares_our_network(pid) ||

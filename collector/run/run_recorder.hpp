@@ -10,6 +10,7 @@
 #include "collector/drain/recording.hpp"
 #include "collector/process/process_tree.hpp"
 #include "collector/run/listener.hpp"
+#include "collector/run/reach.hpp"
 #include "collector/run/sample_recorder.hpp"
 
 namespace prof::run {
@@ -45,6 +46,7 @@ class RunRecorder {
   process::ProcessTree processes_;
   std::unique_ptr<Listener> listener_;
   std::optional<SampleRecorder> samples_;
+  ReachCheck reach_;
   process::SystemCpuMeter cpu_;
   std::string cuda_warning_;
   bool has_warned_of_namespace_ = false;
