@@ -6,6 +6,7 @@ add_library(prof_cli STATIC
   input.cpp
   mem/blocks.cpp
   mem/common.cpp
+  mem/look_alikes.cpp
   mem/oom.cpp
   mem/plots.cpp
   mem/selection.cpp

@@ -1,7 +1,10 @@
 // `prof mem peak`, `leaks` and `sites`.
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "cli/mem/common.hpp"
+#include "cli/mem/look_alikes.hpp"
 
 namespace prof::cli::mem {
 namespace {
@@ -38,12 +41,45 @@ class SiteList {
   std::vector<std::pair<std::uint64_t, std::string>> sites_;
 };
 
-// Many native stacks end in one function, so theirs need their callers beside them.
-template <class Uses>
-TextTable::Column callers_column(const Uses& uses) {
-  return {"Called from", Style::Text, 1, std::ranges::none_of(uses, [](const auto& use) {
-            return !use.site.stack.empty() && !use.site.stack.front().module.empty();
-          })};
+// A table whose rows end with their sites. Many native stacks end in one function, so theirs need
+// their callers beside them.
+class SiteTable {
+ public:
+  explicit SiteTable(std::vector<TextTable::Column> columns) : columns_(std::move(columns)) {}
+
+  // `site` must last until print().
+  void add(std::vector<std::string> cells, const Site& site, std::string_view remark = {}) {
+    cells.push_back(site.label().append(remark));
+    cells.push_back(site.callers());
+    rows_.push_back(std::move(cells));
+    sites_.push_back(&site);
+  }
+
+  void print(Output& out) {
+    const std::vector<std::string> differences = tell_apart(sites_);
+    const auto has_no_callers = [](const auto& cells) { return cells.back().empty(); };
+    columns_.push_back({"Made in", Style::Text});
+    columns_.push_back({"Called from", Style::Text, 1, std::ranges::all_of(rows_, has_no_callers)});
+    columns_.push_back(
+        {"Differs in", Style::Text, 2, std::ranges::all_of(differences, &std::string::empty)});
+    TextTable table(out, std::move(columns_));
+    for (std::size_t row = 0; row < rows_.size(); ++row) {
+      rows_[row].push_back(differences[row]);
+      table.add(std::move(rows_[row]));
+    }
+    table.finish();
+  }
+
+ private:
+  std::vector<TextTable::Column> columns_;
+  std::vector<std::vector<std::string>> rows_;
+  std::vector<const Site*> sites_;
+};
+
+// One standard deviation at most, since large blocks are exact.
+std::uint64_t sampling_error(const AllocatorInfo& allocator, std::uint64_t bytes) {
+  return static_cast<std::uint64_t>(std::sqrt(static_cast<double>(allocator.sample_bytes)) *
+                                    std::sqrt(std::min(static_cast<double>(bytes), 0x1p62)));
 }
 
 Json to_json(const SiteActivity& activity, const AllocatorInfo& allocator) {
@@ -109,19 +145,15 @@ void print_holding(const Context& context, const std::vector<Leak>& all, Holding
   if (sites.empty()) return;
   const std::size_t top = sites_shown(context);
   context.out << fmt::format("\n{}: {}\n", title, format_size(bytes));
-  TextTable table(context.out, {{"Bytes"},
-                                {"Blocks"},
-                                {"Growth", Style::Number, 0, holding != Holding::Growing},
-                                {"Made in", Style::Text},
-                                callers_column(all)});
+  SiteTable table(
+      {{"Bytes"}, {"Blocks"}, {"Growth", Style::Number, 0, holding != Holding::Growing}});
   for (const Leak* leak : std::span(sites).first(std::min(top, sites.size()))) {
     table.add({format_size(leak->bytes), count_text(leak->count),
                leak->bytes_per_step ? rate_text(*leak->bytes_per_step) + " a step"
-                                    : rate_text(leak->bytes_per_second) + " a second",
-               leak->site.label() + (leak->is_freed_at_end ? " (freed at the end)" : ""),
-               leak->site.callers()});
+                                    : rate_text(leak->bytes_per_second) + " a second"},
+              leak->site, leak->is_freed_at_end ? " (freed at the end)" : "");
   }
-  table.finish();
+  table.print(context.out);
   print_remainder(context.out, top, sites.size(), "sites", "--top 0 shows all");
 }
 
@@ -134,12 +166,14 @@ void peak(const Context& context) {
   Json peaks = Json::array();
   for (const AllocatorInfo& allocator : to_report(context)) {
     const MemoryPeak report = memory_peak(context.trace, allocator.id, sites_shown(context));
+    const std::uint64_t error = sampling_error(allocator, report.allocated_bytes);
     if (context.json) {
       Json& json = peaks.emplace_back(identify(allocator));
       json.update({{"time_ns", report.time_ns},
                    {"allocated_bytes", report.allocated_bytes},
                    {"reserved_bytes", report.reserved_bytes},
                    {"span", id_json(report.span)}});
+      if (allocator.sample_bytes != 0) json["error_bytes"] = error;
       json.update(mem::to_json(report.reached_in));
       for (const SiteUse& use : report.sites) sites.add(allocator, use);
       continue;
@@ -148,17 +182,24 @@ void peak(const Context& context) {
         fmt::format("{}: the peak was {}, at {}{}", titles.of(allocator),
                     format_size(report.allocated_bytes), format_duration(report.time_ns),
                     report.reached_in.is_located() ? ", in " + report.reached_in.label() : ""));
+    if (error != 0) {
+      print_paragraph(
+          context.out,
+          fmt::format("It is the highest of many estimates, each off by about {}, so it "
+                      "errs upwards by up to three times that. A quarter of the "
+                      "--heap-sample size halves the error.",
+                      format_size(error)));
+    }
     if (report.sites.empty()) continue;
     const std::size_t top = sites_shown(context);
     context.out << "\n";
-    TextTable table(
-        context.out,
-        {{"Bytes"}, {"Share"}, {"Blocks"}, {"Made in", Style::Text}, callers_column(report.sites)});
+    SiteTable table({{"Bytes"}, {"Share"}, {"Blocks"}});
     for (const SiteUse& use : std::span(report.sites).first(std::min(top, report.sites.size()))) {
       table.add({format_size(use.bytes), share_text(use.bytes, report.allocated_bytes),
-                 count_text(use.count), use.site.label(), use.site.callers()});
+                 count_text(use.count)},
+                use.site);
     }
-    table.finish();
+    table.print(context.out);
     print_remainder(context.out, top, report.sites.size(), "sites", "--top 0 shows all");
   }
   if (!context.json) return;
@@ -183,16 +224,11 @@ void sites(const Context& context) {
         is_sampled ? "" : fmt::format("; {} were temporary", count_text(report.all.temporary))));
     if (report.sites.empty()) continue;
     context.out << "\n";
-    TextTable table(context.out, {{"Allocations"},
-                                  {"Temporary", Style::Number, 0, is_sampled},
-                                  {"Bytes"},
-                                  {"Made in", Style::Text},
-                                  callers_column(report.sites)});
-    for (const SiteActivity& one : report.sites) {
-      table.add({count_text(one.allocations), count_text(one.temporary), format_size(one.bytes),
-                 one.site.label(), one.site.callers()});
-    }
-    table.finish();
+    SiteTable table({{"Allocations"}, {"Temporary", Style::Number, 0, is_sampled}, {"Bytes"}});
+    for (const SiteActivity& one : report.sites)
+      table.add({count_text(one.allocations), count_text(one.temporary), format_size(one.bytes)},
+                one.site);
+    table.print(context.out);
     print_remainder(context.out, top, report.site_count, "sites", "--top 0 shows all");
   }
 }

@@ -80,6 +80,15 @@ def test_a_stripped_program_gives_its_module_and_offsets():
     assert "leak.c:4" in run("addr2line", "-e", "with-symbols", hex(frame["offset"])).stdout
 
 
+def test_rows_of_one_stripped_function_are_told_apart():
+    source = "#include <stdlib.h>\nint main(void) { return !malloc(2048) || !malloc(2048); }"
+    record_heap(compile_c("twice", source, "-s"))
+    rows = [line for line in prof("mem", "leaks", TRACE).stdout.splitlines() if "twice+" in line]
+    offsets = {hex(site["stack"][0]["offset"]) for site in mem("leaks")["sites"]}
+    assert {row.split()[-1] for row in rows} == offsets
+    assert len(offsets) == 2
+
+
 def test_a_program_that_was_replaced_lends_no_names():
     compile_c("other", LEAK.replace("outer", "wrong"), "-g")
     replace_self = 'int rename(const char*, const char*); rename("other", "leak"); outer();'
@@ -102,6 +111,18 @@ def test_libraries_that_take_each_others_place(flags):
         """select bytes, function, count(*) from allocation join frame on id = stack
            where bytes in (100001, 100002) group by 1, 2"""
     ) == [(100001, "in_first", 600), (100002, "in_other", 600)]
+
+
+def test_a_library_keeps_its_names_when_the_program_changes_folder():
+    compile_c("libleak.so", LEAK.replace("main", "enter"), "-g", "-shared", "-fPIC")
+    host = """#include <dlfcn.h>
+    #include <unistd.h>
+    int main(void) {
+      int (*enter)(void) = dlsym(dlopen("./libleak.so", RTLD_NOW), "enter");
+      return chdir("/") || enter();
+    }"""
+    assert record_heap(compile_c("host", host)).stderr == ""
+    assert leaked_stacks(100_001)[100_001][:3] == ["inner", "outer", "enter"]
 
 
 @pytest.mark.parametrize(("depth", "outermost"), [(900, "_start"), (3000, "[cut]")])
