@@ -1,6 +1,7 @@
 import ctypes.util
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ pytestmark = unsanitized
 ONE_BYTE = ("--heap-sample", "1")  # It takes every block, by the way of sampling.
 
 
-@pytest.fixture(params=["glibc", "jemalloc"])
+@pytest.fixture(params=["glibc", "jemalloc", "mimalloc"])
 def allocator(request, monkeypatch):
     """Only the program gets it."""
     if request.param == "glibc":
@@ -50,7 +51,11 @@ def test_every_function_is_recorded_once(allocator, flags):
 
 
 def test_failures_are_the_programs_own(allocator):
-    assert record_heap(*allocator, NATIVE, "failures").stdout.split() == ["handler", "caught"]
+    # A mimalloc that was compiled as C cannot throw, and aborts.
+    plain = subprocess.run([*allocator, NATIVE, "failures"], capture_output=True, check=False)
+    status = 0 if plain.returncode == 0 else 128 + signal.SIGABRT
+    said = record_heap(*allocator, NATIVE, "failures", status=status).stdout.split()
+    assert said == (["handler", "caught"] if status == 0 else plain.stdout.decode().split())
     live = "select bytes from allocation where free_ns is null and bytes in (1001, 1002)"
     assert query(live) == [(1001,)]
     failure = mem("oom")["failures"][0]
@@ -123,6 +128,13 @@ def test_a_sampled_heap_gives_estimates_and_says_so():
             assert (site["bytes"], site["estimated"]) == (site["count"] * size, True)
         assert site_in("run_mixture", sites)["bytes"] == 1_000_001
         assert not any(short(one["stack"][0]["function"]) == "make_temporary" for one in sites)
+
+
+def test_a_sampled_peak_comes_with_its_error():
+    record_heap(NATIVE, "mixture", 500_000, flags=("--heap-sample", "64KiB"))
+    [peak] = mem("peak")["peaks"]
+    assert abs(peak["allocated_bytes"] - 36_000_000) < 5 * peak["error_bytes"] < 9_000_000
+    assert "highest of many estimates" in prof("mem", "peak", TRACE).stdout
 
 
 def test_folded_stacks_add_up_to_the_reports():
@@ -267,6 +279,13 @@ def test_what_cannot_be_seen_gets_one_line():
     int main(void) { return 0; }"""
     [line] = record_heap(compile_c("own", own)).stderr.splitlines()
     assert "a malloc of its own" in line
+
+
+def test_a_static_child_gets_one_line():
+    source = "#include <unistd.h>\nint main(void) { return usleep(700000); }"
+    compile_c("static", source, "-static")
+    [line] = record_heap("sh", "-c", "./static; ./static; true").stderr.splitlines()
+    assert "static is linked statically, so its heap" in line
 
 
 def test_a_program_with_address_sanitizer_runs():
