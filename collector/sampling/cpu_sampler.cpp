@@ -68,10 +68,11 @@ void CpuSampler::read() {
   events_.read([this](const Event& event) {
     std::visit([&](const auto& what) { apply(event, what); }, event.what);
   });
-  if (picker_.wants_fast_clock() != uses_fast_clock_)
-    uses_fast_clock_ = events_.run_fast_clock(picker_.wants_fast_clock());
-  if (uses_fast_clock_)
+  const bool wants_fast_clock = picker_.wants_fast_clock();
+  if (wants_fast_clock || uses_fast_clock_)
     events_.set_fast_period(static_cast<std::uint64_t>(picker_.draw_fast_period()));
+  if (wants_fast_clock != uses_fast_clock_)
+    uses_fast_clock_ = events_.run_fast_clock(wants_fast_clock);
 }
 
 void CpuSampler::apply(const Event& event, const event::Sample& sample) {

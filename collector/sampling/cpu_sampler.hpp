@@ -36,9 +36,7 @@ class CpuSampler {
 
   // As PerfEvents.
   explicit CpuSampler(std::int64_t period_ns)
-      : events_(period_ns, SamplePicker::kFastPeriodNs),
-        picker_(period_ns),
-        period_ns_(period_ns) {}
+      : picker_(period_ns), events_(period_ns, picker_.draw_fast_period()), period_ns_(period_ns) {}
   ~CpuSampler();
   CpuSampler(const CpuSampler&) = delete;
   CpuSampler& operator=(const CpuSampler&) = delete;
@@ -67,8 +65,8 @@ class CpuSampler {
   void apply(const Event&, const event::Lost& lost);
 
   std::mutex mutex_;
-  PerfEvents events_;
   SamplePicker picker_;
+  PerfEvents events_;
   bool uses_fast_clock_ = false;
   std::int64_t period_ns_;
   std::int64_t samples_taken_ = 0;

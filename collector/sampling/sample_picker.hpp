@@ -12,15 +12,13 @@ namespace prof::sampling {
 // one, and a sample is picked from its own for each usual period of CPU time.
 class SamplePicker {
  public:
-  static constexpr std::int64_t kFastPeriodNs = 400'000;
-
   explicit SamplePicker(std::int64_t period_ns) : period_ns_(period_ns) {}
 
   void note_start(std::uint32_t tid) { unsampled_threads_.insert(tid); }
   void note_exit(std::uint32_t tid);
   [[nodiscard]] bool wants_fast_clock() const { return wants_fast_clock_; }
-  // It varies, or threads that are alike would all be sampled at the same points.
-  std::int64_t draw_fast_period() { return kFastPeriodNs / 2 + draw_below(kFastPeriodNs); }
+  // For threads that start now, which keep it for life. It is only as short as recent ones needed.
+  std::int64_t draw_fast_period();
 
   // Whether to keep a sample of the clock that is in use, whose period was `ns`.
   bool pick(std::uint32_t tid, std::int64_t ns);
@@ -32,6 +30,8 @@ class SamplePicker {
 
   std::int64_t period_ns_;
   std::int64_t turnover_ns_ = 0;  // the CPU time that would make the recent exits negligible
+  std::int64_t since_exit_ns_ = 0;
+  std::int64_t between_exits_ns_ = 0;  // of CPU time, as a running mean
   bool wants_fast_clock_ = false;
   absl::flat_hash_set<std::uint32_t> unsampled_threads_;
   std::minstd_rand random_{std::random_device()()};

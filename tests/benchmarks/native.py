@@ -52,6 +52,15 @@ def programs(scale: int) -> dict[str, list[object]]:
     }
 
 
+def brief_programs(scale: int) -> dict[str, list[object]]:
+    """Those whose processes are shorter than a period, so that the fast clock runs."""
+    loop = "for turn in $(seq {}); do {} > /dev/null; done"
+    return {
+        "Processes of 0.5 ms": ["sh", "-c", loop.format(2000 // scale, "/bin/true")],
+        "Processes of 10 ms": ["sh", "-c", loop.format(150 // scale, "seq 700000")],
+    }
+
+
 def under_prof(name: str, *flags: object) -> list[object]:
     return ["prof", "run", "-q", "-f", "-o", f"{name}.profdb", *flags, "--"]
 
@@ -126,9 +135,9 @@ def heap(scale: int) -> None:
 
 def samples(scale: int) -> None:
     rows = []
-    for title, program in programs(scale).items():
+    for title, program in (programs(scale) | brief_programs(scale)).items():
         prefixes = [[], under_prof("off", "--sample", 0), under_prof("on")]
-        plain, off, on = seconds_of(prefixes, program, runs=3)
+        plain, off, on = seconds_of(prefixes, program, runs=7)
         count = json.loads(run("prof", "info", "on.profdb", "--json").output)["samples"]
         if count == 0:
             print("perf_event is denied here, so CPU samples are not measured\n")

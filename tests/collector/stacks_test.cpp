@@ -7,6 +7,7 @@
 #include <random>
 #include <set>
 
+#include "collector/sampling/sample_picker.hpp"
 #include "collector/symbols/frame_index.hpp"
 #include "tests/support/random_trace.hpp"
 
@@ -110,6 +111,47 @@ TEST(Samples, AWindowAddsUpAsAPlainCountDoes) {
 }
 
 [[gnu::noinline]] int known_function(int value) { return value + 1; }
+
+TEST(Samples, ArePickedInProportionFromTheFastClockWhileThreadsAreBrief) {
+  constexpr std::int64_t kPeriodNs = 10'000'000;
+  sampling::SamplePicker picker(kPeriodNs);
+  std::uint32_t tid = 0;
+  const auto run_thread = [&](std::int64_t ns) {
+    const std::int64_t period = picker.wants_fast_clock() ? picker.draw_fast_period() : kPeriodNs;
+    picker.note_start(++tid);
+    int picked = 0;
+    for (; ns >= period; ns -= period) picked += picker.pick(tid, period) ? 1 : 0;
+    picker.note_exit(tid);
+    return picked;
+  };
+  int of_short = 0;
+  int of_longer = 0;
+  for (int turn = 0; turn < 20'000; ++turn) {
+    of_short += run_thread(kPeriodNs / 10);
+    of_longer += run_thread(kPeriodNs * 9 / 10);
+  }
+  EXPECT_NEAR(of_short, 2000, 300);
+  EXPECT_NEAR(of_longer, 18'000, 400);
+  run_thread(100 * kPeriodNs);
+  EXPECT_FALSE(picker.wants_fast_clock());
+}
+
+TEST(Frames, HaveOneIdWhetherOrNotTheyFollowTheirParent) {
+  TestTrace test;
+  std::mt19937 random(7);
+  std::map<std::pair<store::FrameId, std::uint32_t>, store::FrameId> plain;
+  for (int turn = 0; turn < 5000; ++turn) {
+    store::FrameId stack{};
+    for (auto depth = random() % 12; depth > 0; --depth) {
+      const store::FrameNode node{.parent = stack,
+                                  .line = static_cast<std::uint32_t>(random() % 3)};
+      const auto next = static_cast<store::FrameId>(plain.size() + 1);
+      stack = test.builder().sites().frame(node);
+      ASSERT_EQ(stack, plain.try_emplace({node.parent, node.line}, next).first->second);
+      ASSERT_EQ(test.builder().sites().node_of(stack), node);
+    }
+  }
+}
 
 TEST(FrameTables, FindAFunctionsStartWithOrWithoutTheirIndex) {
   const auto file = symbols::ElfFile::open("/proc/self/exe");
