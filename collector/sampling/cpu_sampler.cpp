@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "tracer/wire/quiet_thread.hpp"
 
@@ -71,7 +72,11 @@ void CpuSampler::read() {
   const bool wants_fast_clock = picker_.wants_fast_clock();
   if (wants_fast_clock || uses_fast_clock_)
     events_.set_fast_period(static_cast<std::uint64_t>(picker_.draw_fast_period()));
-  if (wants_fast_clock != uses_fast_clock_)
+  // A switch misses a child that is being made just then, and with it all of that one's own. So it
+  // is repeated, ever more seldom.
+  if (std::exchange(wanted_fast_clock_, wants_fast_clock) != wants_fast_clock)
+    reads_since_switch_ = 0;
+  if (std::has_single_bit(++reads_since_switch_))
     uses_fast_clock_ = events_.run_fast_clock(wants_fast_clock);
 }
 

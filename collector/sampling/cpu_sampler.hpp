@@ -67,7 +67,9 @@ class CpuSampler {
   std::mutex mutex_;
   SamplePicker picker_;
   PerfEvents events_;
+  bool wanted_fast_clock_ = false;
   bool uses_fast_clock_ = false;
+  std::uint64_t reads_since_switch_ = 0;
   std::int64_t period_ns_;
   std::int64_t samples_taken_ = 0;
   std::int64_t cpu_ns_before_ = 0;  // of children that were waited for before the run

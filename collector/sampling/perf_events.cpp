@@ -100,6 +100,11 @@ Event parse(std::string_view rest) {
   return event;
 }
 
+Descriptor open_event(perf_event_attr& attributes, int processor) {
+  return Descriptor(static_cast<int>(
+      syscall(SYS_perf_event_open, &attributes, 0, processor, -1, PERF_FLAG_FD_CLOEXEC)));
+}
+
 std::string explain(int error) {
   std::string level = read_file("/proc/sys/kernel/perf_event_paranoid").value_or("");
   absl::StripAsciiWhitespace(&level);
@@ -149,19 +154,24 @@ int PerfEvents::open_all(std::int64_t period_ns, std::int64_t fast_period_ns, bo
   fast.sample_period = static_cast<std::uint64_t>(fast_period_ns);
   fast.enable_on_exec = fast.mmap = fast.mmap2 = fast.comm = fast.comm_exec = fast.task = 0;
 
+  // At a switch, the kernel may trade events between a parent and a child that inherited them all.
+  // Ours would then end with some child, and take no new period. This one is not inherited.
+  perf_event_attr anchor{};
+  anchor.size = sizeof anchor;
+  anchor.type = PERF_TYPE_SOFTWARE;
+  anchor.config = PERF_COUNT_SW_DUMMY;
+  anchor.disabled = anchor.exclude_kernel = anchor.exclude_hv = 1;
+  anchor_ = open_event(anchor, -1);
+
   rings_.clear();
   fast_rings_.clear();
   for (int processor = 0; processor < processors(); ++processor) {
-    const auto open = [processor](perf_event_attr& attributes) {
-      return Descriptor(static_cast<int>(
-          syscall(SYS_perf_event_open, &attributes, 0, processor, -1, PERF_FLAG_FD_CLOEXEC)));
-    };
-    Descriptor event = open(wanted);
+    Descriptor event = open_event(wanted, processor);
     if (!event && errno == ENODEV) continue;  // It is offline.
     if (!event) return errno;
     rings_.push_back({std::move(event), nullptr});
     if (const int error = map(rings_.back()); error != 0) return error;
-    fast_rings_.push_back({open(fast), nullptr});
+    fast_rings_.push_back({open_event(fast, processor), nullptr});
   }
   return rings_.empty() ? ENODEV : 0;
 }

@@ -83,6 +83,7 @@ class PerfEvents {
 
   std::size_t ring_bytes_;
   Poller poller_;
+  Descriptor anchor_;
   std::vector<Ring> rings_;  // one for each processor, as inherited events must have
   // Mapped when first needed. They are apart, so that their overflow loses no record of code.
   std::vector<Ring> fast_rings_;

@@ -252,6 +252,14 @@ def test_brief_threads_and_processes_get_their_share(start):
     assert query("select distinct name from process") == [("brief",)]
 
 
+@pytest.mark.parametrize("attempt", range(6))
+def test_a_shell_that_does_little_but_fork_is_sampled(attempt):
+    """It depends on which processor each child starts on."""
+    skip_if_denied()
+    prof("run", "-o", TRACE, "--", "sh", "-c", "for turn in $(seq 1000); do /bin/true; done")
+    assert report("info")["samples"] > 3
+
+
 def test_cpu_time_with_no_samples_is_a_caveat():
     skip_if_denied()
     source = "int main(void) { for (int n = 0; n < 30000; ++n) run_thread(idle, 0); return 0; }"
