@@ -78,10 +78,13 @@ SiteTotals MemoryReader::sites_at(std::int64_t position) { return sites_at(posit
 SiteTotals MemoryReader::sites_at(std::int64_t position, SiteTotals sites, std::int64_t known) {
   if (known > position) return sites_at(position);
   std::int64_t first = known;
+  // Stored totals cost about as much to load as this many events for each site do to add.
+  constexpr std::int64_t kEventsPerSite = 2;
+  const std::int64_t worth_from = known + kEventsPerSite * std::ssize(sites.by_site());
   if (sqlite::Rows row = reader_->database().query(
           "SELECT position, data FROM memory_sites WHERE allocator = ? AND position BETWEEN ? AND ?"
           " ORDER BY position DESC LIMIT 1",
-          info_->id, known / kRows + 1, position / kRows);
+          info_->id, worth_from / kRows + 1, position / kRows);
       row.next()) {
     first = row.integer(0) * kRows;
     sites = reader_->decode([&] { return SiteTotals::decode(reader_->blobs(), row.bytes(1)); });

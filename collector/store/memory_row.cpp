@@ -114,7 +114,7 @@ void SiteTotals::apply(std::span<const MemoryRow> rows) {
     bool is_used = false;
     SiteTotal change;
   };
-  std::array<Recent, 128> recent{};
+  std::array<Recent, 512> recent{};
   const auto flush = [this](Recent& one) {
     if (!one.is_used) return;
     SiteTotal& total = by_site_[one.site];

@@ -43,26 +43,36 @@ std::uint64_t noise_of(std::span<const std::uint64_t> levels) {
   return falls[falls.size() * 3 / 4];
 }
 
+// Of --heap, whose stacks are all native.
+bool is_of_whole_process(const AllocatorInfo& info) {
+  return info.name == "heap" || info.name == "mmap";
+}
+
 // What each site holds at each of a row of instants.
 class Samples {
  public:
-  // `last` is the position of the last. Only a site that holds something there can have grown.
-  Samples(store::MemoryReader& log, std::int64_t last) : log_(log), names_(log.store()) {
-    for (const auto& [site, total] : holders(log.sites_at(last))) series_[site];
-  }
+  explicit Samples(store::MemoryReader& log) : log_(log), names_(log.store()) {}
 
   // `tick` is a step's number or a position.
   void add(std::int64_t tick, std::int64_t position, std::int64_t time) {
     latest_ = log_.sites_at(position, std::move(latest_), std::exchange(position_, position));
-    for (auto& [site, series] : series_) {
-      if (const store::SiteTotal total = latest_.of(site); total.live_blocks != 0)
-        series.push_back({ticks_.size(), total.live_bytes, total.live_blocks});
+    for (const auto& [site, total] : latest_.by_site()) {
+      if (total.live_blocks == 0) continue;
+      std::vector<Held>& series = series_[site];
+      if (series.empty() || series.back().end != ticks_.size() ||
+          series.back().bytes != total.live_bytes || series.back().blocks != total.live_blocks)
+        series.push_back({ticks_.size(), 0, total.live_bytes, total.live_blocks});
+      series.back().end = ticks_.size() + 1;
     }
     ticks_.push_back(tick);
     times_.push_back(time);
   }
 
   [[nodiscard]] const store::SiteTotals& latest() const { return latest_; }
+  void hand_over(History& history) {
+    history.latest = std::move(latest_);
+    history.latest_position = position_;
+  }
 
   // Calls visit(growth, the time from which it grew).
   template <class Visit>
@@ -70,7 +80,7 @@ class Samples {
     // A scope with a new number in each step is a new site in each, and only together do they grow.
     std::map<std::string, std::vector<SiteId>> families;
     for (const auto& [site, total] : holders(latest_)) {
-      if (look_at({site}, min_rises, visit) || series_[site].front().sample == 0) continue;
+      if (look_at({site}, min_rises, visit) || series_[site].front().first == 0) continue;
       families[family_of(site)].push_back(site);
     }
     for (const auto& [label, sites] : families) {
@@ -79,8 +89,10 @@ class Samples {
   }
 
  private:
+  // Through a run of samples.
   struct Held {
-    std::size_t sample;
+    std::size_t first;
+    std::size_t end;
     std::uint64_t bytes;
     std::uint64_t blocks;
   };
@@ -88,7 +100,9 @@ class Samples {
   // Unrelated native stacks often have one label, that of a wrapper of malloc.
   std::string family_of(SiteId site) {
     const store::SiteNode node = names_.node(site);
-    if (node.stack == store::FrameId{} || log_.store().frame(node.stack).module == store::LabelId{})
+    if (node.stack == store::FrameId{} ||
+        (!is_of_whole_process(log_.info()) &&
+         log_.store().frame(node.stack).module == store::LabelId{}))
       return without_numbers(names_.site(site)).label();
     return without_numbers(names_.site(node.parent)).label() + '\n' +
            std::to_string(store::number(node.stack));
@@ -97,12 +111,15 @@ class Samples {
   // The count of blocks shows a leak that one large block of changing size hides.
   template <class Visit>
   bool look_at(const std::vector<SiteId>& sites, std::size_t min_rises, Visit visit) {
+    if (sites.size() == 1 && series_[sites.front()].size() < min_rises) return false;
     std::vector<std::uint64_t> bytes(ticks_.size());
     std::vector<std::uint64_t> blocks(ticks_.size());
     for (const SiteId site : sites) {
       for (const Held& held : series_[site]) {
-        bytes[held.sample] += held.bytes;
-        blocks[held.sample] += held.blocks;
+        for (std::size_t sample = held.first; sample < held.end; ++sample) {
+          bytes[sample] += held.bytes;
+          blocks[sample] += held.blocks;
+        }
       }
     }
     std::optional<std::size_t> start = start_of_growth(bytes, ticks_, min_rises);
@@ -150,13 +167,14 @@ void look_at_steps(store::MemoryReader& log, const StepEnds& steps, std::int64_t
   std::vector<std::int64_t> chosen =
       spread(0, std::max<std::int64_t>(steps.count() - kLatestSteps, 0));
   while (chosen.back() + 1 < steps.count()) chosen.push_back(chosen.back() + 1);
-  Samples samples(log, position_after(chosen.back()));
+  Samples samples(log);
   for (const std::int64_t step : chosen)
     samples.add(steps.earlier() + step, position_after(step), steps.time_of(step));
   samples.for_each_growth(std::min(kMinRisesInSteps, chosen.size() - 1),
                           [&](Growth growth, std::int64_t) { history.add(std::move(growth)); });
   history.early = log.sites_at(position_after(std::max<std::int64_t>(steps.count() / 4, 1)));
   history.late = samples.latest();
+  samples.hand_over(history);
 }
 
 // Activations pile up through one forward pass just as a leak would.
@@ -181,7 +199,7 @@ bool is_within_one_pass(const Trace& trace, ProcessId process, SiteNames& names,
 bool may_be_start_up(const AllocatorInfo& info, const Growth& growth, TimeRange grew) {
   constexpr std::int64_t kBriefNs = 1'000'000'000;
   constexpr std::uint64_t kSmallBytes = 16 << 20;
-  return (info.name == "heap" || info.name == "mmap") && !growth.site.stack.empty() &&
+  return is_of_whole_process(info) && !growth.site.stack.empty() &&
          grew.end_ns - grew.start_ns < kBriefNs && growth.latest.live_bytes < kSmallBytes;
 }
 
@@ -201,7 +219,7 @@ void look_at_events(const Trace& trace, store::MemoryReader& log, std::int64_t f
                     std::int64_t last, History& history) {
   last = before_clean_up(log, first, last);
   const std::vector<std::int64_t> positions = spread(first, last);
-  Samples samples(log, positions.back());
+  Samples samples(log);
   std::size_t stretches_with_frees = 0;
   std::uint64_t frees = log.totals_at(first).frees;
   for (const std::int64_t position : positions) {
@@ -218,6 +236,7 @@ void look_at_events(const Trace& trace, store::MemoryReader& log, std::int64_t f
     if (!is_within_one_pass(trace, log.info().process, names, growth.sites.front(), {since, end}))
       history.add(std::move(growth));
   });
+  samples.hand_over(history);
 }
 
 }  // namespace

@@ -40,6 +40,9 @@ struct History {
   // A quarter of the way through the steps, and after the last. Empty with too few steps.
   std::optional<store::SiteTotals> early;
   std::optional<store::SiteTotals> late;
+  // At the last position that was looked at, so that a later one takes only the events since.
+  store::SiteTotals latest{};
+  std::int64_t latest_position = 0;
 
   void add(Growth growth);
   [[nodiscard]] bool is_grown(const store::MemoryRow& block) const {

@@ -35,10 +35,11 @@ std::string_view to_string(Holding holding) {
 
 MemoryLeaks memory_leaks(const Trace& trace, AllocatorId allocator, std::size_t named) {
   trace::MemoryWindow window(trace.view(), allocator);
-  const memstats::History history =
+  memstats::History history =
       memstats::history_until(trace, window, window.last,
                               std::min(trace.extent().end_ns, trace.view().window().end_ns - 1));
-  const store::SiteTotals at_end = window.log.sites_at(window.last);
+  const store::SiteTotals at_end =
+      window.log.sites_at(window.last, std::move(history.latest), history.latest_position);
   const bool is_cut_short = was_cut_short(trace, window);
   memstats::SiteNames names(window.log.store());
   MemoryLeaks leaks{.steps = history.steps, .tells_steady_state = history.late.has_value()};
