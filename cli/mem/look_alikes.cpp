@@ -37,6 +37,7 @@ std::vector<std::string> tell_apart(std::span<const Site* const> sites) {
       }
       differing.erase(stack.end());
       std::vector<std::string> calls;
+      calls.reserve(differing.size());
       for (const auto frame : differing) calls.push_back(describe_call(*frame));
       texts[rows[place]] = fmt::format("{}", fmt::join(calls, " < "));
     }
