@@ -1,6 +1,8 @@
 add_library(prof_cli STATIC
+  control_command.cpp
   device_views.cpp
   devices_command.cpp
+  executor_views.cpp
   export_command.cpp
   info_command.cpp
   input.cpp
@@ -21,7 +23,8 @@ add_library(prof_cli STATIC
   terminal.cpp
   text_table.cpp
   tree_command.cpp
-  view_command.cpp)
+  view_command.cpp
+  window_options.cpp)
 target_link_libraries(prof_cli PUBLIC prof_export prof_phrases prof_run PRIVATE prof_options)
 file(RELATIVE_PATH prof_bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 target_compile_definitions(prof_cli PRIVATE PROF_BIN_TO_LIB="${prof_bin_to_lib}")

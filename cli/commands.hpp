@@ -32,14 +32,32 @@ struct RunArguments {
   std::optional<std::uint32_t> sample_hz;
   bool no_device = false;
   bool paused = false;
+  std::optional<std::string> delay;
+  std::optional<std::string> duration;
+  std::optional<std::string> steps;
+  std::optional<std::string> keep_last;
+  std::optional<std::string> slow_step;
+  std::optional<std::uint32_t> max_windows;
+  std::optional<std::string> artifacts;
   bool force = false;
   bool quiet = false;
 };
 
-enum class View : std::uint8_t { Spans, Processes, Kernels, Transfers, Devices, Samples };
+enum class View : std::uint8_t {
+  Spans,
+  Processes,
+  Kernels,
+  Transfers,
+  Devices,
+  Samples,
+  Executor,
+  Precision,
+  Artifacts
+};
 
 struct SummaryArguments {
   View view = View::Spans;
+  std::vector<std::string> classes;  // each NAME=CLASS
   std::optional<SortKey> sort;
   std::optional<std::size_t> top;
 };
@@ -64,6 +82,7 @@ void summary(const Input& input, const SummaryArguments& arguments);
 void tree(const Input& input, const TreeArguments& arguments);
 void query(const Input& input, const std::string& sql);
 void export_to(const Input& input, const std::string& output, const ExportOptions& options);
+void export_artifacts_to(const Input& input, const std::string& folder, bool force);
 void import_to(const Input& input, const std::string& output, bool force);
 
 // Becomes the viewer, which is a program of its own so that this one runs without Qt.

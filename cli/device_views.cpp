@@ -6,9 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/json_rows.hpp"
-#include "cli/reports.hpp"
-#include "cli/text_table.hpp"
+#include "cli/list_view.hpp"
 #include "collector/base/units.hpp"
 
 namespace prof::cli {
@@ -16,31 +14,11 @@ namespace {
 
 using Style = TextTable::Style;
 
-template <class Row, class ToJson, class ToCells>
-void report(Output& out, std::string_view view, const std::vector<Row>& all, bool json,
-            std::size_t top, std::vector<TextTable::Column> columns, ToJson to_json,
-            ToCells to_cells) {
-  const auto rows = std::span(all).first(std::min(top, all.size()));
-  if (json) {
-    out << fmt::format(R"({{"view":"{}","rows":)", view);
-    JsonRows objects(out);
-    for (const Row& row : rows) to_json(objects, row).end_row();
-    objects.finish();
-    out << "}\n";
-    return;
-  }
-  if (all.empty()) return print_no_device_work(out, view);
-  TextTable table(out, std::move(columns));
-  for (const Row& row : rows) table.add(to_cells(row));
-  table.finish();
-  print_remainder(out, top, all.size(), "rows", "--top 0 shows all");
-}
-
 }  // namespace
 
-void print_no_device_work(Output& out, std::string_view what) {
-  out << fmt::format(
-      "There are no {} here. `prof devices` says what can be traced on this machine.\n", what);
+std::string no_device_work(std::string_view what) {
+  return fmt::format(
+      "There are no {} here. `prof devices` says what can be traced on this machine.", what);
 }
 
 void report_transfers(Output& out, const Trace& trace, bool json, std::size_t top) {
@@ -49,8 +27,9 @@ void report_transfers(Output& out, const Trace& trace, bool json, std::size_t to
                ? fmt::format("Fill ({})", row.target)
                : fmt::format("{} ({} to {})", row.direction, row.source, row.target);
   };
-  report(
+  report_list(
       out, "transfers", summarize_transfers(trace, ProgressLine("Adding up").callback()), json, top,
+      no_device_work("transfers"),
       {{"Transfer", Style::Text},
        {"Calls"},
        {"Bytes"},
@@ -84,8 +63,9 @@ void report_devices(Output& out, const Trace& trace, bool json, std::size_t top)
     const auto process = std::ranges::find(processes, row.device.process, &Process::id);
     return process != processes.end() ? std::to_string(process->pid) : "-";
   };
-  report(
+  report_list(
       out, "devices", summarize_devices(trace, ProgressLine("Adding up").callback()), json, top,
+      no_device_work("devices"),
       {{"Device", Style::Text},
        {"Name", Style::Text, 4},
        {"PID", Style::Number, 3},

@@ -11,6 +11,6 @@ void report_transfers(Output& out, const Trace& trace, bool json, std::size_t to
 void report_devices(Output& out, const Trace& trace, bool json, std::size_t top);
 
 // For a view that has no rows.
-void print_no_device_work(Output& out, std::string_view what);
+std::string no_device_work(std::string_view what);
 
 }  // namespace prof::cli

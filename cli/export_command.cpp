@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/reports.hpp"
 #include "collector/base/json_report.hpp"
+#include "collector/base/units.hpp"
 
 namespace prof::cli {
 
@@ -30,6 +31,16 @@ void report_written(const Input& input, const std::string& output) {
 void export_to(const Input& input, const std::string& output, const ExportOptions& options) {
   export_with_progress(input.open(), output, options);
   report_written(input, output);
+}
+
+void export_artifacts_to(const Input& input, const std::string& folder, bool force) {
+  const std::size_t files = export_artifacts(input.open(), folder, force);
+  print_message(
+      fmt::format("wrote {} in {}", count_of(static_cast<std::int64_t>(files), "file"), folder));
+  if (!input.json) return;
+  Output out(STDOUT_FILENO);
+  out << dump({{"path", folder}, {"files", files}}) << "\n";
+  out.flush();
 }
 
 void import_to(const Input& input, const std::string& output, bool force) {

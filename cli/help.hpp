@@ -28,7 +28,22 @@ Examples:
   prof run -- make -j8
   prof run --heap -- sqlite3 big.db .dump
   prof run -o train.profdb -- python -m nvtx train.py
-  prof run -o 'job-%h-%r.profdb' --level operator -- ./executor)"};
+  prof run -o 'job-%h-%r.profdb' --level operator -- ./executor
+  prof run --steps 10:13 -- ./executor
+  prof run --keep-last 200MB --slow-step 50ms -- ./server)"};
+
+constexpr Page kPause{"Pause a prof run that is under way", R"(Examples:
+  prof pause run.profdb)"};
+
+constexpr Page kResume{"Resume a prof run that is paused", R"(Examples:
+  prof run --paused -o run.profdb -- ./server &
+  prof resume run.profdb; sleep 5; prof pause run.profdb)"};
+
+constexpr Page kTrigger{"Save what a prof run with --keep-last holds now",
+                        R"(The copy is FILE's name with .trigger-1, .trigger-2 and so on.
+
+Examples:
+  prof trigger server.profdb "latency alarm")"};
 
 constexpr Page kInfo{"Show what is in a trace, how the run ended and what was lost",
                      R"(Examples:
@@ -42,7 +57,8 @@ Examples:
   prof summary run.profdb --sort self --top 10
   prof summary run.profdb --range 2s:2.5s
   prof summary run.profdb --view samples
-  prof summary run.profdb --view kernels)"};
+  prof summary run.profdb --view kernels
+  prof summary run.profdb --view executor --class "Plan::run=executor")"};
 
 constexpr Page kTree{"Show the node tree, merged by path",
                      R"(Examples:
@@ -59,6 +75,7 @@ constexpr Page kQuery{"Ask a trace anything in SQL",
            process allocator device address bytes alloc_ns free_ns span scope ...
   sample   track time_ns span stack
   frame    id parent function file line module ...
+  executor process class count total_ns normalized_ns
   instant  track name time_ns args span
   counter  process name time_ns value
   track    id process kind name tid
@@ -75,6 +92,7 @@ constexpr Page kExport{"Save a trace, or a time range of it, in another format",
   prof export run.profdb -o run.sqlite                  # plain tables
   prof export run.profdb -o cpu.folded                  # for flame graph tools
   prof export run.profdb -o peak.folded --stacks peak
+  prof export run.profdb -o kernels --artifacts         # IR, source and PTX
   prof export run.profdb -o cut.profdb --range 60s:61s  # a small trace)"};
 
 constexpr Page kImport{

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -17,9 +18,7 @@ class JsonRows {
 
   template <class Value>
   JsonRows& add(std::string_view key, const Value& value) {
-    row_ += row_.empty() ? '{' : ',';
-    append_json_string(row_, key);
-    row_ += ':';
+    add_json(key, {});
     if constexpr (std::is_null_pointer_v<Value>) {
       row_ += "null";
     } else if constexpr (std::is_same_v<Value, bool>) {
@@ -33,6 +32,18 @@ class JsonRows {
     } else {
       append_json_string(row_, value);
     }
+    return *this;
+  }
+
+  template <class Value>
+  JsonRows& add(std::string_view key, const std::optional<Value>& value) {
+    return value ? add(key, *value) : add(key, nullptr);
+  }
+
+  JsonRows& add_json(std::string_view key, std::string_view json) {
+    row_ += row_.empty() ? '{' : ',';
+    append_json_string(row_, key);
+    (row_ += ':') += json;
     return *this;
   }
 

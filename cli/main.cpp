@@ -8,6 +8,7 @@
 #include <span>
 
 #include "cli/commands.hpp"
+#include "cli/control_command.hpp"
 #include "cli/help.hpp"
 #include "cli/mem/commands.hpp"
 #include "cli/terminal.hpp"
@@ -83,6 +84,7 @@ class CommandLine {
     app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
     app_.require_subcommand(0, 1);
     add_run();
+    add_controls();
     add_info();
     add_summary();
     add_tree();
@@ -166,8 +168,20 @@ class CommandLine {
     add_plugins(command, run_.plugins);
     command.add_flag("--no-device", run_.no_device,
                      "Leave CUDA and OpenCL alone, or to another tool");
+    add_text(command, "--artifacts", "KINDS", run_.artifacts,
+             "Kernel code to keep: all, none, or a list such as source,ptx");
     command.add_flag("--paused", run_.paused,
-                     "Record only from cudaProfilerStart() to cudaProfilerStop()");
+                     "Wait for prof resume, prof::resume() or cudaProfilerStart()");
+    add_text(command, "--delay", "TIME", run_.delay, "Start recording after this, such as 30s");
+    add_text(command, "--duration", "TIME", run_.duration,
+             "Record for this long; the command runs on");
+    add_text(command, "--steps", "A:B", run_.steps, "Record steps A up to, but not including, B");
+    add_text(command, "--keep-last", "SIZE", run_.keep_last,
+             "Keep only the end, in a file under SIZE, such as 500MB");
+    add_text(command, "--slow-step", "TIME", run_.slow_step,
+             "With that, save the time around any longer step");
+    add_count(command, "--max-windows", run_.max_windows,
+              "With that, the most that triggers may save (default: 10)");
     command.add_flag("-q,--quiet", run_.quiet, "Print only warnings and verdicts at the end");
     command.callback([this, &command] {
       std::vector<std::string> words = command.remaining();
@@ -176,6 +190,22 @@ class CommandLine {
       run_.command.insert(run_.command.begin(), words.begin(), words.end());
       status_ = run(run_);
     });
+  }
+
+  void add_controls() {
+    const auto add = [this](const std::string& name, const help::Page& page,
+                            run::Command order) -> CLI::App& {
+      CLI::App& command = add_command(name, page);
+      command.add_option("FILE", input_.file, "The trace that prof run is recording")
+          ->required()
+          ->type_name("");
+      return *command.callback([this, order] { control(order, input_.file, reason_); });
+    };
+    add("pause", help::kPause, run::Command::Pause);
+    add("resume", help::kResume, run::Command::Resume);
+    add("trigger", help::kTrigger, run::Command::Trigger)
+        .add_option("REASON", reason_, "To note in the window")
+        ->type_name("");
   }
 
   void add_info() {
@@ -192,7 +222,15 @@ class CommandLine {
                 {"processes", View::Processes},
                 {"kernels", View::Kernels},
                 {"transfers", View::Transfers},
-                {"devices", View::Devices}});
+                {"devices", View::Devices},
+                {"executor", View::Executor},
+                {"precision", View::Precision},
+                {"artifacts", View::Artifacts}});
+    command
+        .add_option("--class", summary_.classes,
+                    "For the executor view, a scope's class; may be repeated")
+        ->allow_extra_args(false)
+        ->type_name("NAME=CLASS");
     add_choice(command, "--sort", "KEY", summary_.sort, "Order",
                {{"total", SortKey::Total},
                 {"self", SortKey::Self},
@@ -243,7 +281,14 @@ class CommandLine {
                 {"allocated", Stacks::Allocated}});
     add_text(command, "--allocator", "NAME", export_.allocator,
              "For the last three, only this one");
-    command.callback([this] { export_to(input_, output_, export_); });
+    command
+        .add_flag("--artifacts", exports_artifacts_, "Write the kernels' code, to the folder OUT")
+        ->excludes("--stacks", "--allocator", "--range");
+    command.callback([this] {
+      if (!exports_artifacts_ && !output_.ends_with('/'))
+        return export_to(input_, output_, export_);
+      export_artifacts_to(input_, output_, export_.replace);
+    });
   }
 
   void add_import() {
@@ -338,6 +383,8 @@ class CommandLine {
   ExportOptions export_;
   std::string sql_;
   std::string output_;
+  std::string reason_ = "prof trigger";
+  bool exports_artifacts_ = false;
   bool has_separator_ = false;
   bool check_ = false;
   bool force_ = false;

@@ -8,6 +8,7 @@
 #include "cli/mem/commands.hpp"
 #include "cli/reports.hpp"
 #include "cli/sample_view.hpp"
+#include "cli/window_options.hpp"
 #include "collector/base/output_file.hpp"
 #include "collector/base/units.hpp"
 #include "collector/run/run.hpp"
@@ -106,8 +107,7 @@ void finish(const run::RunResult& result, const std::optional<fs::path>& convert
     return;
   }
   const Trace trace = Trace::open(result.trace);
-  if (arguments.paused && trace.info().spans == 0)
-    print_message("the run was paused, and the program never called cudaProfilerStart()");
+  if (!result.was_ever_on) print_message(explain_nothing_recorded(arguments));
   if (!result.sampling_problem.empty() && !arguments.quiet)
     print_message(explain_no_samples(result.sampling_problem));
   if (converted) {
@@ -149,7 +149,9 @@ int run(const RunArguments& arguments) {
       .pick_name = !arguments.output,
       .replace = arguments.force,
       .level = arguments.level,
-      .starts_paused = arguments.paused,
+      .windows = windows_of(arguments),
+      .keep_last = keep_last_of(arguments),
+      .artifacts = artifacts_of(arguments),
       .traces_devices = !arguments.no_device,
       .heap = heap_interval(arguments),
       .sample_hz = arguments.sample_hz,
@@ -160,6 +162,8 @@ int run(const RunArguments& arguments) {
       }};
   std::optional<fs::path> converted;
   if (arguments.output && format_of(options.output) != Format::Profdb) {
+    if (arguments.keep_last)
+      throw Error("--keep-last records to a .profdb; prof export converts that");
     converted =
         OutputFile(options.output, arguments.force).path();  // Refuses now, not after the run.
     options.pick_name = true;

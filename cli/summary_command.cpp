@@ -3,6 +3,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/device_views.hpp"
+#include "cli/executor_views.hpp"
 #include "cli/json_rows.hpp"
 #include "cli/reports.hpp"
 #include "cli/sample_view.hpp"
@@ -59,7 +60,10 @@ void report_spans(Output& out, const Trace& trace, bool json, const SummaryArgum
                                             .kind = kind,
                                             .progress = ProgressLine("Adding up").callback()});
   if (json) return write_json(out, kind ? "kernels" : "spans", summary, trace.extent());
-  if (summary.names == 0 && kind) return print_no_device_work(out, "kernels");
+  if (summary.names == 0 && kind) {
+    out << no_device_work("kernels") << "\n";
+    return;
+  }
   if (summary.names == 0) {
     out << "There are no scopes or NVTX ranges here. The busiest processes:\n\n";
     report_processes(out, trace, false, top);
@@ -78,6 +82,8 @@ void summary(const Input& input, const SummaryArguments& arguments) {
       arguments.sort.value_or(SortKey::Total) != SortKey::Total) {
     throw Error("--sort is for the spans and kernels views, and for samples");
   }
+  if (!arguments.classes.empty() && arguments.view != View::Executor)
+    throw Error("--class is for the executor view");
   const Trace trace = input.open();
   const std::size_t top = rows_to_show(arguments.top, input.json, kRowsShown);
   Output out(STDOUT_FILENO);
@@ -89,6 +95,12 @@ void summary(const Input& input, const SummaryArguments& arguments) {
     report_transfers(out, trace, input.json, top);
   } else if (arguments.view == View::Devices) {
     report_devices(out, trace, input.json, top);
+  } else if (arguments.view == View::Executor) {
+    report_executor(out, trace, input.json, top, arguments.classes);
+  } else if (arguments.view == View::Precision) {
+    report_precision(out, trace, input.json, top);
+  } else if (arguments.view == View::Artifacts) {
+    report_artifacts(out, trace, input.json, top);
   } else {
     report_spans(out, trace, input.json, arguments, top);
   }

@@ -9,7 +9,7 @@ function(prof_collector_part name)
 endfunction()
 
 prof_collector_part(base
-  SOURCES gzip.cpp json_report.cpp memory_model.cpp model.cpp output_file.cpp sqlite.cpp system.cpp
+  SOURCES arg_members.cpp gzip.cpp json_report.cpp memory_model.cpp model.cpp output_file.cpp sqlite.cpp system.cpp
     text.cpp units.cpp
   USES prof_block_model prof_wire absl::btree absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
     absl::node_hash_map absl::strings fmt::fmt nlohmann_json::nlohmann_json PkgConfig::isal
@@ -17,10 +17,10 @@ prof_collector_part(base
 target_include_directories(prof_base PUBLIC include)
 
 prof_collector_part(store
-  SOURCES blob.cpp catalog.cpp chunk_codec.cpp chunk_writer.cpp frame_page.cpp histogram.cpp
+  SOURCES artifacts.cpp blob.cpp catalog.cpp chunk_codec.cpp chunk_writer.cpp frame_page.cpp histogram.cpp
     lane_writer.cpp
     live_memory.cpp memory_reader.cpp memory_row.cpp memory_writer.cpp name_page.cpp name_writer.cpp
-    new_trace.cpp ordered_vfs.cpp paths.cpp samples.cpp site_writer.cpp store_reader.cpp
+    new_trace.cpp ordered_vfs.cpp paths.cpp samples.cpp site_writer.cpp size_limit.cpp store_reader.cpp
     store_writer.cpp totals.cpp trace_file.cpp zoom.cpp
   USES prof_base PkgConfig::zstd)
 
@@ -38,7 +38,8 @@ prof_collector_part(sampling
   USES prof_symbols)
 
 prof_collector_part(drain
-  SOURCES device_clock.cpp device_events.cpp device_source.cpp driver_memory.cpp heap_allocators.cpp
+  SOURCES artifact_decoder.cpp device_clock.cpp device_events.cpp device_source.cpp
+    driver_memory.cpp flight_recorder.cpp heap_allocators.cpp
     launch_table.cpp mappings.cpp memory_decoder.cpp memory_events.cpp pool_reader.cpp
     process_events.cpp recording.cpp stack_decoder.cpp static_names.cpp thread_decoder.cpp
     trace_clock.cpp work.cpp
@@ -51,8 +52,8 @@ prof_collector_part(process
 prof_collector_part(devices SOURCES probe.cpp USES prof_base prof_plugin)
 
 prof_collector_part(run
-  SOURCES child.cpp injection.cpp listener.cpp reach.cpp run.cpp run_recorder.cpp sample_recorder.cpp
-    signal_witness.cpp
+  SOURCES child.cpp control.cpp injection.cpp listener.cpp reach.cpp run.cpp run_recorder.cpp
+    sample_recorder.cpp signal_witness.cpp window_keeper.cpp
   USES prof_devices prof_process prof_sampling)
 
 prof_collector_part(import
@@ -74,6 +75,7 @@ prof_collector_part(import
     chrome/pairs.cpp
     chrome/tensorflow1.cpp
     chrome/xla.cpp
+    exported/artifacts.cpp
     exported/memory.cpp
     exported/values.cpp
     exported_tables.cpp
@@ -99,13 +101,18 @@ prof_collector_part(import
   USES prof_drain simdjson::simdjson ${CMAKE_DL_LIBS})
 
 prof_collector_part(trace
-  SOURCES event_scan.cpp lane_cursor.cpp memory_scan.cpp sweep.cpp trace.cpp zoom_query.cpp
+  SOURCES event_scan.cpp kernel_groups.cpp lane_cursor.cpp memory_scan.cpp sweep.cpp trace.cpp
+    zoom_query.cpp
   USES prof_import)
 
+prof_collector_part(nodes SOURCES distant_children.cpp forest.cpp node.cpp USES prof_trace)
+
+prof_collector_part(executor SOURCES accounting.cpp operators.cpp schedule.cpp USES prof_trace)
+
 prof_collector_part(sql
-  SOURCES frame_table.cpp memory_tables.cpp planner.cpp query.cpp sample_table.cpp table.cpp
+  SOURCES executor_tables.cpp frame_table.cpp memory_tables.cpp planner.cpp query.cpp sample_table.cpp table.cpp
     virtual_tables.cpp
-  USES prof_trace)
+  USES prof_executor)
 
 prof_collector_part(analysis
   SOURCES activity.cpp call_tree.cpp device_summary.cpp path_memory.cpp path_totals.cpp sample_timeline.cpp samples.cpp search.cpp span_details.cpp summary.cpp weighted_paths.cpp
@@ -114,21 +121,23 @@ prof_collector_part(analysis
 add_subdirectory(../memstats/diagnosis diagnosis)
 
 prof_collector_part(export
-  SOURCES chrome_json.cpp export.cpp folded.cpp kineto.cpp memory_cut.cpp plain_sqlite.cpp
-    profdb_cut.cpp
+  SOURCES artifact_folder.cpp chrome_json.cpp export.cpp folded.cpp kineto.cpp memory_cut.cpp
+    plain_sqlite.cpp profdb_cut.cpp
   USES prof_diagnosis)
 
 prof_collector_part(phrases SOURCES phrases.cpp USES prof_analysis prof_diagnosis)
 
-add_library(prof_collector SHARED profiler/profiler.cpp)
-foreach(part base store tree symbols drain process import trace analysis sql export diagnosis)
+add_library(prof_collector SHARED profiler/c_api.cpp profiler/profiler.cpp profiler/session.cpp)
+foreach(part base store tree symbols drain process import trace nodes executor analysis sql export
+    diagnosis)
   target_sources(prof_collector PRIVATE $<TARGET_OBJECTS:prof_${part}>)
 endforeach()
 target_link_libraries(prof_collector
-  PUBLIC prof_memstats
+  PUBLIC prof_device_host prof_memstats
   PRIVATE prof_options prof_process prof_analysis prof_export prof_diagnosis)
 target_compile_features(prof_collector INTERFACE cxx_std_20)
 target_link_options(prof_collector PRIVATE LINKER:--no-undefined,--as-needed,-Bsymbolic-functions
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-set_target_properties(prof_collector PROPERTIES INSTALL_RPATH "$ORIGIN")
+set_target_properties(prof_collector PROPERTIES INSTALL_RPATH "$ORIGIN"
+  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 prof_public_library(prof_collector collector)

@@ -13,12 +13,13 @@ function(prof_sample name library)
     $<TARGET_NAME_IF_EXISTS:prof_options>)
 endfunction()
 
-prof_sample(executor prof::memstats
+prof_sample(executor "prof::collector;prof::metrics"
   executor/caching_allocator.cpp executor/executor.cpp executor/main.cpp executor/mistakes.cpp
-  executor/model.cpp executor/operators.cpp executor/options.cpp executor/thread_pool.cpp)
+  executor/model.cpp executor/operators.cpp executor/options.cpp executor/self_profile.cpp
+  executor/thread_pool.cpp)
 find_package(OpenCL QUIET)
 if(OpenCL_FOUND)
-  target_sources(prof-sample-executor PRIVATE executor/device.cpp)
+  target_sources(prof-sample-executor PRIVATE executor/device.cpp executor/kernel_compiler.cpp)
   target_link_libraries(prof-sample-executor PRIVATE OpenCL::OpenCL)
 else()
   target_sources(prof-sample-executor PRIVATE executor/no_device.cpp)

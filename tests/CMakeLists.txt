@@ -15,6 +15,7 @@ target_link_libraries(prof_test_support PUBLIC prof_sql PRIVATE prof_options)
 
 prof_test(collector-tests
   SOURCES
+    collector/accounting_test.cpp
     collector/args_test.cpp
     collector/clock_test.cpp
     collector/codec_test.cpp
@@ -23,6 +24,7 @@ prof_test(collector-tests
     collector/device_join_test.cpp
     collector/export_test.cpp
     collector/navigation_test.cpp
+    collector/nodes_test.cpp
     collector/overlap_test.cpp
     collector/sorter_test.cpp
     collector/sql_test.cpp
@@ -35,14 +37,15 @@ prof_test(collector-tests
     devices/entries_test.cpp
     memstats/diagnosis_test.cpp
     memstats/model_test.cpp
-  USES prof_cli prof_test_support)
+  USES prof_cli prof_nodes prof_test_support)
 
 # Through the public headers and the shared libraries, as programs use them.
 prof_test(library-tests
-  SOURCES collector/profiler_test.cpp memstats/c_api.c memstats/hooks_test.cpp
-    memstats/recording_test.cpp memstats/timeline_test.cpp tracer/api_test.cpp tracer/c_api.c
-    tracer/disabled.cpp
-  USES prof::collector)
+  SOURCES collector/executor_test.cpp collector/profiler_in_c.c collector/profiler_test.cpp
+    devices/artifacts_test.cpp memstats/c_api.c memstats/hooks_test.cpp memstats/recording_test.cpp
+    memstats/timeline_test.cpp tracer/api_test.cpp tracer/c_api.c tracer/disabled.cpp
+    tracer/metrics_test.cpp
+  USES prof::collector prof::metrics)
 
 add_executable(scenarios
   end_to_end/programs/abuse.cpp
@@ -50,8 +53,10 @@ add_executable(scenarios
   end_to_end/programs/loads.cpp
   end_to_end/programs/memory.cpp
   end_to_end/programs/processes.cpp
-  end_to_end/programs/scenario.cpp)
-target_link_libraries(scenarios PRIVATE prof::memstats prof_wire prof_options Threads::Threads)
+  end_to_end/programs/scenario.cpp
+  end_to_end/programs/windows.cpp)
+target_link_libraries(scenarios PRIVATE prof::devices prof::memstats prof::metrics prof_wire prof_options
+  Threads::Threads)
 
 add_executable(embedding end_to_end/programs/embedding.cpp)
 target_link_libraries(embedding PRIVATE prof::collector prof_options)
@@ -76,6 +81,11 @@ if(TARGET prof_nvtx)
     add_executable(nvtx-${name} end_to_end/programs/nvtx_${name}.cpp)
     target_link_libraries(nvtx-${name} PRIVATE prof_nvtx_headers prof_options Threads::Threads)
   endforeach()
+endif()
+
+if(TARGET prof_nvtx)
+  add_library(nvtx-printer MODULE end_to_end/programs/nvtx_printer.cpp)
+  target_link_libraries(nvtx-printer PRIVATE prof_nvtx_headers prof_options)
 endif()
 
 add_subdirectory(fuzz)

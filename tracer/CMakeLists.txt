@@ -26,11 +26,15 @@ add_library(prof_tracer SHARED
   recorder/chunk_supply.cpp
   recorder/code_map.cpp
   recorder/collector_link.cpp
+  recorder/hook_calls.cpp
   recorder/leave_run.cpp
+  recorder/listeners.cpp
+  recorder/mirror.cpp
   recorder/name_cache.cpp
   recorder/process_recorder.cpp
   recorder/static_names.cpp
   recorder/thread_chunk.cpp
+  recorder/thread_slot.cpp
   recorder/thread_stack.cpp
   recorder/thread_writer.cpp)
 prof_guest_library(prof_tracer recorder/exports.map)
@@ -52,13 +56,41 @@ function(prof_injected_library target name)
 endfunction()
 
 # Checks and calls a plug-in's table, for the host in the program and for `prof devices`.
-add_library(prof_plugin STATIC devices/plugin.cpp)
+add_library(prof_plugin STATIC devices/names.cpp devices/plugin.cpp)
 target_link_libraries(prof_plugin PUBLIC prof_wire ${CMAKE_DL_LIBS} PRIVATE prof_options)
 set_target_properties(prof_plugin PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-prof_injected_library(prof_device_host devices
-  SOURCES host.cpp start.cpp tracing.cpp
-  USES prof_plugin prof_tracer)
+add_library(prof_device_host SHARED
+  devices/artifacts.cpp
+  devices/device_call.cpp
+  devices/host.cpp
+  devices/keepsakes.cpp
+  devices/queries.cpp
+  devices/registry.cpp
+  devices/source_log.cpp
+  devices/start.cpp
+  devices/stream_timer.cpp
+  devices/tracing.cpp)
+if(TARGET prof_nvtx_headers)
+  target_sources(prof_device_host PRIVATE devices/nvtx_client.cpp)
+  target_link_libraries(prof_device_host PRIVATE prof_nvtx_headers)
+else()
+  target_sources(prof_device_host PRIVATE devices/no_nvtx_client.cpp)
+endif()
+prof_guest_library(prof_device_host devices/exports.map)
+target_link_libraries(prof_device_host PUBLIC prof_tracer PRIVATE prof_plugin)
+prof_public_library(prof_device_host devices)
+
+add_library(prof_metrics SHARED
+  metrics/api.cpp
+  metrics/cell.cpp
+  metrics/metric.cpp
+  metrics/prometheus.cpp
+  metrics/sampler.cpp
+  metrics/thread_numbers.cpp)
+prof_guest_library(prof_metrics metrics/exports.map)
+target_link_libraries(prof_metrics PUBLIC prof_tracer)
+prof_public_library(prof_metrics metrics)
 
 # What the two libraries that hook libc share.
 add_library(prof_preload OBJECT preload/preload.cpp preload/process_hooks.cpp preload/seccomp_filter.cpp)
@@ -70,14 +102,14 @@ prof_injected_library(prof_timer timer SOURCES timer.cpp USES prof_preload prof_
 if(TARGET prof_cupti_headers)
   prof_injected_library(prof_cuda cuda
     SOURCES activity_decoder.cpp api_calls.cpp buffer_dump.cpp buffer_pool.cpp cupti_library.cpp cupti_tracer.cpp
-      driver.cpp nvml.cpp occupancy.cpp plugin.cpp
+      driver.cpp modules.cpp nvml.cpp occupancy.cpp plugin.cpp
     USES prof_device_host prof_cupti_headers)
 endif()
 
 if(PROF_OPENCL_INCLUDE_DIR)
   prof_injected_library(prof_opencl opencl
     SOURCES api.cpp command_hooks.cpp command_log.cpp devices.cpp memory_hooks.cpp plugin.cpp
-      program_hooks.cpp queue_hooks.cpp
+      program_artifacts.cpp program_hooks.cpp queue_hooks.cpp
     USES prof_device_host)
   target_include_directories(prof_opencl SYSTEM PRIVATE "${PROF_OPENCL_INCLUDE_DIR}")
 endif()

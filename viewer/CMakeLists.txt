@@ -1,5 +1,6 @@
 # The models know nothing of widgets, so they are tested without them.
 add_library(prof_viewer_model STATIC
+  model/artifact_sheets.cpp
   model/block_layout.cpp
   model/document.cpp
   model/flame.cpp

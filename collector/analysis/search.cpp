@@ -160,9 +160,10 @@ class Finder {
 
   void find_longest_under(LaneId lane, unsigned level, std::int64_t position) {
     const TimeRange window = trace_.view().window();
-    const std::int64_t first = position * store::chunks_under(level);
+    const std::int64_t first =
+        std::max(position * store::chunks_under(level), reader_.first_chunk(lane));
     const std::int64_t end =
-        std::min(first + store::chunks_under(level), reader_.chunk_count(lane));
+        std::min((position + 1) * store::chunks_under(level), reader_.chunk_count(lane));
     if (first >= end) return;
     const store::ChunkRef last = reader_.chunk_at(lane, end - 1);
     if (!window.overlaps(reader_.chunk_at(lane, first).start_ns, last.end_ns + 1) ||

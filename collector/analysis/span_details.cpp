@@ -22,6 +22,20 @@ bool add_to(Some<Item>& list, std::size_t most, Item item) {
   return !list.has_more;
 }
 
+std::string lines_naming(std::string_view kernel, std::string_view source) {
+  constexpr int kLines = 20;
+  constexpr std::size_t kMostBytes = 4000;
+  kernel = kernel.substr(0, kernel.find_first_of("<("));
+  kernel.remove_prefix(kernel.find_last_of(" :") + 1);
+  std::size_t named = source.find(std::string(kernel) + '(');
+  if (named == std::string_view::npos) named = source.find(kernel);
+  if (named != std::string_view::npos) source.remove_prefix(source.rfind('\n', named) + 1);
+  std::size_t end = 0;
+  for (int line = 0; line < kLines && end < source.size(); ++line)
+    end = std::min(source.find('\n', end), source.size()) + 1;
+  return std::string(source.substr(0, std::min(end, kMostBytes)));
+}
+
 class Surroundings {
  public:
   Surroundings(const Trace& trace, SpanRecord span, std::size_t most, const Progress& progress)
@@ -35,6 +49,7 @@ class Surroundings {
 
   SpanDetails gather() && {
     add_ancestors();
+    if (span().kind == Kind::Kernel) add_kernel_groups();
     if (span().on_device) {
       if (!details_.ancestors.items.empty())
         details_.launches.items.push_back({details_.ancestors.items.front(), without_args(span())});
@@ -52,6 +67,19 @@ class Surroundings {
   static SpanRecord without_args(SpanRecord span) {
     span.args = "{}";
     return span;
+  }
+
+  void add_kernel_groups() {
+    constexpr std::size_t kMostGroups = 8;
+    for (KernelGroupInfo& group : kernel_groups_of(trace_, span().id)) {
+      if (!add_to(details_.groups, std::min(most_, kMostGroups), std::move(group))) break;
+    }
+    for (const KernelGroupInfo& group : details_.groups.items) {
+      for (const ArtifactInfo& artifact : group.artifacts) {
+        if (details_.source.empty() && artifact.kind == ArtifactKind::Source && !artifact.failure)
+          details_.source = lines_naming(span().name, read_artifact(trace_, artifact.id));
+      }
+    }
   }
 
   void add_ancestors() {

@@ -113,6 +113,36 @@ Json describe(const TraceInfo& info, const std::vector<Process>& processes,
   return json;
 }
 
+Json to_json(const KernelGroupInfo& group) {
+  Json artifacts = Json::array();
+  for (const ArtifactInfo& one : group.artifacts) {
+    artifacts.push_back({{"id", one.id},
+                         {"kind", to_string(one.kind)},
+                         {"stage", one.stage},
+                         {"form", to_string(one.form)},
+                         {"bytes", one.bytes},
+                         {"failure", one.failure ? Json(*one.failure) : Json()},
+                         {"command", one.command}});
+  }
+  return {{"id", group.id},
+          {"process", group.process},
+          {"device", group.device},
+          {"name", group.name},
+          {"hash", group.hash},
+          {"architecture", group.architecture},
+          {"kernels", group.kernels},
+          {"cache", to_string(group.cache)},
+          {"is_handwritten", group.is_handwritten},
+          {"artifacts", artifacts}};
+}
+
+Json parse_args(std::string_view text) {
+  constexpr int kDeepest = 64;
+  Json args = Json::parse(
+      text, [](int depth, Json::parse_event_t, Json&) { return depth < kDeepest; }, false);
+  return args.is_object() ? args : Json::object();
+}
+
 std::string dump(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

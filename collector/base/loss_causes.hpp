@@ -28,10 +28,10 @@ constexpr std::string_view explain(std::string_view cause) {
   if (cause == kTooManyArgs) return "a span had more than 1,024 arguments, or 2 MiB of them";
   if (cause == kDeviceDropped) return "a device's tracing ran out of buffers";
   if (cause == kDeviceUnfinished)
-    return "device work failed, or was not done when its process exited";
+    return "device work failed, or was not done when its process exited or a Profiler stopped";
   if (cause == kDeviceTime)
-    return "device work came with no time or an impossible one, as it does if it is not done at "
-           "exit";
+    return "device work came with no time or an impossible one, as it does if it is not done when "
+           "the recording ends";
   if (cause == kSamplesDropped)
     return "CPU samples came faster than they were read, or their signal was blocked";
   return cause;

@@ -1,9 +1,6 @@
 #include "collector/devices/probe.hpp"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/numbers.h>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <prof/error.hpp>
@@ -21,7 +18,6 @@ namespace prof::devices {
 namespace {
 
 constexpr unsigned kPatienceSeconds = 30;
-constexpr std::uint32_t kMaxDevices = 256;
 
 // What the child tells its parent, in memory that they share.
 struct Answer {
@@ -52,18 +48,9 @@ bool attempt(Answer::Text& problem, Step step) {
 
 void ask_for_devices(const Plugin& plugin, Answer& answer) {
   plugin.call(&prof_plugin::setup, "set up");
-  std::uint32_t count = 0;
-  plugin.call(&prof_plugin::count_devices, "count its devices", &count);
-  std::vector<std::uint32_t> ordinals(std::min(count, kMaxDevices));
-  if (ordinals.empty()) throw PluginError(plugin.type() + " found no devices");
-  plugin.call(&prof_plugin::list_devices, "list its devices", ordinals.data(),
-              static_cast<std::uint32_t>(ordinals.size()));
-  plugin.call(&prof_plugin::get_device, "tell the current device", &answer.current);
-  attempt(answer.trace_problem, [&] {
-    if (plugin.table().trace_initialize == nullptr)
-      throw PluginError(plugin.type() + " does not support tracing");
-    plugin.call(&prof_plugin::check_tracing, "trace here");
-  });
+  const std::vector<std::uint32_t> ordinals = plugin.ordinals();
+  answer.current = plugin.current();
+  attempt(answer.trace_problem, [&] { plugin.check_tracing(); });
   for (const std::uint32_t ordinal : ordinals) {
     answer.devices[answer.count] = {
         .ordinal = ordinal, .info = plugin.describe(ordinal), .usage = plugin.measure(ordinal)};
@@ -106,11 +93,10 @@ Probed probe(const std::filesystem::path& path, Depth depth) {
                 .problem = answer->problem.data(),
                 .trace_problem = answer->trace_problem.data()};
   for (const Answer::Device& device : std::span(answer->devices).first(answer->count)) {
-    probed.devices.push_back({.type = probed.type,
-                              .ordinal = device.ordinal,
-                              .is_current = device.ordinal == answer->current,
-                              .info = device.info,
-                              .usage = device.usage});
+    probed.devices.push_back(
+        {{probed.type, device.ordinal, device.ordinal == answer->current, device.info.is_gpu != 0},
+         device.info,
+         device.usage});
   }
   return probed;
 }
@@ -134,40 +120,9 @@ std::vector<Probed> probe(std::span<const std::filesystem::path> plugins, Depth 
 }
 
 FoundDevice resolve(std::span<const Probed> plugins, std::string_view name) {
-  const std::size_t colon = std::min(name.find(':'), name.size());
-  const std::string type = absl::AsciiStrToLower(std::string(name.substr(0, colon)));
-  const std::string digits(name.substr(std::min(colon + 1, name.size())));
-  std::uint32_t ordinal = 0;
-  const bool has_ordinal = colon < name.size();
-  if (!is_valid_type(type) ||
-      (has_ordinal && (digits.find_first_not_of("0123456789") != std::string::npos ||
-                       !absl::SimpleAtoi(digits, &ordinal)))) {
-    throw Error(fmt::format(
-        "the device name '{}' is malformed: give a type and a number, as in gpu:0", name));
-  }
-
-  std::vector<FoundDevice> matches;
-  std::vector<std::string> all;
-  for (const Probed& plugin : plugins) {
-    std::uint32_t gpus = 0;
-    for (const FoundDevice& device : plugin.devices) {
-      all.push_back(device.label());
-      const bool is_named =
-          device.type == type && (has_ordinal ? device.ordinal == ordinal : device.is_current);
-      if (is_named || (type == "gpu" && device.info.is_gpu != 0 && gpus++ == ordinal))
-        matches.push_back(device);
-    }
-  }
-  if (matches.empty()) {
-    throw Error(fmt::format(
-        "the device '{}' is unknown; {}", name,
-        all.empty() ? "there are none here" : fmt::format("there are {}", fmt::join(all, ", "))));
-  }
-  if (matches.size() > 1) {
-    throw Error(fmt::format("the device name '{}' is ambiguous: it could be {} or {}", name,
-                            matches[0].label(), matches[1].label()));
-  }
-  return matches.front();
+  std::vector<FoundDevice> all;
+  for (const Probed& plugin : plugins) std::ranges::copy(plugin.devices, std::back_inserter(all));
+  return all[resolve_name(std::vector<NamedDevice>(all.begin(), all.end()), name)];
 }
 
 }  // namespace prof::devices

@@ -9,18 +9,15 @@
 #include <string_view>
 #include <vector>
 
+#include "tracer/devices/names.hpp"
+
 namespace prof::devices {
 
 enum class Depth : std::uint8_t { Table, Devices };
 
-struct FoundDevice {
-  std::string type;
-  std::uint32_t ordinal = 0;
-  bool is_current = false;
+struct FoundDevice : NamedDevice {
   prof_device_info info{};
   prof_device_usage usage{};
-
-  [[nodiscard]] std::string label() const { return type + ':' + std::to_string(ordinal); }
 };
 
 struct Probed {
@@ -36,8 +33,7 @@ struct Probed {
 std::vector<Probed> probe(std::span<const std::filesystem::path> plugins, Depth depth,
                           std::vector<std::string> taken_types = {});
 
-// "cuda:0", "cuda" for its current device, or "gpu:0" where only one type has GPUs. Throws an
-// Error that calls the name malformed, unknown or ambiguous.
+// As resolve_name().
 FoundDevice resolve(std::span<const Probed> plugins, std::string_view name);
 
 }  // namespace prof::devices

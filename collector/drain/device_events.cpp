@@ -14,18 +14,18 @@ using wire::Type;
 constexpr std::int64_t kHoldNs = 150'000'000;
 constexpr std::size_t kMaxHeld = 16384;
 constexpr std::int64_t kFutureSlackNs = 1'000'000'000;
-constexpr std::size_t kRecordedTimesKept = 1024;
 constexpr std::uint64_t kMaxDevices = 256;
 
 }  // namespace
 
 DeviceEvents::DeviceEvents(tree::TraceBuilder& builder, ProcessId process, const TraceClock& clock,
-                           LaunchTable& launches, bool starts_paused)
+                           LaunchTable& launches, const RecordedTimes& recorded, bool is_late)
     : builder_(builder),
       process_(process),
       clock_(clock),
       launches_(launches),
-      recorded_times_(starts_paused ? 0 : 1) {}
+      recorded_(recorded),
+      is_late_(is_late) {}
 
 DeviceSource& DeviceEvents::source(std::uint64_t number) {
   std::unique_ptr<DeviceSource>& found = sources_[number % sources_.size()];
@@ -102,7 +102,6 @@ bool DeviceEvents::add_record(Type type, std::int64_t time, Fields fields,
         return false;
       [[fallthrough]];
     case Type::NodeCloned:
-    case Type::Recording:
       changes_.push_back({.time = time, .type = type, .fields = {}});
       std::copy_n(fields.begin(), wire::fields_of(type), changes_.back().fields.begin());
       return true;
@@ -155,19 +154,9 @@ void DeviceEvents::apply(const Change& change) {
                                 static_cast<std::int64_t>(third));
   } else if (change.type == Type::NodeCaptured) {
     source(number).set_capturing_scope(first, change.scope);
-  } else if (change.type == Type::NodeCloned) {
+  } else {
     source(number).set_capturing_scope(first, source(number).capturing_scope(second));
-  } else if (number != 0) {
-    recorded_times_.push_back({.start_ns = change.time});
-    if (recorded_times_.size() > kRecordedTimesKept) recorded_times_.pop_front();
-  } else if (!recorded_times_.empty()) {
-    recorded_times_.back().end_ns = change.time;
   }
-}
-
-bool DeviceEvents::was_recording_at(std::int64_t time) const {
-  return std::any_of(recorded_times_.rbegin(), recorded_times_.rend(),
-                     [=](TimeRange range) { return range.overlaps(time, time); });
 }
 
 void DeviceEvents::store(const Activity& activity, std::int64_t now) {
@@ -181,6 +170,7 @@ void DeviceEvents::store(const Activity& activity, std::int64_t now) {
   const DeviceClock::Interval mapped =
       from.clock_of(work.fields).map(activity.start_ns, static_cast<std::int64_t>(duration));
   const std::int64_t zero = clock_.monotonic_start_ns();
+  if (mapped.start < zero && is_late_) return;
   if (mapped.start < zero || mapped.start > zero + limit - mapped.duration) {
     return builder_.lose(process_, cause::kDeviceTime, 1, activity.sent_at);
   }
@@ -202,7 +192,7 @@ void DeviceEvents::store(const Activity& activity, std::int64_t now) {
     return from.add_memory(work.fields, call);
   }
   // Some devices are traced through a pause, since turning that off can deadlock.
-  if (!launch && !was_recording_at(row.start)) return;
+  if (!launch && !recorded_.includes(row.start)) return;
 
   std::string_view args = work.args;
   if (activity.details) {

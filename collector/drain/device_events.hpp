@@ -1,13 +1,13 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "collector/drain/device_source.hpp"
 #include "collector/drain/launch_table.hpp"
+#include "collector/drain/recorded_times.hpp"
 #include "collector/drain/trace_clock.hpp"
 #include "collector/store/cache.hpp"
 #include "tracer/wire/records.hpp"
@@ -20,8 +20,9 @@ class DeviceEvents {
  public:
   using Fields = std::span<const std::uint64_t>;
 
+  // With `is_late`, the devices may have been traced before the trace began.
   DeviceEvents(tree::TraceBuilder& builder, ProcessId process, const TraceClock& clock,
-               LaunchTable& launches, bool starts_paused);
+               LaunchTable& launches, const RecordedTimes& recorded, bool is_late);
 
   // Null if it makes no sense.
   std::shared_ptr<Work> define_work(std::uint64_t source, const prof_work& fields,
@@ -70,17 +71,17 @@ class DeviceEvents {
   void apply(const Change& change);
   void store(const Activity& activity, std::int64_t now);
   void add_details(const Activity& activity, const store::Row& row);
-  [[nodiscard]] bool was_recording_at(std::int64_t time) const;
 
   tree::TraceBuilder& builder_;
   ProcessId process_;
   const TraceClock& clock_;
   LaunchTable& launches_;
+  const RecordedTimes& recorded_;
+  bool is_late_;
   std::array<std::unique_ptr<DeviceSource>, wire::kMaxSources> sources_;
   std::vector<Activity> activities_;
   std::vector<Change> changes_;
   std::vector<Description> descriptions_;
-  std::deque<TimeRange> recorded_times_;
   store::Memo<std::pair<std::uint64_t, std::uint64_t>, store::NameId> kernel_names_;  // by hash
   store::Memo<store::NameId, std::shared_ptr<const std::string>> scope_names_;
   std::string args_;

@@ -121,6 +121,7 @@ void MemoryEvents::apply(Queue& queue, std::int64_t number, const MemoryCall& ca
     case MemoryOp::Release:
       return memory.release(row);
     case MemoryOp::Failure:
+      builder_.trigger({row.time, memory.writer().info().label() + " ran out of memory"});
       return memory.fail(row);
     case MemoryOp::Resize:
     case MemoryOp::Revive:

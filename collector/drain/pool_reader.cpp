@@ -22,9 +22,12 @@ PoolReader::PoolReader(PoolSource source, ProcessId process, tree::TraceBuilder&
                        HeapAllocators* heap)
     : source_(std::move(source)),
       context_{.clock = clock,
-               .events = {builder, process, source_.first_token},
+               .reader = source_.reader,
+               .recorded = RecordedTimes(source_.starts_paused),
+               .events = {builder, process, source_.first_token, source_.steps},
                .static_names = {source_.pool, builder},
-               .devices = {builder, process, clock, launches, source_.starts_paused},
+               .devices = {builder, process, clock, launches, context_.recorded,
+                           source_.reader == wire::Reader::Profiler},
                .memory = {builder, process, heap},
                .modules = {stacks, context_.static_names}},
       progress_(source_.pool.chunk_count()) {}
@@ -34,16 +37,24 @@ PoolReader::~PoolReader() {
   source_.pool.announce_release(INT32_MAX);
 }
 
-void PoolReader::beat() const { source_.pool.state_of(source_.reader).heartbeat.fetch_add(1); }
+void PoolReader::beat() const {
+  source_.pool.state_of(source_.reader).heartbeat.fetch_add(1);
+  // The program may have written over them.
+  constexpr std::uint32_t kAlways =
+      wire::all_switches(PROF_LEVEL_DEFAULT) & ~std::uint32_t{PROF_DETAIL_DEVICES};
+  std::atomic<std::uint32_t>& switches = source_.pool.header().switches;
+  if (source_.reader == wire::Reader::Run && recorded().is_on() && (switches & kAlways) != kAlways)
+    switches |= PROF_DETAIL_STALE;
+}
+
+void PoolReader::request(std::int64_t time, bool is_on) {
+  context_.note_switch(time, is_on);
+  source_.pool.header().request = wire::Request::make(++requests_, !is_on);
+  source_.pool.header().switches |= PROF_DETAIL_STALE;
+}
 
 void PoolReader::note_commit() {
   source_.pool.state_of(source_.reader).commits_done = commits_done_ = commits_wanted_;
-}
-
-bool PoolReader::was_recording_at(std::int64_t time) const {
-  const auto after = context_.recording_since.upper_bound(time);
-  return after != context_.recording_since.begin() ? std::prev(after)->second
-                                                   : !source_.starts_paused;
 }
 
 template <class Visit>

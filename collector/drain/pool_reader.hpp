@@ -19,6 +19,8 @@ struct PoolSource {
   // What the pool's count of dropped events was when this reader attached.
   std::uint64_t dropped_before = 0;
   bool starts_paused = false;
+  bool has_chosen = false;  // that, so it need not be as the run is
+  ProcessEvents::Steps steps{};
   // Keeps the pool mapped.
   std::shared_ptr<void> mapping{};
 };
@@ -41,7 +43,10 @@ class PoolReader {
   [[nodiscard]] bool wants_commit() const { return commits_wanted_ != commits_done_; }
   void note_commit();
   // As far as the pool has been read.
-  [[nodiscard]] bool was_recording_at(std::int64_t time) const;
+  [[nodiscard]] const RecordedTimes& recorded() const { return context_.recorded; }
+  [[nodiscard]] bool has_stepped() const { return source_.pool.header().has_stepped != 0; }
+  // The process obeys at its next event.
+  void request(std::int64_t time, bool is_on);
   // After the last drain: what is still open is unfinished at `time`.
   void close(std::int64_t time) {
     context_.devices.close();
@@ -73,6 +78,7 @@ class PoolReader {
   std::int64_t horizon_ = 0;
   std::uint64_t commits_wanted_ = 0;
   std::uint64_t commits_done_ = 0;
+  std::uint32_t requests_ = 0;
   int released_ = 0;
 };
 

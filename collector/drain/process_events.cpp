@@ -1,7 +1,10 @@
 #include "collector/drain/process_events.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "collector/base/units.hpp"
 #include "tracer/wire/records.hpp"
 
 namespace prof::drain {
@@ -47,8 +50,12 @@ void ProcessEvents::set_arg(std::uint64_t token, std::int64_t time, const tree::
        .type = Type::Arg});
 }
 
-void ProcessEvents::step(std::int64_t time) {
-  waiting_.push_back({.time = time, .type = Type::Step});
+void ProcessEvents::step(std::int64_t time, std::uint64_t number) {
+  waiting_.push_back({.time = time, .token = number, .type = Type::Step});
+}
+
+void ProcessEvents::resume(std::int64_t time) {
+  waiting_.push_back({.time = time, .type = Type::Resume});
 }
 
 void ProcessEvents::apply_before(std::int64_t horizon) { apply(horizon, horizon); }
@@ -110,7 +117,10 @@ bool ProcessEvents::apply(const Event& event) {
     case Type::End:
       return apply_end(event);
     case Type::Step:
-      apply_step(event.time);
+      apply_step(event.time, event.token);
+      break;
+    case Type::Resume:
+      resumed_at_ = event.time;
       break;
   }
   return true;
@@ -145,14 +155,21 @@ void ProcessEvents::count_unmatched(const Event& end) {
   }
 }
 
-void ProcessEvents::apply_step(std::int64_t time) {
+void ProcessEvents::apply_step(std::int64_t time, std::uint64_t number) {
   TrackBuilder& steps = track(steps_, TrackKind::Step, "steps");
   if (!step_name_) step_name_ = builder_.intern("step", Kind::Step);
-  const std::int64_t start = step_count_ == 0 ? std::min(first_event_, time) : steps.last_time();
-  const std::string number = std::to_string(step_count_++);
-  steps.begin(*step_name_, start, step_count_);
-  steps.args_of(step_count_)->set({.key = "\"step\":", .value = number});
+  const bool follows_last = step_count_ > 0 && number == last_step_ + 1;
+  const std::int64_t start = std::max(
+      steps.last_time(), follows_last ? 0 : std::min(resumed_at_.value_or(first_event_), time));
+  last_step_ = number;
+  const std::string shown = std::to_string(number - std::min(number, step_options_.first));
+  steps.begin(*step_name_, start, ++step_count_);
+  steps.args_of(step_count_)->set({.key = "\"step\":", .value = shown});
   steps.end_innermost(time);
+  // The first has the program's start in it, and one across a pause is not all there.
+  if (follows_last && resumed_at_.value_or(0) <= start && step_options_.slow_ns != 0 &&
+      time - start > step_options_.slow_ns)
+    builder_.trigger({time, fmt::format("step {} took {}", shown, format_duration(time - start))});
 }
 
 void ProcessEvents::close(std::int64_t horizon, std::int64_t time) {

@@ -17,9 +17,15 @@ namespace prof::drain {
 // until they can be put in order of time.
 class ProcessEvents {
  public:
+  struct Steps {
+    std::uint64_t first = 0;   // the number in the process of the one that the trace calls 0
+    std::int64_t slow_ns = 0;  // a longer one is a trigger; 0 for none
+  };
+
   // Tokens below `first_token` may have begun before the recording did.
-  ProcessEvents(tree::TraceBuilder& builder, ProcessId process, std::uint64_t first_token)
-      : builder_(builder), process_(process), first_token_(first_token) {}
+  ProcessEvents(tree::TraceBuilder& builder, ProcessId process, std::uint64_t first_token,
+                Steps steps)
+      : builder_(builder), process_(process), first_token_(first_token), step_options_(steps) {}
 
   [[nodiscard]] tree::TraceBuilder& builder() const { return builder_; }
   [[nodiscard]] ProcessId process() const { return process_; }
@@ -38,7 +44,9 @@ class ProcessEvents {
   void begin_range(store::NameId name, std::int64_t time, std::uint64_t token);
   void end(std::uint64_t token, std::int64_t time);
   void set_arg(std::uint64_t token, std::int64_t time, const tree::Arg& arg);
-  void step(std::int64_t time);
+  void step(std::int64_t time, std::uint64_t number);
+  // A step whose start was not recorded counts from here.
+  void resume(std::int64_t time);
 
   // Every event before `horizon` has been read.
   void apply_before(std::int64_t horizon);
@@ -46,7 +54,7 @@ class ProcessEvents {
   void close(std::int64_t horizon, std::int64_t time);
 
  private:
-  enum class Type : std::uint8_t { BeginRange, Arg, End, Step };
+  enum class Type : std::uint8_t { BeginRange, Arg, End, Step, Resume };
   struct StoredArg {
     std::string key;
     std::string value;
@@ -65,7 +73,7 @@ class ProcessEvents {
   bool apply(const Event& event);
   bool apply_end(const Event& end);
   void count_unmatched(const Event& end);
-  void apply_step(std::int64_t time);
+  void apply_step(std::int64_t time, std::uint64_t number);
   tree::TrackBuilder& track(tree::TrackBuilder*& slot, TrackKind kind, const char* name);
   template <class Try>
   bool on_any_track(Try attempt);
@@ -73,6 +81,7 @@ class ProcessEvents {
   tree::TraceBuilder& builder_;
   ProcessId process_;
   std::uint64_t first_token_;
+  Steps step_options_;
   std::vector<Event> waiting_;
   std::map<TrackId, tree::TrackBuilder*> threads_;
   std::set<TrackId> retired_;
@@ -81,6 +90,8 @@ class ProcessEvents {
   tree::TrackBuilder* steps_ = nullptr;
   std::optional<store::NameId> step_name_;
   std::uint64_t step_count_ = 0;
+  std::uint64_t last_step_ = 0;
+  std::optional<std::int64_t> resumed_at_;
   std::int64_t first_event_ = INT64_MAX;
   std::uint64_t skipped_begins_ = 0;
 };

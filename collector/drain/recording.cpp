@@ -24,8 +24,10 @@ constexpr microseconds kLongRest{10'000};
 
 }  // namespace
 
-Recording::Recording(const std::filesystem::path& path, store::WriteMode mode, TraceClock clock)
-    : clock_(std::move(clock)), builder_(path, path, mode) {
+Recording::Recording(const std::filesystem::path& path, store::WriteMode mode, TraceClock clock,
+                     const KeepLast& keep_last)
+    : clock_(std::move(clock)), builder_(path, path, mode), slow_step_ns_(keep_last.slow_step_ns) {
+  if (keep_last.bytes != 0) flight_recorder_.emplace(builder_, path, keep_last);
   clock_.calibrate();
   const std::int64_t start_ns = clock_.monotonic_start_ns();
   builder_.set_property("clock", clock_.kind() == wire::ClockKind::Cycles ? "cycles" : "monotonic");
@@ -35,13 +37,18 @@ Recording::Recording(const std::filesystem::path& path, store::WriteMode mode, T
   builder_.set_property("prof_version", PROF_VERSION);
 }
 
-void Recording::attach(ProcessId process, const PoolSource& source, std::int64_t time) {
+void Recording::attach(ProcessId process, PoolSource source, std::int64_t time) {
+  source.steps.slow_ns = slow_step_ns_;
   close_pool(process, time);
   HeapAllocators& heap =
       heaps_.try_emplace(process, builder_, process, heap_sample_bytes_).first->second;
   heap.free_all(time);
-  pools_.try_emplace(process, source, process, builder_, clock_, launches_, stacks_,
-                     source.reader == wire::Reader::Run ? &heap : nullptr);
+  PoolReader& pool = pools_
+                         .try_emplace(process, source, process, builder_, clock_, launches_,
+                                      stacks_, source.reader == wire::Reader::Run ? &heap : nullptr)
+                         .first->second;
+  // The run may have switched since the process looked.
+  if (!source.has_chosen && source.starts_paused == is_on()) pool.request(clock_.now(), is_on());
   rest_ = kShortRest;
 }
 
@@ -52,21 +59,63 @@ void Recording::detach(ProcessId process, std::int64_t time) {
 
 bool Recording::was_recording(ProcessId process, std::int64_t time) const {
   const auto found = pools_.find(process);
-  return found != pools_.end() && found->second.was_recording_at(time);
+  return (found != pools_.end() ? found->second.recorded() : recorded_).includes(time);
+}
+
+void Recording::switch_to(bool is_on) {
+  const std::int64_t now = clock_.now();
+  recorded_.change(now, is_on);
+  for (auto& [process, pool] : pools_) pool.request(now, is_on);
+}
+
+void Recording::note_first_recorded(const RecordedTimes& times) {
+  if (!first_recorded_at_) first_recorded_at_ = times.first();
+}
+
+void Recording::follow_stepping_processes() {
+  std::optional<bool> any_is_on;
+  for (const auto& [process, pool] : pools_) {
+    if (pool.has_stepped()) any_is_on = any_is_on.value_or(false) || pool.recorded().is_on();
+  }
+  if (!any_is_on || *any_is_on == is_on()) return;
+  const std::int64_t now = clock_.now();
+  recorded_.change(now, *any_is_on);
+  for (auto& [process, pool] : pools_) {
+    if (!pool.has_stepped()) pool.request(now, *any_is_on);
+  }
+}
+
+std::optional<std::string> Recording::save_window_if_due(std::int64_t now) {
+  if (!flight_recorder_ || !flight_recorder_->is_due(now)) return std::nullopt;
+  commit();
+  return flight_recorder_->save([this] { beat(); });
+}
+
+std::optional<std::string> Recording::save_window(const std::string& reason) {
+  drain();
+  builder_.trigger({clock_.now(), reason});
+  return save_window_if_due(INT64_MAX);
 }
 
 void Recording::close_pool(ProcessId process, std::int64_t time) {
   const auto found = pools_.find(process);
   if (found == pools_.end()) return;
   found->second.drain([this] { keep_alive(); });
+  note_first_recorded(found->second.recorded());
   found->second.close(time);
   pools_.erase(found);
 }
 
 microseconds Recording::drain() {
   clock_.calibrate();
+  const std::int64_t start = clock_.now();
   std::size_t bytes = 0;
   for (auto& [process, pool] : pools_) bytes += pool.drain([this] { keep_alive(); });
+  settled_ns_ = start;
+  note_first_recorded(recorded_);
+  for (const auto& [process, pool] : pools_) note_first_recorded(pool.recorded());
+  if (follows_steps_) follow_stepping_processes();
+  save_window_if_due(start);
   if (std::ranges::any_of(pools_, [](const auto& pool) { return pool.second.wants_commit(); })) {
     commit();
     for (auto& [process, pool] : pools_) pool.note_commit();
@@ -91,11 +140,15 @@ void Recording::keep_alive() {
 
 void Recording::commit() {
   const std::int64_t start = clock_.now();
+  builder_.keep_under_limit(settled_ns_);
   builder_.commit(start);
   // The first ones come sooner, so that a short run that is killed leaves something too.
   next_commit_ns_ = clock_.now() + std::clamp(start, kCommitNs / 8, kCommitNs);
   const std::int64_t bytes = builder_.bytes_written();
-  next_commit_bytes_ = bytes + std::clamp(bytes / 4, kMinCommitBytes, kMaxCommitBytes);
+  const store::SizeLimit* limit = builder_.store().size_limit();
+  const std::int64_t most =
+      limit != nullptr ? std::min(limit->step(), kMaxCommitBytes) : kMaxCommitBytes;
+  next_commit_bytes_ = bytes + std::clamp(bytes / 4, kMinCommitBytes, most);
 }
 
 void Recording::close() {
@@ -103,6 +156,8 @@ void Recording::close() {
   const std::int64_t end = clock_.now();
   for (auto& [process, pool] : pools_) pool.close(end);
   pools_.clear();
+  save_window_if_due(INT64_MAX);
+  builder_.keep_under_limit(end);
   builder_.close(end);
 }
 

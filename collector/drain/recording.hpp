@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 
+#include "collector/drain/flight_recorder.hpp"
 #include "collector/drain/pool_reader.hpp"
 #include "collector/drain/trace_clock.hpp"
 #include "collector/tree/trace_builder.hpp"
@@ -16,7 +17,8 @@ namespace prof::drain {
 class Recording {
  public:
   // `path` is an empty trace.
-  Recording(const std::filesystem::path& path, store::WriteMode mode, TraceClock clock);
+  Recording(const std::filesystem::path& path, store::WriteMode mode, TraceClock clock,
+            const KeepLast& keep_last);
 
   tree::TraceBuilder& builder() { return builder_; }
   [[nodiscard]] const TraceClock& clock() const { return clock_; }
@@ -24,11 +26,22 @@ class Recording {
   symbols::Symbolizer& symbolizer() { return stacks_.symbolizer; }
   // The mean bytes between samples of the heap, for the pools to come.
   void set_heap_sampling(std::uint64_t bytes) { heap_sample_bytes_ = bytes; }
-  // For a run that started paused.
+
+  void start_paused() { recorded_ = RecordedTimes(true); }
+  // Pauses or resumes every process, and those to come.
+  void switch_to(bool is_on);
+  // The processes that take no steps are then recorded while any that does is.
+  void follow_steps() { follows_steps_ = true; }
+  [[nodiscard]] bool is_on() const { return recorded_.is_on(); }
+  // Of any process. Empty if none has been yet.
+  [[nodiscard]] std::optional<std::int64_t> first_recorded_at() const { return first_recorded_at_; }
   [[nodiscard]] bool was_recording(ProcessId process, std::int64_t time) const;
 
+  // Saves the end of the trace now, and returns what became of it. Empty if no window can be saved.
+  std::optional<std::string> save_window(const std::string& reason);
+
   // An earlier pool of the process is read to its end: exec has replaced it.
-  void attach(ProcessId process, const PoolSource& source, std::int64_t time);
+  void attach(ProcessId process, PoolSource source, std::int64_t time);
   // Reads the rest of the process's pool, if it has one. Its open spans last until `time`.
   void detach(ProcessId process, std::int64_t time);
 
@@ -42,9 +55,18 @@ class Recording {
   void close_pool(ProcessId process, std::int64_t time);
   void beat();
   void keep_alive();
+  void note_first_recorded(const RecordedTimes& times);
+  void follow_stepping_processes();
+  std::optional<std::string> save_window_if_due(std::int64_t now);
 
   TraceClock clock_;
   tree::TraceBuilder builder_;
+  std::int64_t slow_step_ns_;
+  std::optional<FlightRecorder> flight_recorder_;
+  RecordedTimes recorded_{false};
+  std::optional<std::int64_t> first_recorded_at_;
+  bool follows_steps_ = false;
+  std::int64_t settled_ns_ = 0;  // every pool has been read up to here
   LaunchTable launches_;
   Stacks stacks_{.symbolizer = {builder_, [this] { beat(); }}};
   std::uint64_t heap_sample_bytes_ = 0;

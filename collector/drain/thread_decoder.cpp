@@ -165,8 +165,21 @@ bool ThreadDecoder::decode_timed(Type type, std::int64_t time, Fields fields) {
       end(fields[0], time);
       return true;
     case Type::Step:
-      events.step(time);
+      events.step(time, fields[0]);
       return true;
+    case Type::Recording:
+      return add_switch(time, fields[0]);
+    case Type::Trigger:
+      add_trigger(time);
+      return true;
+    case Type::StackArg:
+      add_stack_arg(time, fields[0]);
+      return true;
+    case Type::MessagePart:
+      artifacts_.add_part(fields[0], text_);
+      return true;
+    case Type::Artifact:
+      return artifacts_.finish(events.builder(), events.process(), time, fields[0]);
     case Type::Stall:
       add_stall(time, fields[0]);
       return true;
@@ -180,6 +193,7 @@ bool ThreadDecoder::decode_timed(Type type, std::int64_t time, Fields fields) {
       break;
     case Type::Instant:
     case Type::Counter:
+    case Type::Metric:
       break;
     case Type::Activity:
     case Type::LongActivity:
@@ -192,7 +206,6 @@ bool ThreadDecoder::decode_timed(Type type, std::int64_t time, Fields fields) {
                                          track_.innermost_name_outside_launches());
       return true;
     default:
-      if (type == Type::Recording) note_recording(time, fields[0] != 0);
       return context_.devices.add_record(type, time, fields, text_);
   }
 
@@ -205,6 +218,8 @@ bool ThreadDecoder::decode_timed(Type type, std::int64_t time, Fields fields) {
     events.begin_range(*name, time, last_token_);
   } else if (type == Type::Instant) {
     track_.instant(*name, time, fields[1] != 0 ? instant_args_.text() : std::string_view());
+  } else if (type == Type::Metric) {
+    events.builder().sample(events.process(), *name, time, std::bit_cast<double>(fields[1]));
   } else {
     track_.counter(*name, time, std::bit_cast<double>(fields[1]));
   }
@@ -270,15 +285,35 @@ bool ThreadDecoder::set_arg(std::int64_t time, Fields fields) {
   } else {
     return false;
   }
-  if (time < 0 && token != 0) return true;
+  if (time >= 0 || token == 0) put_arg(time, token, arg);
+  return true;
+}
 
+void ThreadDecoder::put_arg(std::int64_t time, std::uint64_t token, const tree::Arg& arg) {
   tree::ArgList* args = token == 0 ? &instant_args_ : track_.args_of(token);
   if (args == nullptr) {
     context_.events.set_arg(token, time, arg);
   } else if (!args->set(arg)) {
     context_.events.lose(cause::kTooManyArgs, std::max<std::int64_t>(time, 0));
   }
-  return true;
+}
+
+// As text, since the ids of frames do not outlast a cut or an export.
+void ThreadDecoder::add_stack_arg(std::int64_t time, std::uint64_t token) {
+  const store::SiteId site = stack_.site_under({});
+  const auto text = context_.stack_texts.get(site, [&] {
+    std::string list;
+    for (const Frame& frame : context_.events.builder().sites().describe(site).stack)
+      append_json_string(list += list.empty() ? "" : ",", frame.label());
+    return std::make_shared<const std::string>('[' + list + ']');
+  });
+  put_arg(time, token, {.key = "\"stack\":", .value = *text});
+}
+
+void ThreadDecoder::add_trigger(std::int64_t time) {
+  tree::TraceBuilder& builder = context_.events.builder();
+  track_.instant(builder.intern("trigger"), time, "\"reason\":" + json_string(text_));
+  builder.trigger({time, text_});
 }
 
 bool ThreadDecoder::format_value(std::uint16_t type, std::uint64_t bits) {
@@ -331,11 +366,20 @@ bool ThreadDecoder::add_samples(std::int64_t time, std::uint64_t count) {
   return true;
 }
 
-void ThreadDecoder::note_recording(std::int64_t time, bool is_on) {
-  constexpr std::size_t kChangesKept = 4096;
-  std::map<std::int64_t, bool>& changes = context_.recording_since;
-  changes[time] = is_on;
-  if (changes.size() > kChangesKept) changes.erase(changes.begin());
+bool ThreadDecoder::add_switch(std::int64_t time, std::uint64_t change) {
+  const bool is_of_profiler = change == wire::kProfilerStarted;
+  if (is_of_profiler && context_.reader == wire::Reader::Profiler) context_.events.resume(time);
+  if (!is_of_profiler && context_.reader == wire::Reader::Run)
+    context_.note_switch(time, change != 0);
+  return change <= wire::kProfilerStarted;
+}
+
+void DecoderContext::note_switch(std::int64_t time, bool is_on) {
+  if (recorded.includes(time) == is_on) return;
+  recorded.change(time, is_on);
+  if (is_on) events.resume(time);
+  events.builder().sample(events.process(), events.builder().intern("prof.recording"), time,
+                          is_on ? 1 : 0);
 }
 
 // As a span of its own, so that the wait is not the self time of the scope around it.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "collector/drain/artifact_decoder.hpp"
 #include "collector/drain/device_events.hpp"
 #include "collector/drain/memory_decoder.hpp"
 #include "collector/drain/process_events.hpp"
@@ -18,14 +19,18 @@ namespace prof::drain {
 
 // What the threads of one pool share.
 struct DecoderContext {
+  // For a pause or its end, whoever asked for it.
+  void note_switch(std::int64_t time, bool is_on);
+
   const TraceClock& clock;
+  wire::Reader reader;
+  RecordedTimes recorded;
   ProcessEvents events;
   StaticNames static_names;
   DeviceEvents devices;
   MemoryEvents memory;
   PoolModules modules;
-  // Whether the process was recording, from each of the latest times that that changed.
-  std::map<std::int64_t, bool> recording_since{};
+  store::Memo<store::SiteId, std::shared_ptr<const std::string>> stack_texts{};
   // Names that one thread gave another, by tid, since the reader last looked.
   std::vector<std::pair<std::uint32_t, std::string>> given_names{};
 };
@@ -84,7 +89,10 @@ class ThreadDecoder {
   bool set_arg(std::int64_t time, Fields fields);
   bool format_value(std::uint16_t type, std::uint64_t bits);
   bool add_samples(std::int64_t time, std::uint64_t count);
-  void note_recording(std::int64_t time, bool is_on);
+  bool add_switch(std::int64_t time, std::uint64_t change);
+  void add_trigger(std::int64_t time);
+  void add_stack_arg(std::int64_t time, std::uint64_t token);
+  void put_arg(std::int64_t time, std::uint64_t token, const tree::Arg& arg);
   void add_stall(std::int64_t end, std::uint64_t ticks);
   [[nodiscard]] std::int64_t untimed_now() const { return std::max(last_time_, base_ns_); }
   // A reader that attached late has not seen the names from before it.
@@ -94,6 +102,7 @@ class ThreadDecoder {
   tree::TrackBuilder& track_;
   StackDecoder stack_;
   MemoryDecoder memory_;
+  ArtifactDecoder artifacts_;
   TraceClock::Line line_{};
   std::int64_t limit_ns_ = 0;
   std::uint64_t base_ticks_ = 0;

@@ -10,6 +10,7 @@
 #include <array>
 #include <cmath>
 
+#include "collector/base/arg_members.hpp"
 #include "collector/base/json_report.hpp"
 #include "collector/base/kineto_names.hpp"
 #include "collector/base/text.hpp"
@@ -37,23 +38,6 @@ class UniqueIds {
   absl::flat_hash_set<std::int64_t> used_;
   std::int64_t next_spare_ = 10'000'000;
 };
-
-// Where the member "correlation" starts, apart from any in a nested object.
-std::size_t find_correlation(std::string_view members) {
-  constexpr std::string_view kKey = R"("correlation":)";
-  if (members.find(kKey) == std::string_view::npos) return std::string_view::npos;
-  int depth = 0;
-  bool is_in_string = false;
-  for (std::size_t at = 0; at < members.size(); ++at) {
-    const char letter = members[at];
-    if (!is_in_string && depth == 0 && members.substr(at).starts_with(kKey)) return at;
-    if (letter == '\\') ++at;
-    if (letter == '"') is_in_string = !is_in_string;
-    if (!is_in_string && letter == '{') ++depth;
-    if (!is_in_string && letter == '}') --depth;
-  }
-  return std::string_view::npos;
-}
 
 class ChromeWriter {
  public:
@@ -131,9 +115,10 @@ class ChromeWriter {
   void end_event(std::string_view args, std::string_view more_args = {}) {
     if (!args.empty() || !more_args.empty()) {
       out_ += R"(,"args":{)";
+      constexpr std::string_view kKey = R"("correlation":)";
       // An object can have the key only once, and viewers need it for the link.
-      const std::size_t own = more_args.starts_with(R"("correlation":)") ? find_correlation(args)
-                                                                         : std::string_view::npos;
+      const std::size_t own =
+          more_args.starts_with(kKey) ? find_member(args, kKey) : std::string_view::npos;
       out_ += args.substr(0, own);
       if (own != std::string_view::npos) out_.append(R"("prof.)").append(args.substr(own + 1));
       if (!args.empty() && !more_args.empty()) out_ += ',';

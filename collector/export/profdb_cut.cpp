@@ -1,5 +1,6 @@
 #include "collector/export/exporters.hpp"
 #include "collector/export/memory_cut.hpp"
+#include "collector/store/artifacts.hpp"
 #include "collector/store/catalog.hpp"
 #include "collector/store/new_trace.hpp"
 #include "collector/store/store_writer.hpp"
@@ -20,6 +21,7 @@ class Cut {
 
   void write() {
     copy_catalog();
+    copy_artifacts();
     for (const LaneKind kind : {LaneKind::Span, LaneKind::Instant, LaneKind::Counter})
       copy_events(kind);
     copy_memory_and_samples(
@@ -40,6 +42,18 @@ class Cut {
     for (const std::string& warning : store::read_warnings(reader.database()))
       store_.add_warning(warning);
     if (!reader.state().complete) store_.add_warning(kNotClosedWarning);
+  }
+
+  // All of them: a kernel is compiled long before the window in which it runs.
+  void copy_artifacts() {
+    for (const KernelGroupInfo& group : kernel_groups(trace_)) {
+      const KernelGroupId id = store::put_group(store_, group);
+      store::describe_group(store_, id, group);
+      for (ArtifactInfo artifact : group.artifacts) {
+        artifact.group = id;
+        store::put_artifact(store_, artifact, read_artifact(trace_, artifact.id));
+      }
+    }
   }
 
   NameId renamed(NameId name) {

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "collector/import/exported/artifacts.hpp"
 #include "collector/import/exported/memory.hpp"
 #include "collector/import/exported/values.hpp"
 #include "collector/store/trace_file.hpp"
@@ -31,6 +32,7 @@ class ExportReader {
     read_spans();
     read_moments();
     read_exported_memory(database_, ids_, builder_);
+    read_exported_artifacts(database_, ids_, builder_);
   }
 
  private:

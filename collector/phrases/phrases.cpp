@@ -194,4 +194,13 @@ std::string Titles::in(ProcessId process) const {
 
 std::string hex(std::uint64_t address) { return fmt::format("{:#x}", address); }
 
+std::string describe_steps(const StepAccount& account) {
+  const std::int64_t steps = account[TimeClass::Step].count;
+  if (!account.has_steps)
+    return "no steps, so all of its " + format_duration(account.total_ns()) + " count as one";
+  return fmt::format("{} of {} on average, {} in all", count_of(steps, "step"),
+                     format_duration(account.total_ns() / std::max<std::int64_t>(steps, 1)),
+                     format_duration(account.total_ns()));
+}
+
 }  // namespace prof::phrases

@@ -1,6 +1,7 @@
 // The words that the command line and the viewer both use. None of it is made safe to print.
 #pragma once
 
+#include <prof/executor.hpp>
 #include <prof/memory_report.hpp>
 #include <prof/query.hpp>
 
@@ -55,5 +56,13 @@ class Titles {
  private:
   std::map<ProcessId, std::string> processes_;
 };
+
+// As in "300 steps of 2.10 ms on average, 630 ms in all".
+std::string describe_steps(const StepAccount& account);
+constexpr std::string_view kHowToReadAccounts =
+    "Total adds up the threads. Normalised gives each instant to one class, so it adds up to the "
+    "steps.";
+constexpr std::string_view kNoAccounts =
+    "There are no steps here, and no scopes of an executor's kinds.";
 
 }  // namespace prof::phrases

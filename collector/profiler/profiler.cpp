@@ -1,190 +1,292 @@
 #include <fmt/format.h>
+#include <prof/devices.h>
 #include <pthread.h>
 #include <prof/export.hpp>
 #include <prof/profiler.hpp>
 
 #include <atomic>
-#include <condition_variable>
-#include <future>
-#include <mutex>
-#include <thread>
+#include <utility>
 
-#include "collector/drain/recording.hpp"
-#include "collector/process/process_sampler.hpp"
-#include "collector/store/new_trace.hpp"
+#include "collector/profiler/schedule.hpp"
+#include "collector/profiler/session.hpp"
+#include "tracer/wire/device_calls.hpp"
 #include "tracer/wire/handshake.hpp"
+#include "tracer/wire/profiler_calls.hpp"
 #include "tracer/wire/quiet_thread.hpp"
 
 namespace prof {
 namespace {
 
-constexpr std::int64_t kSampleNs = 100'000'000;
+namespace fs = std::filesystem;
+using profiler::Phase;
+using profiler::Place;
 
-// Makes this process's recorder record, for as long as it lasts.
-class Attachment {
- public:
-  Attachment(Level level, wire::ClockKind clock) {
-    const int error =
-        prof_detail_attach(wire::kVersion, static_cast<prof_level>(level), clock, &details_);
-    if (error == EBUSY) throw Error("another Profiler is active in this process; stop it first");
-    if (error == EPROTO)
-      throw Error("libprof-tracer and libprof-collector are from different releases");
-    if (error != 0) throw_system_error("cannot make the event buffer", error);
-    dropped_before_ = details_.pool.header().dropped_events.load();
+// Of every Profiler's state. It is held through a start, a stop and a turn of the schedule.
+constinit std::mutex mutex;
+thread_local bool is_in_callback = false;
+
+std::unique_lock<std::mutex> lock_profilers() {
+  if (is_in_callback) throw Error("a Profiler cannot be called from its on_result");
+  return std::unique_lock(mutex);
+}
+
+[[gnu::constructor]] void on_load() {
+  prof_detail_expect_profiler();
+  pthread_atfork(nullptr, nullptr, [] { new (&mutex) std::mutex; });
+}
+
+drain::KeepLast keep_last_of(const ProfilerOptions& options) {
+  return {.bytes = options.keep_last,
+          .slow_step_ns = options.slow_step.count(),
+          .max_windows = options.max_windows};
+}
+
+std::uint32_t switches_of(const ProfilerOptions& options) {
+  const auto unless = [](bool is_wanted, std::uint32_t switches) {
+    return is_wanted ? 0 : switches;
+  };
+  return wire::all_switches(static_cast<prof_level>(options.level)) &
+         ~(unless(options.host, PROF_DETAIL_STEPS - 1) |
+           unless(options.devices, PROF_DETAIL_DEVICES) |
+           unless(options.memory, PROF_DETAIL_MEMORY) |
+           unless(options.details, PROF_DETAIL_DETAILS));
+}
+
+void check(const ProfilerOptions& options) {
+  if (!options.output.empty() && format_of(options.output) != Format::Profdb) {
+    throw Error(
+        fmt::format("a Profiler records to a .profdb, not to {}; export_trace() converts it",
+                    options.output.string()));
   }
-  ~Attachment() { prof_detail_detach(); }
-  Attachment(const Attachment&) = delete;
-  Attachment& operator=(const Attachment&) = delete;
-
-  [[nodiscard]] drain::TraceClock clock() const { return {details_.clock, details_.start_ticks}; }
-  [[nodiscard]] drain::PoolSource source() const {
-    return {.pool = details_.pool,
-            .reader = wire::Reader::Profiler,
-            .first_token = details_.first_token,
-            .dropped_before = dropped_before_};
-  }
-
- private:
-  wire::Attachment details_{};
-  std::uint64_t dropped_before_ = 0;
-};
-
-std::atomic<int> sessions_in_process;
+  if (options.level > Level::All) throw Error("a Profiler's level is Default, Operator or All");
+  if (!options.devices && !options.plugins.empty())
+    throw Error("a Profiler with no devices has no use for plug-ins");
+  keep_last_of(options).check();
+  const Schedule schedule = options.schedule.value_or(Schedule{});
+  if (schedule.record == 0) throw Error("a schedule must record at least one step");
+  if ((schedule.closed | schedule.warm_up | schedule.record) >> 62 != 0)
+    throw Error("a schedule cannot have a negative number of steps");
+}
 
 }  // namespace
 
-// One recording, from start to stop. All of its work is on its own thread.
-class Profiler::Session {
+// Its methods are called under the lock.
+class Profiler::State {
  public:
-  Session(const ProfilerOptions& options, const std::filesystem::path& path, bool pick_name) {
-    std::promise<void> started;
-    std::future<void> start = started.get_future();
-    // The thread may be inside SQLite, holding its locks, when another forks.
-    [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
-      if (sessions_in_process > 0) sqlite::refuse_in_this_process();
-    });
-    thread_ =
-        wire::start_quiet_thread("prof-collector", [&, started = std::move(started)]() mutable {
-          prof_detail_mute_thread();
-          ++sessions_in_process;
-          try {
-            record(options, path, pick_name, started);
-          } catch (...) {
-            failure_ = std::current_exception();
-          }
-          --sessions_in_process;
-          if (path_.empty()) started.set_value();
-        });
-    start.wait();
-    if (path_.empty()) finish();
+  explicit State(ProfilerOptions options) : options_(std::move(options)) { check(options_); }
+
+  [[nodiscard]] bool is_active() const { return active_in_ == getpid(); }
+
+  void prepare() const {
+    if (!options_.devices) return;
+    for (const fs::path& plugin : options_.plugins) {
+      if (prof_load_plugin(plugin.c_str()) != PROF_DEVICE_OK)
+        throw Error(prof_take_device_error().text);
+    }
+    prof_detail_prepare_devices();
   }
 
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  [[nodiscard]] bool is_in_this_process() const { return pid_ == getpid(); }
-
-  // Throws what went wrong on the thread.
-  void finish() {
-    {
-      const std::scoped_lock lock(mutex_);
-      is_stopping_ = true;
+  void start() {
+    if (is_active()) throw Error("this Profiler is active already; stop it first");
+    if (active != nullptr && active->is_active())
+      throw Error("another Profiler is active in this process; stop it first");
+    forget_parent();
+    prepare();
+    folder_ = fs::current_path();
+    steps_ = 0;
+    const Place first =
+        options_.schedule ? profiler::place_of(*options_.schedule, 0) : Place{Phase::Record};
+    // Now, while there is a caller to tell.
+    if (first.phase != Phase::Record) {
+      const profiler::SessionPlan plan = next_plan();
+      const OutputFile trial(plan.path, plan.pick_name || plan.replace);
     }
-    wake_.notify_one();
-    thread_.join();
-    if (failure_) std::rethrow_exception(failure_);
+    enter(first);
+    active = this;
+    active_in_ = getpid();
+    if (options_.schedule) prof_detail_on_step(on_step);
+  }
+
+  void stop(bool keeps_recording) {
+    forget_parent();
+    if (!is_active()) return;
+    prof_detail_on_step(nullptr);
+    attempt([&] { leave(keeps_recording); });
+    await_callback();
+    active = nullptr;
+    active_in_ = 0;
+  }
+
+  Trace result() {
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+    std::error_code ignored;
+    if (fs::exists(last_path_, ignored)) return Trace::open(last_path_);
+    return profiler::empty_trace(last_path_.empty()
+                                     ? "the Profiler has recorded nothing"
+                                     : "the Profiler's last trace has been moved or deleted");
+  }
+
+  void forget_results() {
+    failure_ = nullptr;
+    last_path_.clear();
   }
 
  private:
-  void record(const ProfilerOptions& options, const std::filesystem::path& path, bool pick_name,
-              std::promise<void>& started) {
-    static std::atomic<int> recordings_in_process;
-    store::NewTrace trace(path, pick_name, options.replace);
-    const std::filesystem::path absolute = std::filesystem::absolute(trace.path());
-    const Attachment attachment(options.level, drain::best_clock());
-    trace.keep();
-    drain::Recording recording(trace.path(), store::WriteMode::Live, attachment.clock());
-    recording.builder().set_property("recording_index", std::to_string(recordings_in_process++));
-    Process& process = recording.builder().add_process({.pid = pid_, .host = host_name()});
-    recording.attach(process.id, attachment.source(), 0);
-    recording.commit();
-    path_ = absolute;
-    started.set_value();
+  static inline State* active = nullptr;
+
+  static void on_step() {
+    const std::scoped_lock lock(mutex);
+    if (active != nullptr && active->is_active()) active->advance();
+  }
+
+  // The first failure waits for stop(), and the schedule goes on.
+  template <class Action>
+  void attempt(const Action& action) {
     try {
-      drain_until_stopped(recording, process);
-    } catch (const std::exception& error) {
-      recording.builder().abandon(fmt::format("the recording stopped early: {}", error.what()));
-      throw;
+      action();
+    } catch (...) {
+      if (!failure_) failure_ = std::current_exception();
     }
   }
 
-  void drain_until_stopped(drain::Recording& recording, Process& process) {
-    const process::SystemCpuMeter system_cpu;
-    process::ProcessSampler sampler(recording.builder(), process);
-    sampler.skip_the_past();
-    const auto sample = [&] {
-      if (const auto stat = process::read_stat(pid_))
-        sampler.sample(*stat, recording.clock().now());
-    };
-    for (std::int64_t next_sample_ns = 0;;) {
-      if (const std::int64_t now = recording.clock().now(); now >= next_sample_ns) {
-        sample();
-        next_sample_ns = now + kSampleNs;
-      }
-      const std::chrono::microseconds rest = recording.drain();
-      std::unique_lock lock(mutex_);
-      if (wake_.wait_for(lock, rest, [this] { return is_stopping_; })) break;
-    }
-    sample();
-    sampler.flush();
-    system_cpu.report(recording.builder());
-    recording.close();
+  void advance() {
+    if (!options_.schedule) return;
+    const Place next = profiler::place_of(*options_.schedule, ++steps_);
+    if (next == place_) return;
+    if (place_.phase != Phase::WarmUp) attempt([this] { leave(true); });
+    attempt([&] { enter(next); });
   }
 
-  pid_t pid_ = getpid();
-  std::filesystem::path path_;  // set once the recording has started
+  [[nodiscard]] profiler::SessionPlan next_plan() const {
+    fs::path path = options_.output;
+    const bool pick_name = path.empty() || (recordings_ > 0 && !options_.replace);
+    if (pick_name) path = path.empty() ? program_invocation_short_name : path.replace_extension();
+    return {.path = folder_ / path,
+            .pick_name = pick_name,
+            .replace = options_.replace,
+            .number = std::max(recordings_, 2),
+            .keep_last = keep_last_of(options_),
+            .earlier_steps = steps_};
+  }
+
+  void enter(Place place) {
+    place_ = place;
+    if (place.phase == Phase::Closed) return;
+    if (place.phase == Phase::Record) {
+      session_ = std::make_unique<profiler::Session>(next_plan());
+      ++recordings_;
+    }
+    is_switched_on_ = true;
+    prof_detail_set_switches(switches_of(options_) &
+                             (session_ ? ~0U : unsigned{PROF_DETAIL_DEVICES}));
+    prof_detail_announce(wire::Moment::Start);
+    // Otherwise the first step begins with the first event, as under `prof run`.
+    if (session_ && (options_.schedule || !options_.host || session_->process_has_stepped()))
+      prof_detail_device_record(wire::Type::Recording, &wire::kProfilerStarted, nullptr, 0);
+  }
+
+  void leave(bool keeps_recording) {
+    place_ = {};
+    if (!std::exchange(is_switched_on_, false)) return;
+    prof_detail_announce(wire::Moment::LastCall);
+    prof_detail_set_switches(0);
+    const std::chrono::nanoseconds timeout =
+        session_ && keeps_recording ? options_.device_timeout : std::chrono::milliseconds();
+    const std::uint64_t unfinished = options_.devices
+                                         ? prof_detail_stop_devices(static_cast<std::uint64_t>(
+                                               std::max<std::int64_t>(timeout.count(), 0)))
+                                         : 0;
+    const std::unique_ptr<profiler::Session> session = std::move(session_);
+    if (!session) return;
+    last_path_ = session->path();
+    attempt([&] { session->finish(unfinished); });
+    if (!keeps_recording) {
+      fs::remove(last_path_);
+    } else if (options_.on_result) {
+      deliver(Trace::open(last_path_));
+    }
+  }
+
+  void deliver(Trace trace) {
+    await_callback();
+    callback_ = std::make_unique<std::thread>(
+        wire::start_quiet_thread("prof-result", [this, trace = std::move(trace)] {
+          prof_detail_mute_thread();
+          is_in_callback = true;
+          try {
+            options_.on_result(trace);
+          } catch (...) {
+            callback_failure_ = std::current_exception();
+          }
+        }));
+  }
+
+  void await_callback() {
+    if (callback_) std::exchange(callback_, nullptr)->join();
+    if (!failure_) failure_ = callback_failure_;
+    callback_failure_ = nullptr;
+  }
+
+  // In a forked child the threads are gone, and the file and the locks are the parent's.
+  void forget_parent() {
+    if (active_in_ == 0 || is_active()) return;
+    [[maybe_unused]] const std::pair left_alone(session_.release(), callback_.release());
+    if (active == this) active = nullptr;
+    active_in_ = 0;
+    is_switched_on_ = false;
+    forget_results();
+  }
+
+  ProfilerOptions options_;
+  std::atomic<pid_t> active_in_ = 0;
+  fs::path folder_;
+  std::uint64_t steps_ = 0;
+  Place place_;
+  bool is_switched_on_ = false;
+  std::unique_ptr<profiler::Session> session_;
+  int recordings_ = 0;
+  fs::path last_path_;
+  std::unique_ptr<std::thread> callback_;
+  std::exception_ptr callback_failure_;
   std::exception_ptr failure_;
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  bool is_stopping_ = false;
-  std::thread thread_;
 };
 
-Profiler::Profiler(ProfilerOptions options) : options_(std::move(options)) {}
+Profiler::Profiler(ProfilerOptions options) : state_(std::make_unique<State>(std::move(options))) {}
 
+// Only stop() has a caller to tell of a failure. The trace says that it was cut short.
 Profiler::~Profiler() {
-  try {
-    end_session();
-  } catch (const std::exception&) {
-    return;  // Only stop() has a caller to tell. The trace says that it was cut short.
+  // The callback has called exit(), and whoever waits for it holds the lock.
+  if (is_in_callback) {
+    [[maybe_unused]] const State* const left_alone = state_.release();
+    return;
   }
+  const std::scoped_lock lock(mutex);
+  state_->stop(true);
 }
 
-bool Profiler::active() const { return session_ && session_->is_in_this_process(); }
+void Profiler::prepare() {
+  const auto lock = lock_profilers();
+  state_->prepare();
+}
 
 void Profiler::start() {
-  if (active()) throw Error("this Profiler is active already; stop it first");
-  end_session();
-  std::filesystem::path path = options_.output;
-  if (!path.empty() && format_of(path) != Format::Profdb) {
-    throw Error(fmt::format(
-        "a Profiler records to a .profdb, not to {}; export_trace() converts it", path.string()));
-  }
-  const bool pick_name = path.empty() || (!last_path_.empty() && !options_.replace);
-  if (pick_name) path = path.empty() ? program_invocation_short_name : path.replace_extension();
-  session_ = std::make_unique<Session>(options_, path, pick_name);
-  last_path_ = session_->path();
-  prof_detail_announce_start();
+  const auto lock = lock_profilers();
+  state_->start();
 }
 
 Trace Profiler::stop() {
-  end_session();
-  if (last_path_.empty()) throw Error("this Profiler has not been started");
-  return Trace::open(last_path_);
+  const auto lock = lock_profilers();
+  state_->stop(true);
+  return state_->result();
 }
 
-void Profiler::end_session() {
-  if (active()) return std::exchange(session_, nullptr)->finish();
-  // In a forked child the thread is gone, and the file and the locks are the parent's.
-  [[maybe_unused]] const Session* const left_alone = session_.release();
+void Profiler::reset() noexcept {
+  if (is_in_callback) return;
+  const std::scoped_lock lock(mutex);
+  state_->stop(false);
+  state_->forget_results();
 }
+
+bool Profiler::active() const noexcept { return state_->is_active(); }
 
 }  // namespace prof

@@ -12,6 +12,7 @@
 
 #include "collector/base/system.hpp"
 #include "collector/devices/probe.hpp"
+#include "tracer/cuda/device_node.hpp"
 #include "tracer/wire/device_calls.hpp"
 #include "tracer/wire/stack_calls.hpp"
 
@@ -45,17 +46,12 @@ void claim(Injection& injection, const char* name, const fs::path& library, std:
   }
 }
 
-bool has_nvidia_driver() {
-  return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0 ||
-         access("/dev/nvmap", F_OK) == 0;
-}
-
 void add_built_in_plugins(Injection& injection, const fs::path& folder) {
   const fs::path cuda = own_library(folder, "cuda");
   claim(injection, "CUDA_INJECTION64_PATH", cuda, "CUDA calls and kernels were");
   if (cuda.empty()) {
     injection.cuda_problem = "this prof was built without its CUDA plug-in";
-  } else if (!has_nvidia_driver()) {
+  } else if (!cuda::has_device_node()) {
     injection.cuda_problem = "there is no NVIDIA driver on this machine";
   }
   if (const fs::path layer = own_library(folder, "opencl"); !layer.empty()) {

@@ -7,7 +7,8 @@
 #include <prof/error.hpp>
 
 #include <cstring>
-#include <random>
+
+#include "collector/run/sockets.hpp"
 
 namespace prof::run {
 namespace {
@@ -65,24 +66,28 @@ drain::PoolSource Arrival::map_pool() const {
       .reader = wire::Reader::Run,
       .first_token = hello.first_token,
       .starts_paused = hello.is_paused != 0,
+      .has_chosen = hello.has_chosen != 0,
       .mapping = std::shared_ptr<void>(memory, [bytes](void* mapped) { munmap(mapped, bytes); })};
 }
 
-Listener::Listener(const Poller& poller)
-    : poller_(poller), socket_(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
-  std::random_device random;
-  name_ = fmt::format("prof-{}-{:08x}{:08x}", getpid(), random(), random());
-  const wire::SocketAddress address(name_);
-  if (!socket_ || bind(socket_.get(), address.get(), address.size()) != 0 ||
-      listen(socket_.get(), SOMAXCONN) != 0) {
-    throw_system_error("cannot listen for the program's processes");
-  }
+Listener::Listener(const Poller& poller) : poller_(poller), socket_(listen_at_new_name(name_)) {
   poller_.watch(socket_);
 }
 
-std::string Listener::invitation(Level level, wire::ClockKind clock, bool paused) const {
-  return fmt::format("{} {} {} {} {}", name_, wire::kVersion, static_cast<int>(level),
-                     static_cast<int>(clock), static_cast<int>(paused));
+std::string Listener::invitation(const RunOptions& options, wire::ClockKind clock) const {
+  std::uint32_t switches = wire::all_switches(static_cast<prof_level>(options.level));
+  if (!options.traces_devices) switches &= ~std::uint32_t{PROF_DETAIL_DEVICES};
+  const Windows::Steps steps = options.windows.steps.value_or(Windows::Steps{});
+  return fmt::format("{} {} {} {} {:d} {} {}", name_, wire::kVersion, switches,
+                     static_cast<int>(clock), options.windows.is_paused, steps.first, steps.end);
+}
+
+// If this fails, each new process is put right when it arrives.
+void Listener::set_paused(bool is_paused) {
+  if (is_paused == static_cast<bool>(paused_sign_)) return;
+  paused_sign_ = Descriptor(is_paused ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0) : -1);
+  const wire::SocketAddress address(name_, wire::kPausedSuffix);
+  if (is_paused && bind(paused_sign_.get(), address.get(), address.size()) != 0) paused_sign_ = {};
 }
 
 std::optional<Arrival> Listener::next() {

@@ -8,6 +8,7 @@
 
 #include "collector/base/poller.hpp"
 #include "collector/drain/pool_reader.hpp"
+#include "collector/run/run.hpp"
 #include "tracer/wire/handshake.hpp"
 
 namespace prof::run {
@@ -28,7 +29,9 @@ class Listener {
   explicit Listener(const Poller& poller);
 
   // The value for wire::kCollectorVariable.
-  [[nodiscard]] std::string invitation(Level level, wire::ClockKind clock, bool paused) const;
+  [[nodiscard]] std::string invitation(const RunOptions& options, wire::ClockKind clock) const;
+  // For the processes that start from now on.
+  void set_paused(bool is_paused);
 
   // Never waits. Empty when there is nobody for now.
   std::optional<Arrival> next();
@@ -37,6 +40,7 @@ class Listener {
   const Poller& poller_;
   std::string name_;
   Descriptor socket_;
+  Descriptor paused_sign_;
   std::vector<Descriptor> silent_;  // connected, but the hello has not come yet
 };
 

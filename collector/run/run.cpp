@@ -7,6 +7,7 @@
 #include "collector/run/injection.hpp"
 #include "collector/run/run_recorder.hpp"
 #include "collector/store/new_trace.hpp"
+#include "tracer/wire/artifact_message.hpp"
 
 namespace prof::run {
 namespace {
@@ -22,9 +23,11 @@ class Run {
     poller_.watch(signals_.descriptor());
     auto listener = std::make_unique<Listener>(poller_);
     const wire::ClockKind clock_kind = drain::best_clock();
-    injection_.variables.emplace_back(
-        wire::kCollectorVariable,
-        listener->invitation(options_.level, clock_kind, options_.starts_paused));
+    injection_.variables.emplace_back(wire::kCollectorVariable,
+                                      listener->invitation(options_, clock_kind));
+    listener->set_paused(options_.windows.starts_paused());
+    if (options_.artifacts)
+      injection_.variables.emplace_back(wire::kArtifactsVariable, *options_.artifacts);
 
     store::NewTrace trace(options_.output, options_.pick_name, options_.replace);
     result_.trace = trace.path();
@@ -33,7 +36,7 @@ class Run {
     Child child(options_.command, injection_.variables, signals_);
     attempt([&] {
       trace.keep();
-      recorder_.emplace(result_.trace, clock, poller_, std::move(listener));
+      recorder_.emplace(result_.trace, options_, clock, poller_, std::move(listener));
       recorder_->start(child.pid(), options_, child.witness_pid(), std::move(sampling_));
       for (const std::string& warning : injection_.warnings) recorder_->builder().warn(warning);
       if (!injection_.cuda_problem.empty())
@@ -42,7 +45,10 @@ class Run {
     });
     listener.reset();
     supervise(child);
-    with_recorder([](RunRecorder& recorder) { recorder.close(); });
+    with_recorder([this](RunRecorder& recorder) {
+      recorder.close();
+      result_.was_ever_on = recorder.was_ever_on();
+    });
     return result_;
   }
 

@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "collector/drain/flight_recorder.hpp"
+
 namespace prof::run {
 
 // The command could not be started. The statuses are those of env(1).
@@ -30,6 +32,23 @@ class RunError : public Error {
 constexpr std::uint32_t kDefaultSampleHz = 99;
 constexpr std::uint32_t kMaxSampleHz = 10'000;
 
+// When a run records. By default, always.
+struct Windows {
+  struct Steps {
+    std::uint64_t first = 0;
+    std::uint64_t end = 0;  // the first that is not recorded
+  };
+
+  bool is_paused = false;  // until the program, or a command, resumes it
+  std::int64_t delay_ns = 0;
+  std::optional<std::int64_t> duration_ns{};  // from when it first records
+  std::optional<Steps> steps{};
+
+  [[nodiscard]] bool starts_paused() const {
+    return is_paused || delay_ns > 0 || (steps && steps->first > 0);
+  }
+};
+
 struct RunOptions {
   std::vector<std::string> command;
   // A .profdb. With `pick_name` it is a stem, to which a free number and the extension are added.
@@ -37,7 +56,9 @@ struct RunOptions {
   bool pick_name = false;
   bool replace = false;
   Level level = Level::Default;
-  bool starts_paused = false;
+  Windows windows{};
+  drain::KeepLast keep_last{};
+  std::optional<std::string> artifacts{};  // for wire::kArtifactsVariable
   bool traces_devices = true;
   // The mean bytes between samples of the heap, or 0 for every allocation.
   std::optional<std::uint64_t> heap{};
@@ -54,6 +75,7 @@ struct RunResult {
   int exit_status = 0;  // the command's, or 128 + its signal
   bool died_of_ctrl_c = false;
   bool recorded_all = true;
+  bool was_ever_on = true;
   std::string sampling_problem{};  // why no CPU samples could be taken
 };
 

@@ -7,12 +7,14 @@
 
 namespace prof::run {
 
-RunRecorder::RunRecorder(const std::filesystem::path& path, drain::TraceClock clock, Poller& poller,
+RunRecorder::RunRecorder(const std::filesystem::path& path, const RunOptions& options,
+                         drain::TraceClock clock, Poller& poller,
                          std::unique_ptr<Listener> listener)
-    : recording_(path, store::WriteMode::LiveOutOfHost, std::move(clock)),
+    : recording_(path, store::WriteMode::LiveOutOfHost, std::move(clock), options.keep_last),
       processes_(recording_.builder(), recording_.clock(), poller,
                  [this](const Process& process) { inspect(process); }),
-      listener_(std::move(listener)) {}
+      listener_(std::move(listener)),
+      windows_(options, recording_, *listener_, poller) {}
 
 void RunRecorder::start(pid_t command_pid, const RunOptions& options, pid_t helper_pid,
                         Sampling sampling) {
@@ -34,7 +36,8 @@ void RunRecorder::start(pid_t command_pid, const RunOptions& options, pid_t help
     builder().set_property(store::kSamplingProblemProperty, sampling.problem);
   }
   if (sampling.perf)
-    samples_.emplace(std::move(sampling.perf), recording_, processes_, options.starts_paused);
+    samples_.emplace(std::move(sampling.perf), recording_, processes_,
+                     options.windows.starts_paused());
 }
 
 void RunRecorder::warn_users_of_cuda(const std::string& problem, bool now) {
@@ -119,9 +122,10 @@ void RunRecorder::close_exited() {
 }
 
 std::chrono::nanoseconds RunRecorder::work() {
-  const std::int64_t next_poll_ns = processes_.poll();
+  std::int64_t next_poll_ns = processes_.poll();
   close_exited();
   const std::chrono::nanoseconds rest = recording_.drain();
+  next_poll_ns = std::min(next_poll_ns, windows_.work());
   return std::min(rest, std::chrono::nanoseconds(next_poll_ns - recording_.clock().now()));
 }
 

@@ -12,14 +12,15 @@
 #include "collector/run/listener.hpp"
 #include "collector/run/reach.hpp"
 #include "collector/run/sample_recorder.hpp"
+#include "collector/run/window_keeper.hpp"
 
 namespace prof::run {
 
 // Records the processes under `prof run`: their pools, their samples and how they ended.
 class RunRecorder {
  public:
-  RunRecorder(const std::filesystem::path& path, drain::TraceClock clock, Poller& poller,
-              std::unique_ptr<Listener> listener);
+  RunRecorder(const std::filesystem::path& path, const RunOptions& options, drain::TraceClock clock,
+              Poller& poller, std::unique_ptr<Listener> listener);
 
   tree::TraceBuilder& builder() { return recording_.builder(); }
   void start(pid_t command_pid, const RunOptions& options, pid_t helper_pid, Sampling sampling);
@@ -33,6 +34,7 @@ class RunRecorder {
 
   // Returns how long the caller may rest before the next call.
   std::chrono::nanoseconds work();
+  [[nodiscard]] bool was_ever_on() const { return recording_.first_recorded_at().has_value(); }
   void commit() { recording_.commit(); }
   void close();
 
@@ -45,6 +47,7 @@ class RunRecorder {
   drain::Recording recording_;
   process::ProcessTree processes_;
   std::unique_ptr<Listener> listener_;
+  WindowKeeper windows_;
   std::optional<SampleRecorder> samples_;
   ReachCheck reach_;
   process::SystemCpuMeter cpu_;

@@ -42,12 +42,13 @@ void SampleRecorder::record_new() {
   if (batch.lost != 0) builder.lose({}, cause::kSamplesDropped, batch.lost, now);
   if (batch.unsampled_percent)
     builder.set_property(store::kUnsampledProperty, std::to_string(*batch.unsampled_percent));
+  // Processes then switch themselves, and their latest switches may be unread.
   if (starts_paused_ && !batch.samples.empty()) recording_.drain();
 
   for (const sampling::Sample& sample : batch.samples) {
     const std::int64_t time = time_of(sample.monotonic_ns);
     const ProcessId process = process_of(sample, time_of(sample.process_start_ns));
-    if (starts_paused_ && !recording_.was_recording(process, time)) continue;
+    if (!recording_.was_recording(process, time)) continue;
     builder.add_sample(process, sample.tid, sample.thread_name,
                        {.time = time, .stack = stack_of(sample)});
   }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "collector/sql/executor_tables.hpp"
 #include "collector/sql/list_table.hpp"
 #include "collector/sql/memory_tables.hpp"
 #include "collector/sql/sample_table.hpp"
@@ -174,6 +175,7 @@ std::vector<Table> tables_of(const Trace& trace) {
       list_table<Loss>("loss", trace, &Trace::losses, loss_columns()),
       sample_table(trace)};
   std::ranges::move(memory_tables_of(trace), std::back_inserter(tables));
+  std::ranges::move(executor_tables_of(trace), std::back_inserter(tables));
   return tables;
 }
 

@@ -16,7 +16,7 @@ struct View {
   "  ifnull(json_extract(s.args, '$." path "'),\n    (SELECT json_extract(args, '$." path \
   "') FROM span WHERE id = s.parent)) AS " name ",\n"
 
-constexpr std::array<View, 2> kViews{{
+constexpr std::array<View, 3> kViews{{
     {"kernel",
      R"sql(
 SELECT s.id AS span, s.name, s.start_ns, s.duration_ns,
@@ -41,6 +41,11 @@ SELECT s.id AS span, s.kind, json_extract(s.args, '$.direction') AS direction,
   json_extract(s.args, '$.source') AS source, json_extract(s.args, '$.target') AS target,
   json_extract(s.args, '$."memory bandwidth (GB/s)"') AS gb_per_s
 FROM span s JOIN track t ON t.id = s.track WHERE t.kind = 'stream' AND s.kind IN ('memcpy', 'memset'))sql"},
+
+    {"job", R"sql(
+SELECT id AS span, track, name AS type, json_extract(args, '$.micro_batch') AS micro_batch,
+  start_ns, duration_ns
+FROM span WHERE kind = 'job')sql"},
 }};
 
 #undef PROF_LAUNCH_COLUMN

@@ -18,6 +18,8 @@ void set_result(sqlite3_context* context, const Query::Value& value) {
                           SQLITE_TRANSIENT, SQLITE_UTF8);
   } else if (const auto* real = std::get_if<double>(&value)) {
     sqlite3_result_double(context, *real);
+  } else if (const auto* blob = std::get_if<std::span<const std::byte>>(&value)) {
+    sqlite3_result_blob64(context, blob->data(), blob->size(), SQLITE_TRANSIENT);
   }
 }
 

@@ -104,9 +104,15 @@ std::vector<std::string> read_warnings(const sqlite::Database& database) {
 
 std::map<std::string, std::string> read_properties(const sqlite::Database& database) {
   std::map<std::string, std::string> properties;
-  sqlite::Rows row = database.query("SELECT key, value FROM property");
+  sqlite::Rows row =
+      database.query("SELECT key, value FROM property WHERE key != ?", kControlProperty);
   while (row.next()) properties[row.text(0)] = row.text(1);
   return properties;
+}
+
+std::string read_control_socket(const sqlite::Database& database) {
+  sqlite::Rows row = database.query("SELECT value FROM property WHERE key = ?", kControlProperty);
+  return row.next() ? row.text(0) : "";
 }
 
 }  // namespace prof::store

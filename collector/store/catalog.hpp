@@ -20,5 +20,7 @@ std::vector<AllocatorInfo> read_allocators(const sqlite::Database& database);
 std::vector<Loss> read_losses(const sqlite::Database& database);
 std::vector<std::string> read_warnings(const sqlite::Database& database);
 std::map<std::string, std::string> read_properties(const sqlite::Database& database);
+// Empty unless `prof run` is recording it, or was until it was killed.
+std::string read_control_socket(const sqlite::Database& database);
 
 }  // namespace prof::store

@@ -66,12 +66,12 @@ void ChunkWriter::summarize_level(LaneId lane, LaneKind kind, unsigned level,
     if (summary.next()) {
       shift = std::max(shift, summary.as<unsigned>(0));
       own = decode_cells(reader_, summary.bytes(1));
-    } else {
+    } else if (level == 1) {
       sqlite::Rows small = database_.query(
           "SELECT d.data FROM chunk c JOIN chunk_data d ON d.id = c.data"
           " WHERE c.lane = ? AND c.position = ?",
           lane, part);
-      small.next();
+      if (!small.next()) continue;  // It was dropped, to keep the file small.
       Chunk chunk;
       decode_chunk(reader_, small.bytes(0), chunk);
       Fold unmerged(0);

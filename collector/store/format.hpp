@@ -16,11 +16,14 @@ constexpr std::uint64_t kChunkRows = 8192;
 // Times stay far enough from the ends of int64_t that their differences do too.
 constexpr std::int64_t kMaxTimeNs = std::int64_t{1} << 61;
 
+// The property that names the socket at which `prof run` takes commands, while it records.
+constexpr const char* kControlProperty = "control_socket";
+
 constexpr const char* kSchema = R"sql(
 CREATE TABLE state(
   complete, start_ns, end_ns, last_chunk, names, tracks, spans, unfinished_spans, instants,
-  counter_samples, stalls, stall_ns, device_spans, launch_lag_ns, paths BLOB);
-INSERT INTO state VALUES(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, NULL);
+  counter_samples, stalls, stall_ns, device_spans, launch_lag_ns, keeps_last, paths BLOB);
+INSERT INTO state VALUES(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, NULL);
 CREATE TABLE property(key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
 CREATE TABLE warning(text TEXT);
 CREATE TABLE loss(process, cause TEXT, count, time_ns);
@@ -58,6 +61,12 @@ CREATE TABLE memory_checkpoint(
 CREATE TABLE memory_incident(
   allocator, sequence, time_ns, kind TEXT, track, span, site, address, bytes, args TEXT);
 CREATE INDEX incident_by_allocator ON memory_incident(allocator);
+CREATE TABLE kernel_group(
+  id INTEGER PRIMARY KEY, process, device TEXT, name TEXT, time_ns, hash TEXT, architecture TEXT,
+  kernels TEXT, cache, is_handwritten, program, UNIQUE(process, device, name));
+CREATE TABLE artifact(
+  id INTEGER PRIMARY KEY, kernel_group, kind, stage TEXT, form, bytes, failure TEXT, command TEXT,
+  data BLOB, UNIQUE(kernel_group, kind, stage, form));
 )sql";
 
 // Thrown where stored bytes make no sense. The reader adds the file's name.

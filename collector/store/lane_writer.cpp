@@ -5,7 +5,6 @@
 namespace prof::store {
 namespace {
 
-constexpr std::size_t kBufferBudgetBytes = 32 << 20;
 constexpr std::size_t kTotalsBudgetBytes = 12 << 20;
 constexpr std::size_t kChunkArgBytes = 1 << 20;
 constexpr std::size_t kMaxStoredTails = 256;
@@ -75,7 +74,7 @@ void LaneSet::count(LaneWriter& lane) {
   const auto rows = std::span(lane.buffer_.rows).subspan(lane.counted_rows_);
   lane.counted_rows_ = lane.buffer_.rows.size();
   tally_.add(lane.kind_, rows);
-  if (lane.kind_ != LaneKind::Span) return;
+  if (lane.kind_ != LaneKind::Span || !keeps_totals_) return;
   totals_.add(rows);
   if (totals_.memory_bytes() > kTotalsBudgetBytes) flush_totals();
 }
@@ -102,15 +101,31 @@ void LaneSet::release(LaneWriter& lane) {
 
 // The largest buffers go first: they free the most, and make the best chunks.
 void LaneSet::keep_within_budget() {
-  if (buffer_bytes_ <= kBufferBudgetBytes) return;
+  if (buffer_bytes_ <= buffer_budget_) return;
   std::vector<std::pair<std::size_t, LaneWriter*>> by_size;
   by_size.reserve(lanes_.size());
   for (auto& [id, lane] : lanes_) by_size.emplace_back(lane.buffer_.capacity_bytes(), &lane);
   std::ranges::stable_sort(by_size, std::greater(), [](const auto& entry) { return entry.first; });
   for (const auto& [bytes, lane] : by_size) {
-    if (buffer_bytes_ <= kBufferBudgetBytes / 4 * 3) break;
+    if (buffer_bytes_ <= buffer_budget_ / 4 * 3) break;
     release(*lane);
   }
+}
+
+void LaneSet::seal_before(std::int64_t time) {
+  for (auto& [id, lane] : lanes_) {
+    if (!lane.buffer_.rows.empty() && lane.buffer_.rows.front().end < time) seal(lane);
+    lane.rows_in_tail_ = 0;
+  }
+  // Their old pieces would count again once the chunks that hid them are gone.
+  database_.run("DELETE FROM tail");
+  stored_tails_ = stored_tail_bytes_ = 0;
+}
+
+void LaneSet::drop_totals() {
+  keeps_totals_ = false;
+  while (!totals_.is_empty()) totals_.take_first_page();
+  database_.run("DELETE FROM total_page");
 }
 
 void LaneSet::flush() {

@@ -73,6 +73,13 @@ class LaneSet {
   void add_open_span(const LaneWriter& lane, const Row& row, std::string_view args);
   void flush_open_spans();
 
+  // For a trace that keeps only its end. Rows can be dropped only from chunks, and totals not at
+  // all.
+  void limit_buffers(std::size_t bytes) { buffer_budget_ = std::min(buffer_budget_, bytes); }
+  void seal_before(std::int64_t time);
+  void drop_totals();
+  [[nodiscard]] bool is_open(LaneId lane) const { return lanes_.contains(lane); }
+
   // With the spans that are open.
   [[nodiscard]] const Tally& tally() const { return tally_with_open_; }
   [[nodiscard]] const ChunkWriter& chunks() const { return chunks_; }
@@ -97,6 +104,8 @@ class LaneSet {
   std::uint32_t lane_count_ = 0;
   std::uint64_t blocks_ = 0;
   std::size_t buffer_bytes_ = 0;
+  std::size_t buffer_budget_ = 32 << 20;
+  bool keeps_totals_ = true;
   NameTotals totals_;
   Tally tally_;
   Tally tally_with_open_;

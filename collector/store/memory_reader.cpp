@@ -210,8 +210,10 @@ void MemoryReader::for_each_incident(TimeRange range,
 }
 
 void MemoryReader::check() {
-  MemoryTotals totals;
-  for_each_batch(0, info_->events, [&](std::span<const MemoryRow> batch) {
+  const std::int64_t first =
+      reader_->state().is_trimmed() ? position_at(reader_->state().start_ns) / kRows * kRows : 0;
+  MemoryTotals totals = totals_at(first);
+  for_each_batch(first, info_->events, [&](std::span<const MemoryRow> batch) {
     if (totals.allocated != chunk_.totals_before.allocated)
       reader_->throw_corrupt("its memory events do not add up");
     for (const MemoryRow& row : batch) totals.apply(row);

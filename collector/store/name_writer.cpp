@@ -1,5 +1,7 @@
 #include "collector/store/name_writer.hpp"
 
+#include <utility>
+
 #include "collector/base/text.hpp"
 #include "tracer/wire/hash.hpp"
 
@@ -11,6 +13,10 @@ NameId NameWriter::intern(Name name) {
                                                    std::uint64_t{number(name.kind)} << 56);
   const Hash hash{static_cast<std::uint32_t>(wide.low64 >> 32),
                   static_cast<std::uint32_t>(wide.low64), static_cast<std::uint32_t>(wide.high64)};
+  if (is_out_of_room() && name.text != kOverflowName) [[unlikely]] {
+    const auto known = ids_.find(hash);
+    return known != ids_.end() ? known->second : intern({kOverflowName, name.kind});
+  }
   const NameId next = page_.end();
   const NameId id = find_or_add(hash, next);
   if (id != next) return id;
@@ -18,6 +24,7 @@ NameId NameWriter::intern(Name name) {
   page_.add(name);
   if (page_.is_full()) {
     flush();
+    room_ -= std::exchange(flushed_page_bytes_, 0);
     page_ = NamePage(page_.end());
   }
   return id;
@@ -52,8 +59,9 @@ std::string NameWriter::text_of(NameId name) {
 
 void NameWriter::flush() {
   if (flushed_end_ == page_.end()) return;
-  database_.run("REPLACE INTO name_page VALUES(?, ?)", page_.first(),
-                sqlite::Blob{page_.encode(blobs_)});
+  const std::string_view data = page_.encode(blobs_);
+  database_.run("REPLACE INTO name_page VALUES(?, ?)", page_.first(), sqlite::Blob{data});
+  flushed_page_bytes_ = std::ssize(data);
   flushed_end_ = page_.end();
 }
 

@@ -18,6 +18,8 @@ class NameWriter {
   // What a table of 2^21 slots holds.
   static constexpr std::size_t kNamesInMemory = 1'800'000;
 
+  static constexpr std::string_view kOverflowName = "(a name that there was no room for)";
+
   NameWriter(const sqlite::Database& database, BlobWriter& blobs,
              std::size_t names_in_memory = kNamesInMemory)
       : database_(database), blobs_(blobs), names_in_memory_(names_in_memory) {}
@@ -28,6 +30,9 @@ class NameWriter {
   // Slow, but for the latest names.
   std::string text_of(NameId name);
   void flush();
+  // Once the stored names take this much, each new one becomes kOverflowName.
+  void limit_to(std::int64_t bytes) { room_ = bytes; }
+  [[nodiscard]] bool is_out_of_room() const { return room_ < 0; }
 
  private:
   // With 96 bits, the chance that any two of a billion names collide is 10^-11.
@@ -46,6 +51,8 @@ class NameWriter {
   std::optional<sqlite::Database> overflow_;
   NamePage page_{NameId{}};
   NameId flushed_end_{};
+  std::int64_t room_ = INT64_MAX;
+  std::int64_t flushed_page_bytes_ = 0;
   std::string repaired_;
 };
 

@@ -17,10 +17,10 @@ void create_empty_trace(const OutputFile& file) {
 }
 
 // The name is claimed at once, so that of two recordings that start together only one gets it.
-NewTrace::NewTrace(const std::filesystem::path& path, bool pick_name, bool replace)
+NewTrace::NewTrace(const std::filesystem::path& path, bool pick_name, bool replace, int number)
     : path_(pick_name ? path.string() + ".profdb" : path.string()),
       has_claimed_name_(claim_name(path_)) {
-  for (int count = 2; pick_name && !has_claimed_name_ && errno == EEXIST; ++count) {
+  for (int count = number; pick_name && !has_claimed_name_ && errno == EEXIST; ++count) {
     path_ = fmt::format("{}.{}.profdb", path.string(), count);
     has_claimed_name_ = claim_name(path_);
   }

@@ -14,8 +14,9 @@ void create_empty_trace(const OutputFile& file);
 // to how they were: a recording that never starts leaves no file, and replaces none.
 class NewTrace {
  public:
-  // With `pick_name`, `path` is a stem: the trace is STEM.profdb, or STEM.2.profdb and so on.
-  NewTrace(const std::filesystem::path& path, bool pick_name, bool replace);
+  // With `pick_name`, `path` is a stem: the trace is STEM.profdb, or STEM.2.profdb and so on. The
+  // search goes on from `number`.
+  NewTrace(const std::filesystem::path& path, bool pick_name, bool replace, int number = 2);
   ~NewTrace() { give_up_name(); }
   NewTrace(const NewTrace&) = delete;
   NewTrace& operator=(const NewTrace&) = delete;

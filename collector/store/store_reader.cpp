@@ -60,13 +60,19 @@ StoreReader::StoreReader(const StoreReader& first, sqlite::Database database)
       frame_pages_(kFrameCacheBytes) {}
 
 void StoreReader::throw_corrupt(std::string_view what) const {
+  if (state_.keeps_last != 0 && !state_.complete && what.ends_with("is missing")) {
+    throw Error(fmt::format(
+        "{} dropped a part while it was being read; prof trigger saves a copy that stays",
+        path_.string()));
+  }
   throw Error(fmt::format("{} is corrupt: {}", path_.string(), what));
 }
 
 void StoreReader::load_state() {
   sqlite::Rows row = database_.query(
       "SELECT complete, start_ns, end_ns, last_chunk, names, tracks, spans, unfinished_spans,"
-      " instants, counter_samples, stalls, stall_ns, device_spans, launch_lag_ns FROM state");
+      " instants, counter_samples, stalls, stall_ns, device_spans, launch_lag_ns, keeps_last FROM "
+      "state");
   if (!row.next()) throw_corrupt("its state is missing");
   state_ = {.complete = row.as<bool>(0),
             .start_ns = row.integer(1),
@@ -82,6 +88,7 @@ void StoreReader::load_state() {
                       .stall_ns = row.integer(11),
                       .device_spans = row.integer(12)},
             .launch_lag_ns = std::clamp<std::int64_t>(row.integer(13), 0, kMaxTimeNs),
+            .keeps_last = row.integer(14),
             .samples = count_samples(database_)};
   if (state_.start_ns < 0 || state_.end_ns < state_.start_ns || state_.end_ns >= kMaxTimeNs) {
     throw_corrupt("its time range is impossible");
@@ -217,6 +224,17 @@ std::int64_t StoreReader::sealed_count(LaneId lane) {
   });
 }
 
+std::int64_t StoreReader::first_chunk(LaneId lane) {
+  if (!state_.is_trimmed()) return 0;
+  return first_chunks_.get(lane, [&] {
+    const std::int64_t sealed = sealed_count(lane);
+    sqlite::Rows first = database_.query(
+        "SELECT position FROM chunk WHERE lane = ? AND end_ns >= ? ORDER BY position LIMIT 1", lane,
+        state_.start_ns);
+    return first.next() ? std::clamp<std::int64_t>(first.integer(0), 0, sealed) : sealed;
+  });
+}
+
 std::int64_t StoreReader::chunk_count(LaneId lane) {
   const auto tail = tails_.find(lane);
   return sealed_count(lane) + (tail != tails_.end() ? std::ssize(tail->second) : 0);
@@ -341,7 +359,7 @@ void StoreReader::check_all_but_chunks() {
   for (sqlite::Rows blob = database_.query(
            "SELECT data FROM name_page UNION ALL SELECT data FROM total_page UNION ALL"
            " SELECT data FROM memory_sites UNION ALL SELECT data FROM frame_page UNION ALL"
-           " SELECT data FROM sample_chunk UNION ALL"
+           " SELECT data FROM sample_chunk UNION ALL SELECT data FROM artifact UNION ALL"
            " SELECT data FROM memory_checkpoint WHERE data IS NOT NULL UNION ALL"
            " SELECT cells FROM zoom UNION ALL SELECT paths FROM state WHERE paths IS NOT NULL");
        blob.next();) {

@@ -32,7 +32,11 @@ struct State {
   std::int64_t tracks = 0;
   Tally tally;
   std::int64_t launch_lag_ns = 0;
+  std::int64_t keeps_last = 0;  // bytes
   std::int64_t samples = 0;
+
+  // What is before `start_ns` is then gone in part, and still counts in the tally.
+  [[nodiscard]] bool is_trimmed() const { return keeps_last != 0 && start_ns > 0; }
 };
 
 // A row with the chunk that keeps it alive.
@@ -83,6 +87,8 @@ class StoreReader {
   // The next few, in order of id. None at the end.
   std::vector<LaneInfo> lanes_after(LaneId id);
 
+  // Positions go from the first up to the second.
+  std::int64_t first_chunk(LaneId lane);
   std::int64_t chunk_count(LaneId lane);
   ChunkRef chunk_at(LaneId lane, std::int64_t position);
   // The first position from `first` on whose chunk may have one of `names`, or starts at
@@ -139,6 +145,7 @@ class StoreReader {
   Memo<std::pair<TrackId, std::uint32_t>, std::vector<LaneInfo>> span_lanes_;
   Memo<ProcessId, std::vector<LaneInfo>> stream_lanes_;
   Memo<ProcessId, std::optional<LaneId>> step_lanes_;
+  Memo<LaneId, std::int64_t> first_chunks_;
   Memo<LaneId, std::int64_t> sealed_counts_;
   Memo<std::pair<LaneId, std::int64_t>, ChunkRef> refs_;
 };

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "collector/base/text.hpp"
 #include "collector/store/format.hpp"
 #include "collector/store/ordered_vfs.hpp"
@@ -70,6 +72,40 @@ void StoreWriter::add_warning(std::string_view text) {
   database_.run("INSERT INTO warning VALUES(?)", to_utf8(text));
 }
 
+void StoreWriter::keep_last(std::uint64_t bytes) {
+  const SizeLimit& limit = size_limit_.emplace(database_, lanes_, bytes);
+  names_.limit_to(limit.share());
+  lanes_.limit_buffers(bytes / 4);
+  database_.script("PRAGMA journal_size_limit = " + std::to_string(2 * limit.step()));
+}
+
+bool StoreWriter::has_room_for_artifact(std::size_t bytes) {
+  if (!size_limit_ || static_cast<std::int64_t>(bytes) <= size_limit_->share()) return true;
+  if (!std::exchange(has_refused_artifact_, true))
+    add_warning(
+        "a kernel artifact was left out, since it would take over an eighth of --keep-last");
+  return false;
+}
+
+void StoreWriter::save_copy(const OutputFile& file, std::string_view note,
+                            const std::function<void()>& pause) const {
+  constexpr int kPagesAtOnce = 1024;
+  const sqlite::Database copy(sqlite::uri_of(file.temporary_path()), SQLITE_OPEN_READWRITE,
+                              "cannot write " + file.path().string());
+  copy.script("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF");
+  sqlite3_backup* backup = sqlite3_backup_init(copy.handle(), "main", database_.handle(), "main");
+  if (backup == nullptr) copy.check(sqlite3_errcode(copy.handle()));
+  int status = SQLITE_OK;
+  while ((status = sqlite3_backup_step(backup, kPagesAtOnce)) == SQLITE_OK) pause();
+  copy.check(sqlite3_backup_finish(backup));
+  if (status != SQLITE_DONE) copy.check(status);
+  // It has taken over WAL mode with the header, and sees that only once it reads.
+  copy.script("UPDATE state SET complete = 1");
+  copy.run("DELETE FROM property WHERE key = ?", kControlProperty);
+  copy.run("INSERT INTO warning VALUES(?)", to_utf8(note));
+  copy.script("PRAGMA journal_mode = OFF");
+}
+
 void StoreWriter::write_state(bool complete, TimeRange extent, const PathTotals* paths) {
   lanes_.flush_open_spans();
   names_.flush();
@@ -77,15 +113,18 @@ void StoreWriter::write_state(bool complete, TimeRange extent, const PathTotals*
   samples_.flush();
   const Tally& tally = lanes_.tally();
   std::optional<sqlite::Blob> encoded_paths;
+  if (size_limit_) extent.start_ns = std::min(size_limit_->horizon(), extent.end_ns);
+  if (size_limit_ && extent.start_ns > 0) paths = nullptr;
   if (paths != nullptr) encoded_paths = sqlite::Blob{paths->encode(blobs_)};
   database_.run(
       "REPLACE INTO state(rowid, complete, start_ns, end_ns, last_chunk, names, tracks,"
       " spans, unfinished_spans, instants, counter_samples, stalls, stall_ns, device_spans,"
-      " launch_lag_ns, paths)"
-      " VALUES(1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      " launch_lag_ns, keeps_last, paths)"
+      " VALUES(1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       complete, extent.start_ns, extent.end_ns, lanes_.chunks().last_chunk(), names_.count(),
       tracks_, tally.spans, tally.unfinished_spans, tally.instants, tally.counter_samples,
-      tally.stalls, tally.stall_ns, tally.device_spans, launch_lag_ns_, encoded_paths);
+      tally.stalls, tally.stall_ns, tally.device_spans, launch_lag_ns_,
+      size_limit_ ? size_limit_->bytes() : 0, encoded_paths);
   database_.run("COMMIT");
 }
 
@@ -119,6 +158,7 @@ void StoreWriter::commit(TimeRange extent, const PathTotals* paths) {
 }
 
 void StoreWriter::close(TimeRange extent, const PathTotals* paths) {
+  database_.run("DELETE FROM property WHERE key = ?", kControlProperty);
   lanes_.close_all();
   lanes_.flush();
   write_state(true, extent, paths);

@@ -5,12 +5,14 @@
 #include <filesystem>
 #include <string_view>
 
+#include "collector/base/output_file.hpp"
 #include "collector/base/sqlite.hpp"
 #include "collector/store/lane_writer.hpp"
 #include "collector/store/name_writer.hpp"
 #include "collector/store/paths.hpp"
 #include "collector/store/samples.hpp"
 #include "collector/store/site_writer.hpp"
+#include "collector/store/size_limit.hpp"
 
 namespace prof::store {
 
@@ -54,6 +56,16 @@ class StoreWriter {
   void add(const Loss& loss);
   void add_warning(std::string_view text);
 
+  void keep_last(std::uint64_t bytes);
+  // Null unless it keeps only its end.
+  SizeLimit* size_limit() { return size_limit_ ? &*size_limit_ : nullptr; }
+  // Warns once if it has not.
+  bool has_room_for_artifact(std::size_t bytes);
+  // Right after a commit: writes that commit as a closed trace, with a warning of its own. Calls
+  // `pause` every few megabytes.
+  void save_copy(const OutputFile& file, std::string_view note,
+                 const std::function<void()>& pause) const;
+
   // Call lanes().flush() and report the open spans first. `paths` may be null.
   void commit(TimeRange extent, const PathTotals* paths);
   // Leaves one file, marked as complete.
@@ -73,6 +85,8 @@ class StoreWriter {
   LaneSet lanes_{database_, blobs_};
   SiteWriter sites_{database_, blobs_, names_};
   SampleWriter samples_{database_, blobs_};
+  std::optional<SizeLimit> size_limit_;
+  bool has_refused_artifact_ = false;
   std::int64_t other_bytes_ = 0;
   std::int64_t tracks_ = 0;
   std::int64_t launch_lag_ns_ = 0;

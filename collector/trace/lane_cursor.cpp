@@ -61,8 +61,8 @@ void clip_to_window(const View& view, const store::LaneInfo& lane, Slice& slice)
 }
 
 std::int64_t seek(store::StoreReader& reader, LaneId lane, std::int64_t time) {
-  if (time <= 0) return 0;
-  std::int64_t low = 0;
+  std::int64_t low = reader.first_chunk(lane);
+  if (time <= reader.state().start_ns) return low;
   for (std::int64_t high = reader.chunk_count(lane); low < high;) {
     const std::int64_t middle = low + (high - low) / 2;
     if (reader.chunk_at(lane, middle).end_ns < time) {

@@ -99,6 +99,11 @@ TraceInfo Trace::info() const {
     info.warnings.push_back(fmt::format("the heap's figures are estimates, from a sample every {}",
                                         format_size(sample_bytes)));
   }
+  if (reader.state().is_trimmed()) {
+    info.warnings.push_back(fmt::format(
+        "the first {} of the run were dropped, to keep the file under {}",
+        format_duration(reader.state().start_ns), format_bytes(reader.state().keeps_last)));
+  }
   if (!info.complete) {
     info.warnings.emplace_back(
         "the recording was cut short, or is still going on: the trace ends at its last commit");
@@ -125,7 +130,7 @@ std::vector<Device> Trace::devices() const {
 
 std::vector<Track> Trace::tracks() const {
   std::vector<Track> tracks = store::read_tracks(view_->reader().database());
-  if (view_->is_whole()) return tracks;
+  if (view_->shows_all()) return tracks;
   store::StoreReader& reader = view_->reader();
   std::erase_if(tracks, [&](const Track& track) {
     return std::ranges::none_of(reader.lanes_of(track.id), [&](const store::LaneInfo& lane) {
@@ -216,7 +221,8 @@ void Trace::check(const Progress& progress) const {
   for (const AllocatorInfo& allocator : allocators())
     store::MemoryReader(reader, allocator).check();
   const trace::View whole = view_->whole();
-  if (count_events(whole, {progress, trace::expected_events(whole)}) != reader.state().tally) {
+  if (count_events(whole, {progress, trace::expected_events(whole)}) != reader.state().tally &&
+      whole.is_whole()) {
     reader.throw_corrupt("it does not hold the events that it lists");
   }
 }

@@ -17,11 +17,16 @@ inline TimeRange intersect(TimeRange a, TimeRange b) {
 class View {
  public:
   View(std::shared_ptr<store::StoreReader> reader, TimeRange window)
-      : reader_(std::move(reader)), window_(window) {}
+      : reader_(std::move(reader)), window_(window) {
+    if (reader_->state().is_trimmed())
+      window_.start_ns = std::max(window.start_ns, reader_->state().start_ns);
+  }
 
   [[nodiscard]] store::StoreReader& reader() const { return *reader_; }
   [[nodiscard]] TimeRange window() const { return window_; }
-  [[nodiscard]] bool is_whole() const {
+  // Whether the stored totals are its own.
+  [[nodiscard]] bool is_whole() const { return !reader_->state().is_trimmed() && shows_all(); }
+  [[nodiscard]] bool shows_all() const {
     return window_.start_ns <= reader_->state().start_ns &&
            window_.end_ns > reader_->state().end_ns;
   }

@@ -60,7 +60,7 @@ std::optional<store::Cell> sample_before(store::StoreReader& reader, LaneId lane
   std::int64_t position = seek(reader, lane, time);
   if (position == reader.chunk_count(lane) || reader.chunk_at(lane, position).start_ns >= time)
     --position;
-  if (position < 0) return std::nullopt;
+  if (position < reader.first_chunk(lane)) return std::nullopt;
   const Slice before = slice_of(reader.load(reader.chunk_at(lane, position), true), {0, time});
   if (before.last == 0) return std::nullopt;
   store::Fold fold(0);

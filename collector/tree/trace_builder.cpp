@@ -30,6 +30,7 @@ void TraceBuilder::close_process(ProcessId id, std::int64_t time) {
   live.process.end_ns = std::max({time, live.process.start_ns, live.process.end_ns});
   reach(live.process.end_ns);
   store_.put(live.process);
+  if (store::SizeLimit* limit = store_.size_limit()) limit->note_exit(id, live.process.end_ns);
   live.samples.close();
   processes_.erase(id);
 }
@@ -59,6 +60,9 @@ void TraceBuilder::add_sample(ProcessId process, std::uint32_t tid, std::string_
                               store::SampleRow sample) {
   Thread& thread = processes_.at(process).threads[tid];
   if (thread.track == TrackId{}) thread.track = TrackId{++track_count_};
+  if (store::SizeLimit* limit = store_.size_limit();
+      limit != nullptr && !limit->note_use(thread.track, sample.time))
+    thread.stored_name.reset();
   if (const auto builder = tracks_.find(thread.track); builder != tracks_.end()) {
     builder->second.announce();
   } else if (!thread.stored_name || (!thread.has_had_builder && thread.stored_name != name)) {
@@ -79,6 +83,8 @@ void TraceBuilder::close_track(TrackBuilder& track, std::int64_t time) {
   Process& process = live.process;
   process.end_ns = std::max({process.end_ns, time, track.last_time()});
   reach(process.end_ns);
+  if (store::SizeLimit* limit = store_.size_limit())
+    limit->note_use(track.track().id, std::max(time, track.last_time()));
   track.close(time);
   tracks_.erase(TrackId{track.track().id});
 }
@@ -96,6 +102,8 @@ StreamBuilder& TraceBuilder::add_stream(Track track) {
 
 void TraceBuilder::close_stream(StreamBuilder& stream) {
   reach(stream.last_time());
+  if (store::SizeLimit* limit = store_.size_limit())
+    limit->note_use(stream.track(), stream.last_time());
   stream.close();
   streams_.erase(stream.track());
 }
@@ -134,8 +142,22 @@ void TraceBuilder::lose(ProcessId process, std::string_view cause, std::int64_t 
 }
 
 void TraceBuilder::warn(std::string_view text) {
-  if (warnings_ < kMaxWarnings) store_.add_warning(text);
-  if (warnings_++ == kMaxWarnings) store_.add_warning("further warnings were left out");
+  if (warnings_.size() > kMaxWarnings || !warnings_.emplace(text).second) return;
+  store_.add_warning(warnings_.size() <= kMaxWarnings ? text : "further warnings were left out");
+}
+
+void TraceBuilder::keep_under_limit(std::int64_t settled) {
+  store::SizeLimit* limit = store_.size_limit();
+  if (limit == nullptr) return;
+  if (!limit->enforce(settled,
+                      [this](TrackId id) { return tracks_.contains(id) || streams_.contains(id); }))
+    warn(
+        "the trace outgrew --keep-last: its live blocks and their stacks, which are never dropped, "
+        "need more room");
+  if (store_.names().is_out_of_room())
+    warn(
+        "names took an eighth of --keep-last, so later ones count as one; give ids as arguments, "
+        "not in names");
 }
 
 void TraceBuilder::flush_losses() {

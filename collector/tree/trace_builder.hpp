@@ -4,8 +4,10 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "collector/base/loss_causes.hpp"
 #include "collector/store/store_writer.hpp"
@@ -79,10 +81,26 @@ class TraceBuilder {
   void lose(ProcessId process, std::string_view cause, std::int64_t count, std::int64_t time);
   // For a copy: it is not merged with others of its cause.
   void restate(const Loss& loss) { store_.add(loss); }
+  // Each text once.
   void warn(std::string_view text);
   void set_property(std::string_view key, std::string_view value) {
     store_.put_property(key, value);
   }
+
+  // For what has no order or tree, such as artifacts.
+  store::StoreWriter& store() { return store_; }
+  // Drops what is oldest, if the trace has a limit. All events up to `settled` have been given.
+  void keep_under_limit(std::int64_t settled);
+
+  // A moment that is worth keeping. Of those since the last take_trigger(), the first counts.
+  struct Trigger {
+    std::int64_t time;
+    std::string reason;
+  };
+  void trigger(Trigger trigger) {
+    if (!trigger_) trigger_ = std::move(trigger);
+  }
+  std::optional<Trigger> take_trigger() { return std::exchange(trigger_, std::nullopt); }
 
   [[nodiscard]] std::int64_t bytes_written() const { return store_.bytes_written(); }
 
@@ -122,7 +140,8 @@ class TraceBuilder {
   std::uint32_t device_count_ = 0;
   std::uint32_t track_count_ = 0;
   std::uint32_t allocator_count_ = 0;
-  std::size_t warnings_ = 0;
+  std::set<std::string, std::less<>> warnings_;
+  std::optional<Trigger> trigger_;
   bool has_warned_of_sites_ = false;
   std::int64_t end_ns_ = 0;
   std::optional<TimeRange> extent_;

@@ -8,7 +8,8 @@ StepEnds::StepEnds(const Trace& trace, ProcessId process, TimeRange range)
     : reader_(trace.view().reader()) {
   const std::optional<LaneId> lane = reader_.step_lane(process);
   if (!lane) return;
-  for (std::int64_t position = 0; position < reader_.chunk_count(*lane); ++position) {
+  for (std::int64_t position = reader_.first_chunk(*lane); position < reader_.chunk_count(*lane);
+       ++position) {
     chunks_.push_back(reader_.chunk_at(*lane, position));
     const std::size_t rows = std::min<std::size_t>(chunks_.back().count, store::kChunkRows);
     rows_before_.push_back(rows_before_.back() + static_cast<std::int64_t>(rows));

@@ -58,7 +58,7 @@ inline Mode current_mode() {
   return now != Mode::Unstarted ? now : start();
 }
 
-inline bool is_paused() { return __atomic_load_n(&prof_detail_levels, __ATOMIC_RELAXED) == 0; }
+inline bool is_paused() { return prof_detail_is_on(PROF_DETAIL_MEMORY) == 0; }
 inline std::uint64_t number_of(const void* block) {
   return reinterpret_cast<std::uintptr_t>(block);
 }

@@ -48,7 +48,8 @@ int query(prof_allocator* allocator, Ask ask) {
 
 // Returns the flags for the hook's record.
 std::uint8_t send_stack(const prof::unwind::Registers& from) {
-  const bool is_sent = prof_enabled(PROF_LEVEL_DEFAULT) != 0 && prof_detail_stack(&from);
+  const bool is_sent = prof_detail_is_on(PROF_DETAIL_MEMORY) != 0 && prof_details_enabled() != 0 &&
+                       prof_detail_stack(&from);
   return is_sent ? prof::wire::kWithStack : 0;
 }
 

@@ -49,7 +49,9 @@ void for_each_open(Visit visit) {
 
 [[gnu::constructor]] void on_load() {
   SoleUser::prepare();
-  prof_detail_on_start([] { for_each_open([](Tracker& tracker) { tracker.catch_up(); }); });
+  prof_detail_listen([](wire::Moment moment) {
+    if (moment == wire::Moment::Start) for_each_open([](Tracker& tracker) { tracker.catch_up(); });
+  });
   // Taking the locks before a fork could deadlock with the owner's own handlers. So in the child,
   // a change that another thread was making may be half done.
   pthread_atfork(nullptr, nullptr, [] {

@@ -113,7 +113,7 @@ void Tracker::unlock_in_child() {
 // earlier has turned recording on.
 [[gnu::always_inline]] inline Tracker::Access Tracker::enter(Shard& shard) {
   SoleUser::Turn* const turn = lock(shard);
-  if (prof_enabled(PROF_LEVEL_DEFAULT) == 0) return {shard, turn, Use::Nothing};
+  if (prof_detail_is_on(PROF_DETAIL_MEMORY) == 0) return {shard, turn, Use::Nothing};
   const std::uint32_t epoch = prof_detail_epoch();
   if (epoch == 0) return {shard, turn, Use::Muted};
   if (epoch == listed_in_.load(std::memory_order_acquire)) return {shard, turn, Use::Record};
@@ -158,7 +158,8 @@ bool Tracker::send(Key key, MemoryRecord record, std::string_view label) {
 }
 
 bool Tracker::send_alone(const MemoryRecord& record, std::string_view label) {
-  return prof_enabled(PROF_LEVEL_DEFAULT) != 0 && send(leave(enter(segments())), record, label);
+  return prof_detail_is_on(PROF_DETAIL_MEMORY) != 0 &&
+         send(leave(enter(segments())), record, label);
 }
 
 // An address that is live already was freed unseen, so its new block takes the old one's place.
@@ -330,7 +331,7 @@ void Tracker::report(const prof_action_record& action) {
 }
 
 void Tracker::catch_up() {
-  if (prof_enabled(PROF_LEVEL_DEFAULT) != 0) leave(enter(segments()), true);
+  if (prof_detail_is_on(PROF_DETAIL_MEMORY) != 0) leave(enter(segments()), true);
 }
 
 // Until it is sent, every other thread that would record waits here.

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <prof/executor.hpp>
+#include <prof/metrics.hpp>
+
 #include <condition_variable>
 #include <exception>
 #include <mutex>
@@ -17,9 +20,12 @@ class Executor {
 
   // Returns when every node has run, or throws what the first to fail did.
   void run(const Graph& graph, std::vector<Tensor>& tensors);
+  // From a profile of earlier runs. Any thread may call.
+  void learn_costs(prof::RunCost costs);
 
  private:
-  void plan(const Graph& graph);
+  // Returns the nodes that are ready.
+  std::vector<std::size_t> plan(const Graph& graph);
   void submit(const Graph& graph, std::size_t node, std::vector<Tensor>& tensors);
 
   std::mutex mutex_;
@@ -28,6 +34,8 @@ class Executor {
   std::vector<int> missing_inputs_;
   std::size_t unfinished_ = 0;
   std::exception_ptr failure_;
+  prof::RunCost costs_;
+  prof::metrics::Counter<1> operators_run_{"operators_total", "Operators that have run", "op"};
   ThreadPool pool_;
 };
 

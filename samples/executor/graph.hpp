@@ -12,6 +12,7 @@ namespace sample {
 using Slot = std::size_t;
 
 struct Node {
+  std::int64_t id;  // unique in the model
   std::string op;
   Tensor (*compute)(Inputs);
   std::vector<Slot> inputs;

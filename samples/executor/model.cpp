@@ -62,16 +62,27 @@ Slot Model::add_weights(std::int64_t rows, std::int64_t columns) {
 
 Slot Model::add_node(Graph& graph, const char* op, Tensor (*compute)(Inputs),
                      std::vector<Slot> inputs) {
-  graph.push_back(
-      {.op = op, .compute = compute, .inputs = std::move(inputs), .output = add_tensor()});
+  graph.push_back({.id = node_count_++,
+                   .op = op,
+                   .compute = compute,
+                   .inputs = std::move(inputs),
+                   .output = add_tensor()});
   return graph.back().output;
 }
 
 void Model::add_update(Slot weights, Slot input, Slot output_gradient) {
   const Slot turned = add_node(backward_, "transpose", transpose, {input});
   const Slot gradient = add_node(backward_, "matmul", matmul, {turned, output_gradient});
-  optimize_.push_back(
-      {.op = "sgd", .compute = sgd, .inputs = {weights, gradient}, .output = weights});
+  accumulate_.push_back({.id = node_count_++,
+                         .op = "add",
+                         .compute = add,
+                         .inputs = {gradient, add_tensor()},
+                         .output = gradient});
+  optimize_.push_back({.id = node_count_++,
+                       .op = "sgd",
+                       .compute = sgd,
+                       .inputs = {weights, gradient},
+                       .output = weights});
 }
 
 void Model::load_batch() {
@@ -86,15 +97,20 @@ void Model::load_batch() {
   }
 }
 
-float Model::train_step(Executor& executor) {
-  load_batch();
-  {
-    PROF_SCOPE("forward", prof::Kind::Forward);
-    executor.run(forward_, tensors_);
-  }
-  {
+float Model::train_step(Executor& executor, long micro_batches) {
+  for (long batch = 0; batch < micro_batches; ++batch) {
+    load_batch();
+    {
+      const prof::JobScope job("forward job", batch);
+      PROF_SCOPE("forward", prof::Kind::Forward);
+      executor.run(forward_, tensors_);
+    }
+    const prof::JobScope job("backward job", batch);
     PROF_SCOPE("backward", prof::Kind::Backward);
     executor.run(backward_, tensors_);
+    if (batch > 0) executor.run(accumulate_, tensors_);
+    if (batch + 1 == micro_batches) break;
+    for (const Node& sum : accumulate_) tensors_[sum.inputs[1]] = std::move(tensors_[sum.output]);
   }
   PROF_SCOPE("optimize", prof::Kind::Optimize);
   executor.run(optimize_, tensors_);

@@ -14,8 +14,8 @@ class Model {
  public:
   Model();
 
-  // Returns the loss.
-  float train_step(Executor& executor);
+  // Adds up the gradients of that many batches, and returns the last one's loss.
+  float train_step(Executor& executor, long micro_batches);
 
  private:
   Slot add_tensor(Tensor tensor = {});
@@ -28,7 +28,9 @@ class Model {
   std::vector<Tensor> tensors_;
   Graph forward_;
   Graph backward_;
+  Graph accumulate_;  // each node adds a gradient and the sum of the earlier ones
   Graph optimize_;
+  std::int64_t node_count_ = 0;
   Slot features_;
   Slot labels_;
   Slot loss_;

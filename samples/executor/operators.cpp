@@ -11,7 +11,7 @@ namespace {
 
 Tensor allocate(std::int64_t rows, std::int64_t columns) {
   // Recorded only with `prof run --level operator`.
-  PROF_SCOPE("allocate output", prof::Kind::OperatorPhase, prof::Level::Operator);
+  PROF_SCOPE("allocate output", prof::Kind::DeviceAllocate, prof::Level::Operator);
   return {rows, columns};
 }
 

@@ -27,12 +27,20 @@ std::optional<Options> parse_options(std::span<char*> words) try {
       options.policy = policies.at(value());
     } else if (name == "--capacity") {
       options.capacity_mib = std::stol(value());
+    } else if (name == "--micro-batches") {
+      options.micro_batches = std::stol(value());
+    } else if (name == "--profile") {
+      options.profile = value();
+    } else if (name == "--metrics") {
+      options.prints_metrics = true;
+    } else if (name == "--nvtx") {
+      options.mirrors_to_nvtx = true;
     } else {
       *numbers.at(numbers_given++) = std::stol(name);
     }
   }
   if (options.steps < 1 || options.threads < 1 || options.threads > 1024 ||
-      options.capacity_mib < 1)
+      options.capacity_mib < 1 || options.micro_batches < 1)
     return std::nullopt;
   return options;
 } catch (const std::logic_error&) {

@@ -11,6 +11,7 @@ ThreadPool::ThreadPool(int threads) {
 }
 
 void ThreadPool::submit(std::function<void()> work) {
+  PROF_SCOPE("enqueue", prof::Kind::TaskEnqueue, prof::Level::Operator);
   {
     const std::scoped_lock lock(mutex_);
     queue_.push_back({.work = std::move(work), .queued = prof::Range("queued")});

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import memory
 import native
+from embedded import embedded
 from importing import importing
 from lttng_peer import record_with_lttng
 from measure import (
@@ -206,6 +207,7 @@ GROUPS: dict[str, Callable[[int], None]] = {
     "read": reading,
     "export": exporting,
     "import": importing,
+    "embedded": embedded,
     "hooks": memory.hooks,
     "mem": memory.reports,
     "view": viewer.viewing,

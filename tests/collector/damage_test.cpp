@@ -110,9 +110,11 @@ struct Decoders {
   drain::Stacks stacks{.symbolizer = {test.builder(), [] {}}};
   drain::DecoderContext context{
       .clock = clock,
-      .events = {test.builder(), ProcessId{1}, 0},
+      .reader = wire::Reader::Run,
+      .recorded = drain::RecordedTimes(false),
+      .events = {test.builder(), ProcessId{1}, 0, {}},
       .static_names = {wire::Pool(aligned, wire::kMaxHalvings), test.builder()},
-      .devices = {test.builder(), ProcessId{1}, clock, launches, false},
+      .devices = {test.builder(), ProcessId{1}, clock, launches, context.recorded, false},
       .memory = {test.builder(), ProcessId{1}, nullptr},
       .modules = {stacks, context.static_names}};
   std::array<drain::ThreadDecoder, 2> threads{{{context, {.tid = 1}}, {context, {.tid = 2}}}};

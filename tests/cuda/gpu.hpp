@@ -40,6 +40,9 @@ void begin_capture(Stream stream);
 Graph end_capture(Stream stream);
 void replay(Graph graph, Stream stream);
 
+// Returns false if it does not compile.
+bool load_ptx(const char* ptx);
+
 void start_profiler();
 void stop_profiler();
 

@@ -1,5 +1,6 @@
 #include <cuda_profiler_api.h>
 #include <cuda_runtime.h>
+#include <dlfcn.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -127,6 +128,13 @@ Graph end_capture(Stream stream) {
 
 void replay(Graph graph, Stream stream) {
   check(cudaGraphLaunch(static_cast<cudaGraphExec_t>(graph), of(stream)));
+}
+
+bool load_ptx(const char* ptx) {
+  using Load = int (*)(void**, const void*);
+  void* module = nullptr;
+  return reinterpret_cast<Load>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuModuleLoadData"))(
+             &module, ptx) == 0;
 }
 
 void start_profiler() { check(cudaProfilerStart()); }

@@ -1,4 +1,5 @@
 // CUDA programs with known work, and nothing of prof's in them: PROGRAM SCENARIO [COUNT]
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -242,19 +243,75 @@ void slow_capture(long /*count*/) {
   gpu::wait_for_all();
 }
 
+// Loads PTX with a kernel named as Kernel::Tiny is, and PTX that is not valid.
+void modules(long /*count*/) {
+  if (!gpu::load_ptx(".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry "
+                     "_Z4tinyx(.param .u64 x) { ret; }\n") ||
+      gpu::load_ptx("// not PTX\nnonsense\n"))
+    std::exit(1);
+  plain(1);
+}
+
+// A Profiler with no options, from the library that PROF_LIBRARY names.
+class OwnProfiler {
+ public:
+  void start() const { call("prof_profiler_start"); }
+  void stop() const { call("prof_profiler_stop"); }
+
+ private:
+  void call(const char* name) const {
+    if (reinterpret_cast<int (*)(void*, void*)>(dlsym(library_, name))(profiler_, nullptr) != 0)
+      std::exit(1);
+  }
+
+  void* library_ = dlopen(std::getenv("PROF_LIBRARY"), RTLD_NOW);
+  void* profiler_ =
+      reinterpret_cast<void* (*)(void*)>(dlsym(library_, "prof_profiler_create"))(nullptr);
+};
+
+// Three recordings, of COUNT kernels that are not waited for, with as many between them.
+void embedded(long count) {
+  const OwnProfiler profiler;
+  for (int round = 0; round < 3; ++round) {
+    plain(count);
+    profiler.start();
+    launch_many(count, nullptr, Kernel::Spin);
+    profiler.stop();
+  }
+}
+
+// One recording that starts before CUDA does.
+void embedded_early(long count) {
+  const OwnProfiler profiler;
+  profiler.start();
+  gpu::start();
+  plain(count);
+  profiler.stop();
+}
+
+// Its one kernel outlasts the wait for it.
+void embedded_hang(long /*count*/) {
+  const OwnProfiler profiler;
+  profiler.start();
+  gpu::launch(Kernel::Hang, nullptr);
+  profiler.stop();
+  _exit(0);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
 #define SCENARIO(name) {#name, name}
   const std::map<std::string, void (*)(long)> scenarios{
-      SCENARIO(known),      SCENARIO(errors),      SCENARIO(occupancy),
-      SCENARIO(launches),   SCENARIO(replays),     SCENARIO(unsynchronised),
-      SCENARIO(idle_death), SCENARIO(busy_death),  SCENARIO(hung_death),
-      SCENARIO(children),   SCENARIO(plain),       SCENARIO(start_and_stop),
-      SCENARIO(rounds),     SCENARIO(pauses),      SCENARIO(resets),
-      SCENARIO(threads),    SCENARIO(slow_capture)};
+      SCENARIO(known),      SCENARIO(errors),         SCENARIO(occupancy),
+      SCENARIO(launches),   SCENARIO(replays),        SCENARIO(unsynchronised),
+      SCENARIO(idle_death), SCENARIO(busy_death),     SCENARIO(hung_death),
+      SCENARIO(children),   SCENARIO(plain),          SCENARIO(start_and_stop),
+      SCENARIO(rounds),     SCENARIO(pauses),         SCENARIO(resets),
+      SCENARIO(threads),    SCENARIO(slow_capture),   SCENARIO(modules),
+      SCENARIO(embedded),   SCENARIO(embedded_early), SCENARIO(embedded_hang)};
   const auto scenario = scenarios.find(argc > 1 ? argv[1] : "");
   if (scenario == scenarios.end()) return 64;
-  gpu::start();
+  if (scenario->second != embedded_early) gpu::start();
   scenario->second(argc > 2 ? std::strtol(argv[2], nullptr, 10) : 0);
 }

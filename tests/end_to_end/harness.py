@@ -70,9 +70,9 @@ def wait_until(condition):
 class Running:
     """`prof run` in the background, in a session of its own that ends with the test."""
 
-    def __init__(self, *command, trace=TRACE):
+    def __init__(self, *command, trace=TRACE, options=()):
         self.process = subprocess.Popen(
-            [str(word) for word in (PROF, "run", "-o", trace, "--", *command)],
+            [str(word) for word in (PROF, "run", *options, "-o", trace, "--", *command)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -92,9 +92,9 @@ class Running:
     def line(self):
         return self.process.stdout.readline().strip()
 
-    def proceed(self):
+    def proceed(self, line=""):
         """Sends a line, and returns the next that the program prints."""
-        self.process.stdin.write("\n")
+        self.process.stdin.write(line + "\n")
         self.process.stdin.flush()
         return self.line()
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from collections import Counter
 from pathlib import Path
@@ -348,3 +349,61 @@ def test_gpu_check_passes_on_the_stand_in_and_fails_when_records_are_lost():
     assert sum(line.endswith("kernels by call: none=230") for line in lines) == 2
     failed = run("kit/gpu-check", "out2", env={**environment, "STAND_IN": "drops"}, status=1)
     assert "FAIL  known work" in failed.stdout
+
+
+def with_own_profiler(*arguments, launcher=run, **variables):
+    library = str(BUILD / "lib/libprof-collector.so")
+    launcher(PROGRAM, *arguments, env={**os.environ, "PROF_LIBRARY": library, **variables})
+    return sorted(Path().glob("stand-in-scenarios*.profdb"))
+
+
+@pytest.mark.parametrize("launcher", [run, record])
+@pytest.mark.parametrize("library", [dict, cupti_12], ids=["13", "12"])
+def test_a_profiler_gets_its_own_kernels_each_time_and_waits_for_them(library, launcher):
+    traces = with_own_profiler("embedded", 20, launcher=launcher, **library())
+    assert len(traces) == 3
+    for trace in traces:
+        assert query(
+            "select k.name, count(s.parent), count(occupancy) from kernel k"
+            " join span s on s.id = k.span group by 1",
+            trace,
+        ) == [("spin(long long)", 20, 20)]
+        info = report("info", trace=trace)
+        assert (info["dropped_events"], info["devices"][0]["name"]) == (0, "Stand-in GPU")
+    if launcher is record:
+        assert (kernels(), losses()) == (120, {})
+
+
+def test_a_profiler_leaves_it_to_the_program_to_start_cuda():
+    (trace,) = with_own_profiler("embedded_early", 7)
+    assert kernels(trace) == 7
+
+
+@pytest.mark.parametrize("launcher", [run, record])
+def test_a_profiler_counts_work_that_outlasts_its_wait(launcher):
+    (trace,) = with_own_profiler("embedded_hang", launcher=launcher)
+    assert (kernels(trace), report("info", trace=trace)["dropped_events"]) == (0, 1)
+
+
+def test_modules_are_attached_and_a_kernel_leads_to_its_own():
+    nvcc = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
+    if nvcc is None:
+        pytest.skip("there is no nvcc to make a cubin with")
+    Path("tiny.cu").write_text(
+        "__device__ __noinline__ int helper(int x) { return 3 * x; }\n"
+        "__global__ void tiny(long long x) { *(int*)x = helper(x); }\n"
+    )
+    run(nvcc, "-cubin", "-arch=sm_90", "tiny.cu")
+    cuda("modules", STAND_IN_CUBIN="tiny.cubin")
+    assert query("select device, name, architecture, kernels from kernel_group") == [
+        ("cuda:0", "module 5", "sm_90", '["tiny(long long)"]'),
+        ("cuda:0", "failed module 1", "", "[]"),
+    ]
+    assert query("select kernel_group, kind, failure from artifact") == [
+        (1, "ptx", None),
+        (1, "binary", None),
+        (2, "ptx", None),
+        (2, "binary", "CUDA error 218"),
+    ]
+    prof("export", TRACE, "--artifacts", "-o", "out")
+    assert Path("out/cuda_0/module_5/binary.cubin").read_bytes() == Path("tiny.cubin").read_bytes()

@@ -29,6 +29,30 @@ def test_the_samples_build_with_find_package_and_record(prefix):
     assert "sort: 10 calls" in run("build/prof-sample-embedded").stdout
 
 
+def test_the_examples_of_the_guide_build_and_print_what_it_says(prefix):
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (SOURCE / "docs/embedding.md").read_text(), re.S)
+    project = ["cmake_minimum_required(VERSION 3.20)", "project(guide C CXX)"]
+    project.append("add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)")
+    expected = {}
+    for index, (language, text) in enumerate(blocks):
+        if language in ("c", "cpp"):
+            name = f"example{index}"
+            Path(f"{name}.{language}").write_text(text)
+            project.append(f"add_executable({name} {name}.{language})")
+            project.append(blocks[0][1].replace("app", name))
+            expected[name] = None
+        elif language == "text":
+            expected[f"example{index - 1}"] = text
+    assert len(expected) >= 8
+    Path("CMakeLists.txt").write_text("\n".join(project))
+    run("cmake", "-S", ".", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", "build", "-j2")
+    for name, text in expected.items():
+        Path(name).mkdir()
+        printed = run("env", "-C", name, Path("build", name).resolve()).stdout
+        assert printed == text if text else printed.endswith("the device is unknown\n")
+
+
 @pytest.mark.skipif(not (BIN / "nvtx-user").exists(), reason="this build found no NVTX headers")
 def test_the_moved_tree_finds_its_nvtx_library(prefix):
     run(prefix / "bin/prof", "run", "--", BIN / "nvtx-user")

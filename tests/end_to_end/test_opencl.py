@@ -112,8 +112,9 @@ def test_no_device_adds_no_layer_and_other_layers_stay():
 def test_the_sample_executor_puts_its_kernels_under_its_operators():
     record(BIN / "prof-sample-executor", 3)
     rows = {row["name"]: row for row in report("summary")["rows"]}
-    assert rows["matmul_kernel"]["calls"] == rows["matmul"]["calls"] == 45
-    assert rows["matmul"]["device_ns"] > rows["matmul_kernel"]["total_ns"] > 0
+    kernels = [rows[f"matmul_{inner}_kernel"] for inner in (16, 96, 128, 192)]
+    assert sum(kernel["calls"] for kernel in kernels) == rows["matmul"]["calls"] == 45
+    assert rows["matmul"]["device_ns"] > sum(kernel["total_ns"] for kernel in kernels) > 0
     assert rows["softmax"]["device_ns"] == 0
 
 

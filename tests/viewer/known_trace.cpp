@@ -4,10 +4,12 @@
 #include <QDeadlineTimer>
 
 #include "collector/base/loss_causes.hpp"
+#include "collector/store/artifacts.hpp"
 
 namespace prof::test {
 
 KnownTrace::KnownTrace() {
+  constexpr const char* kKernel = "void ops::gemm<float>(int)";
   tree::TraceBuilder& trace = builder();
   const ProcessId process{1};
   tree::TrackBuilder& thread = trace.add_track({.process = process, .name = "main"});
@@ -47,7 +49,7 @@ KnownTrace::KnownTrace() {
     begin(thread, "launch", at(25), Kind::Runtime);
     stream.add_span({.start = at(70),
                      .end = at(90),
-                     .name = trace.intern("void ops::gemm<float>(int)", Kind::Kernel),
+                     .name = trace.intern(kKernel, Kind::Kernel),
                      .bits = store::Row::kOnDevice},
                     thread.mark_as_launch(), R"("grid":[4,2,1])");
     thread.end_innermost(at(35));
@@ -55,6 +57,14 @@ KnownTrace::KnownTrace() {
     thread.end_innermost(at(60));
     pool.free(at(71), 0x1000, trace.origin_on(thread));
   }
+  const KernelGroupInfo fused{
+      .process = process, .device = "cuda:0", .name = "fused", .kernels = {kKernel}};
+  const KernelGroupId group = store::put_group(trace.store(), fused);
+  store::describe_group(trace.store(), group, fused);
+  store::put_artifact(trace.store(), {.group = group, .kind = ArtifactKind::Source}, "a <b> c");
+  store::put_artifact(trace.store(),
+                      {.group = group, .kind = ArtifactKind::Ptx, .failure = "no registers"},
+                      "the log");
   pool.fail({.time = 995 * kMs, .bytes = 800});
   trace.lose(process, cause::kBufferFull, 12, 400 * kMs);
   close(1000 * kMs);

@@ -14,6 +14,7 @@ constexpr const char* kMarkupName = "=<b>x</b> & \"y\",\n\033[1m";
 // step 7), whose `launch` at 25 runs `gemm` from 70 to 90. `matmul` also allocates 100 bytes, which
 // are freed 50 ms later. Step 3 keeps 10 bytes in the middle of the only segment, so that a request
 // fails at 995 ms. A thread stalls at 350 ms, events are lost at 400, and `forever` never ends.
+// `gemm` was compiled in the group `fused`, which has its source and a failure.
 class KnownTrace : public TestTrace {
  public:
   KnownTrace();

@@ -56,6 +56,17 @@ TEST(ReportModel, KeepsTextAsTextInCellsTooltipsAndCsv) {
   EXPECT_EQ(model.to_csv().toStdString(), "'@n,n,x\n\"'=<b>x</b> & \"\"y\"\",\n\033[1m\",-1,\n");
 }
 
+TEST(ReportModel, TheClassesOfAnExecutorAddUpToItsSteps) {
+  const KnownTrace known;
+  ReportModel model;
+  model.set_report(report_of(account_steps(Trace::open(known.path()))));
+  EXPECT_EQ(model.to_csv().toStdString(),
+            "name,count,total_ns,normalized_ns,share\n"
+            "outside,10,775000000,775000000,0.775\n"
+            "operator,10,215000000,215000000,0.215\n"
+            "overhead,1,10000000,10000000,0.01\n");
+}
+
 TEST(ReportModel, AQueryStopsAtItsLimitAndSaysSo) {
   const KnownTrace known;
   for (const std::size_t most : {9U, 10U}) {

@@ -48,6 +48,19 @@ TEST_F(SessionTest, SearchGoesRoundWithinTheRange) {
   EXPECT_THAT(messages, ElementsAre("Nothing matches in the selected range"));
 }
 
+TEST_F(SessionTest, AKernelHasItsSourceAndLeadsToItsOtherArtifacts) {
+  open(known.path());
+  const SpanId kernel = find("gemm", Find::Next);
+  const auto html = [&] { return session.selection().sheet.to_html("grey").toStdString(); };
+  EXPECT_THAT(html(), testing::AllOf(HasSubstr("Compiled in fused"),
+                                     HasSubstr("<pre>a &lt;b&gt; c</pre>")));
+  const QString before_failure = QString::fromStdString(html()).section("'>failed", 0, 0);
+  session.follow(session.selection().sheet.link_at(before_failure.section('\'', -1)));
+  ASSERT_TRUE(wait_for_answers(session));
+  EXPECT_THAT(html(), testing::AllOf(HasSubstr("registers"), HasSubstr("<pre>the log</pre>")));
+  EXPECT_EQ(session.selection().span.value_or(SpanDetails{}).span.id, kernel);
+}
+
 TEST_F(SessionTest, ABadFileLeavesTheOpenOne) {
   open(known.path());
   std::ofstream(known.folder / "notes.txt") << "hello";

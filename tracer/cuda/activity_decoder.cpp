@@ -107,7 +107,7 @@ void ActivityDecoder::add_device(std::uint32_t device, const prof_device_info& i
   is_known_[device] = true;
 }
 
-void ActivityDecoder::add_context(std::uint32_t context, std::uint32_t device) {
+void ActivityDecoder::add_context(std::uint32_t context, std::uint32_t device) const {
   device_of_context_[context % device_of_context_.size()] = device;
 }
 
@@ -164,6 +164,7 @@ bool ActivityDecoder::read_kernel(const CUpti_ActivityKernel9& kernel,
   work.dynamic_shared_bytes = count(kernel.dynamicSharedMemory);
   work.registers_per_thread = kernel.registersPerThread;
   work.local_bytes_per_thread = kernel.localMemoryPerThread;
+  add_context(work.context, work.device);  // It may be older than the subscription.
   if (work.device < kMaxDevices && is_known_[work.device])
     add_occupancy(kernel, devices_[work.device], work);
   return true;

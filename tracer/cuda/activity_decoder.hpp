@@ -20,7 +20,7 @@ class ActivityDecoder {
 
   // Once for each device.
   void add_device(std::uint32_t device, const prof_device_info& info);
-  void add_context(std::uint32_t context, std::uint32_t device);
+  void add_context(std::uint32_t context, std::uint32_t device) const;
   // CUPTI's own thread, which delivers the buffers. Its time holds up nothing of the program's.
   void set_flushing_thread(std::uint32_t tid) { flushing_thread_ = tid; }
 
@@ -40,7 +40,7 @@ class ActivityDecoder {
   std::array<prof_device_info, kMaxDevices> devices_{};
   std::array<std::atomic<bool>, kMaxDevices> is_known_{};
   // By the low bits of a context's id, which count up.
-  std::array<std::atomic<std::uint32_t>, 1024> device_of_context_{};
+  mutable std::array<std::atomic<std::uint32_t>, 1024> device_of_context_{};
   std::atomic<std::uint32_t> flushing_thread_ = 0;
 };
 

@@ -33,6 +33,11 @@ constexpr std::array<std::string_view, 14> kAllocations{"cudaMalloc",
                                                         "cuMemCreate",
                                                         "cuMemMap"};
 
+// The code is the second parameter of each.
+constexpr std::array<std::string_view, 2> kLoads{"cuModuleLoadData", "cuModuleLoadDataEx"};
+static_assert(offsetof(cuModuleLoadData_params, image) == 8 &&
+              offsetof(cuModuleLoadDataEx_params, image) == 8);
+
 template <class... Parameters>
 constexpr bool kSizeIsSecond = ((offsetof(Parameters, size) == 8) && ...);
 template <class... Parameters>
@@ -66,12 +71,13 @@ std::string_view error_name(int status, bool is_runtime) {
     bool is_runtime_only = false;
   };
   // The driver has the same numbers, where it has the error.
-  static constexpr std::array<Known, 13> kKnown{{
+  static constexpr std::array<Known, 14> kKnown{{
       {cudaErrorInvalidValue, "invalid value"},
       {cudaErrorMemoryAllocation, "out of memory"},
       {cudaErrorCudartUnloading, "shutting down"},
       {cudaErrorInvalidConfiguration, "invalid configuration", true},
       {cudaErrorNoKernelImageForDevice, "no kernel image for the device"},
+      {cudaErrorInvalidPtx, "invalid PTX"},
       {cudaErrorInvalidResourceHandle, "invalid handle"},
       {cudaErrorIllegalAddress, "illegal address"},
       {cudaErrorLaunchOutOfResources, "launch out of resources"},
@@ -89,6 +95,7 @@ std::string_view error_name(int status, bool is_runtime) {
 // A runtime call is shown without the driver calls inside it.
 struct OpenCall {
   unsigned depth;
+  unsigned times_enabled;
   prof_token token;
   std::uint32_t correlation;
 };
@@ -96,7 +103,7 @@ __thread OpenCall open_call __attribute__((tls_model("initial-exec")));
 
 }  // namespace
 
-void ApiCalls::enable(CUpti_SubscriberHandle subscriber) {
+void ApiCalls::find_names() {
   for (const CUpti_CallbackDomain domain :
        {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API}) {
     std::vector<Traced>& traced = traced_[domain == CUPTI_CB_DOMAIN_RUNTIME_API ? 1 : 0];
@@ -114,8 +121,20 @@ void ApiCalls::enable(CUpti_SubscriberHandle subscriber) {
       }
       if (name.ends_with("ProfilerStart")) traced[id].role = Role::StartProfiler;
       if (name.ends_with("ProfilerStop")) traced[id].role = Role::StopProfiler;
+      if (std::ranges::count(kLoads, name) > 0) traced[id].role = Role::Load;
+    }
+  }
+}
+
+void ApiCalls::enable(CUpti_SubscriberHandle subscriber, bool on) {
+  if (on) ++times_enabled_;
+  for (const CUpti_CallbackDomain domain :
+       {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API}) {
+    const std::vector<Traced>& traced = traced_[domain == CUPTI_CB_DOMAIN_RUNTIME_API ? 1 : 0];
+    for (CUpti_CallbackId id = 1; id < traced.size(); ++id) {
+      if (traced[id].name.empty()) continue;
       // A call that has been removed keeps its name, and may be refused.
-      const CUptiResult result = cupti_.enable_callback(1, subscriber, domain, id);
+      const CUptiResult result = cupti_.enable_callback(on ? 1 : 0, subscriber, domain, id);
       if (result != CUPTI_ERROR_INVALID_PARAMETER) cupti_.check(result, "cuptiEnableCallback");
     }
   }
@@ -126,6 +145,8 @@ void ApiCalls::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   const bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
   const std::vector<Traced>& traced = traced_[is_runtime ? 1 : 0];
   if (id >= traced.size()) return;
+  const unsigned times_enabled = times_enabled_.load(std::memory_order_relaxed);
+  if (open_call.times_enabled != times_enabled) open_call = {.times_enabled = times_enabled};
   if (call.callbackSite == CUPTI_API_ENTER) {
     enter(traced[id], call);
   } else if (open_call.depth > 0) {
@@ -135,8 +156,11 @@ void ApiCalls::on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
 
 void ApiCalls::enter(const Traced& traced, const CUpti_CallbackData& call) const {
   if (open_call.depth++ == 0) {
-    if (traced.role == Role::StartProfiler) set_recording_(true);
+    if (traced.role == Role::StartProfiler) host_.set_recording(1);
     open_call.token = host_.call_begin(traced.name.data(), traced.name.size());
+    if (open_call.token != 0) before_recorded_call_();
+    if (traced.role == Role::Load && call.functionParams != nullptr)
+      Modules::begin_load(static_cast<const char* const*>(call.functionParams)[1]);
   } else if (call.correlationId == open_call.correlation) {
     return;
   }
@@ -159,7 +183,8 @@ void ApiCalls::exit(const Traced& traced, bool is_runtime, const CUpti_CallbackD
     }
   }
   host_.call_end(token);
-  if (traced.role == Role::StopProfiler) set_recording_(false);
+  if (traced.role == Role::Load) modules_.end_load(call.context, traced.name, status);
+  if (traced.role == Role::StopProfiler) host_.set_recording(0);
 }
 
 }  // namespace prof::cuda

@@ -3,12 +3,13 @@
 #include <prof/plugin.h>
 
 #include <array>
+#include <atomic>
 #include <functional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "tracer/cuda/cupti_library.hpp"
+#include "tracer/cuda/modules.hpp"
 
 namespace prof::cuda {
 
@@ -17,17 +18,22 @@ namespace prof::cuda {
 // cost.
 class ApiCalls {
  public:
-  // `set_recording` is for the program's calls to start and stop the profiler.
-  ApiCalls(const Cupti& cupti, const prof_host& host, std::function<void(bool)> set_recording)
-      : cupti_(cupti), host_(host), set_recording_(std::move(set_recording)) {}
+  // `before_recorded_call` has the work of such a call traced.
+  ApiCalls(const Cupti& cupti, const prof_host& host, Modules& modules,
+           std::function<void()> before_recorded_call)
+      : cupti_(cupti),
+        host_(host),
+        modules_(modules),
+        before_recorded_call_(std::move(before_recorded_call)) {}
 
   // By name, so that calls which are newer than our headers are traced too.
-  void enable(CUpti_SubscriberHandle subscriber);
+  void find_names();
+  void enable(CUpti_SubscriberHandle subscriber, bool on);
   void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                const CUpti_CallbackData& call) const;
 
  private:
-  enum class Role : std::uint8_t { Plain, Allocate, StartProfiler, StopProfiler };
+  enum class Role : std::uint8_t { Plain, Allocate, Load, StartProfiler, StopProfiler };
   struct Traced {
     std::string name;
     Role role = Role::Plain;
@@ -38,7 +44,10 @@ class ApiCalls {
 
   const Cupti& cupti_;
   const prof_host& host_;
-  std::function<void(bool)> set_recording_;
+  Modules& modules_;
+  std::function<void()> before_recorded_call_;
+  // A call that was open when callbacks were turned off never reports its exit.
+  std::atomic<unsigned> times_enabled_ = 0;
   std::array<std::vector<Traced>, 2> traced_;  // the driver's and the runtime's, by id
 };
 

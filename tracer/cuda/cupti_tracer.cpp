@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <thread>
 #include <utility>
 
 #include "tracer/cuda/buffer_dump.hpp"
@@ -58,16 +59,11 @@ void CuptiTracer::prepare() {
   cupti_.set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &are_zeroed);
   cupti_.check(cupti_.register_buffers(on_buffer_wanted, on_buffer_filled),
                "cuptiActivityRegisterCallbacks");
-}
-
-void CuptiTracer::start() {
-  cupti_.timestamp(&started_ns_);
-  sync_clock();
-  trace_work(!can_leave_work_untraced());
-  calls_.enable(subscriber_);
+  calls_.find_names();
+  // These stay on between recordings, which need what they tell.
   for (const CUpti_CallbackId id :
        {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
-        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
+        CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, CUPTI_CBID_RESOURCE_MODULE_LOADED}) {
     cupti_.check(cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id),
                  "cuptiEnableCallback");
   }
@@ -75,12 +71,31 @@ void CuptiTracer::start() {
   cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
 }
 
+void CuptiTracer::start() {
+  is_stopping_ = false;
+  cupti_.timestamp(&started_ns_);
+  sync_clock();
+  if (!can_leave_work_untraced()) {
+    const std::scoped_lock lock(switch_mutex_);
+    if (!traces_work_) enable_work(true);
+    traces_work_ = true;
+  }
+  calls_.enable(subscriber_, true);
+}
+
+// At exit nothing is turned off: the driver may be shutting down.
+void CuptiTracer::stop() {
+  is_stopping_ = true;
+  if (has_detached_ || host_.is_recording() != 0) return;
+  calls_.enable(subscriber_, false);
+  leave_work_untraced();
+}
+
 bool CuptiTracer::can_leave_work_untraced() const {
   return cupti_.version >= kFirstToAllowPause && host_.is_recording() == 0;
 }
 
-void CuptiTracer::trace_work(bool on) {
-  if (traces_work_.exchange(on) == on) return;
+void CuptiTracer::enable_work(bool on) const {
   // KERNEL would make the GPU run one kernel at a time.
   for (const CUpti_ActivityKind kind :
        {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
@@ -91,15 +106,39 @@ void CuptiTracer::trace_work(bool on) {
   }
 }
 
-// Callbacks stay on through a pause: a call that is open on another thread needs its exit.
-void CuptiTracer::set_recording(bool on) noexcept {
-  if (!on) host_.set_recording(0);
+// Before each call that is recorded, since a pause can end from outside at any moment.
+void CuptiTracer::trace_work() noexcept {
+  if (traces_work_) return;
   try {
-    trace_work(on || !can_leave_work_untraced());
+    const std::scoped_lock lock(switch_mutex_);
+    if (!traces_work_) enable_work(true);
   } catch (const std::exception& error) {
     host_.warn(&host_, error.what());
   }
-  if (on) host_.set_recording(1);
+  traces_work_ = true;
+}
+
+// Callbacks stay on through a pause: they are how its end is seen.
+void CuptiTracer::leave_work_untraced() {
+  if (!traces_work_ || !can_leave_work_untraced()) return;
+  const std::scoped_lock lock(switch_mutex_);
+  // Asked again afterwards, so a call either sees this or is seen to be recorded.
+  traces_work_ = false;
+  if (can_leave_work_untraced()) {
+    enable_work(false);
+  } else {
+    traces_work_ = true;
+  }
+}
+
+// A flush that is not forced hands over a buffer only once all of its work is done.
+std::uint64_t CuptiTracer::flush(std::uint64_t timeout_ns) {
+  const std::uint64_t deadline = backend::monotonic_ns() + timeout_ns;
+  const std::atomic<std::size_t>& pending = buffers_.end_round();
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+    collect();
+    if (pending == 0 || has_detached_ || backend::monotonic_ns() >= deadline) return pending;
+  }
 }
 
 void CuptiTracer::collect() {
@@ -110,6 +149,7 @@ void CuptiTracer::collect() {
   cupti_.check(cupti_.flush(is_stopping_ ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0),
                "cuptiActivityFlushAll");
   if (is_stopping_) take_in_early_buffers();
+  if (!is_stopping_) leave_work_untraced();
   std::size_t dropped = 0;
   if (cupti_.dropped_records(nullptr, 0, &dropped) == CUPTI_SUCCESS)
     host_.lose(PROF_LOSS_DROPPED, dropped);
@@ -177,6 +217,7 @@ void CuptiTracer::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& res
     devices_to_learn_ |= std::uint64_t{1} << device;
     return;
   }
+  if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) return modules_.on_loaded(resource);
   // Instantiating a graph clones its nodes, and a replayed kernel's record names the clone.
   const auto* graph = static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
   std::uint64_t node = 0;
@@ -210,7 +251,7 @@ void CuptiTracer::on_buffer_filled(CUcontext /*context*/, std::uint32_t /*stream
 }
 
 bool CuptiTracer::keep_for_later(std::span<std::uint8_t> records) {
-  if (devices_to_learn_ == 0) return false;
+  if (devices_to_learn_ == 0 || is_stopping_) return false;
   try {
     const std::scoped_lock lock(early_mutex_);
     early_buffers_.push_back(records);

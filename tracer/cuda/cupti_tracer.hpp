@@ -24,8 +24,14 @@ class CuptiTracer {
   void prepare();
   void start();
   void collect();
-  // The next collect() takes unfinished records too. Nothing is disabled, which can deadlock.
-  void stop() { is_stopping_ = true; }
+  // Returns how many buffers still wait for work. Each has at least one piece of it.
+  std::uint64_t flush(std::uint64_t timeout_ns);
+  // The next collect() takes unfinished records too.
+  void stop();
+  // For those whose contexts were made before the subscription.
+  void expect_devices(std::uint32_t count) {
+    devices_to_learn_ = count < 64 ? (std::uint64_t{1} << count) - 1 : UINT64_MAX;
+  }
 
  private:
   static void on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -37,8 +43,9 @@ class CuptiTracer {
 
   void subscribe();
   [[nodiscard]] bool can_leave_work_untraced() const;
-  void trace_work(bool on);
-  void set_recording(bool on) noexcept;
+  void enable_work(bool on) const;
+  void trace_work() noexcept;
+  void leave_work_untraced();
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
   void learn_devices();
   void sync_clock() const;
@@ -48,7 +55,8 @@ class CuptiTracer {
 
   const prof_host& host_;
   const Cupti& cupti_;
-  ApiCalls calls_{cupti_, host_, [this](bool on) { set_recording(on); }};
+  Modules modules_{cupti_, host_};
+  ApiCalls calls_{cupti_, host_, modules_, [this] { trace_work(); }};
   ActivityDecoder decoder_{cupti_, host_};
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::string dump_folder_;
@@ -59,9 +67,10 @@ class CuptiTracer {
   std::mutex early_mutex_;
   std::vector<std::span<std::uint8_t>> early_buffers_;
   std::atomic<std::uint64_t> devices_to_learn_ = 0;
+  std::mutex switch_mutex_;
   std::atomic<bool> traces_work_ = false;
   std::atomic<bool> has_detached_ = false;
-  bool is_stopping_ = false;
+  std::atomic<bool> is_stopping_ = true;
 };
 
 }  // namespace prof::cuda

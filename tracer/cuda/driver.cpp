@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "tracer/cuda/cupti_library.hpp"
+#include "tracer/cuda/device_node.hpp"
 #include "tracer/cuda/nvml.hpp"
 #include "tracer/devices/backend.hpp"
 
@@ -22,6 +23,8 @@ void* open_driver() {
   if (library == nullptr) throw Failure("there is no NVIDIA driver (libcuda.so.1 was not found)");
   return library;
 }
+
+bool is_driver_loaded() { return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
 
 // By the names of their first versions, which every later driver keeps.
 struct Driver {
@@ -48,6 +51,8 @@ struct Driver {
   decltype(&cuStreamSynchronize) wait_for_stream = Symbol(library, "cuStreamSynchronize");
   decltype(&cuStreamQuery) query_stream = Symbol(library, "cuStreamQuery");
   decltype(&cuStreamIsCapturing) query_capture = Symbol(library, "cuStreamIsCapturing");
+  CUresult (*start_profiler)() = Symbol(library, "cuProfilerStart");
+  CUresult (*stop_profiler)() = Symbol(library, "cuProfilerStop");
 };
 
 const Driver& driver() {
@@ -193,6 +198,9 @@ void query_capture(void* stream, int* is_capturing) {
   *is_capturing = status != CU_STREAM_CAPTURE_STATUS_NONE ? 1 : 0;
 }
 
+void start_profiler() { check(driver().start_profiler()); }
+void stop_profiler() { check(driver().stop_profiler()); }
+
 void describe_device(std::uint32_t device, prof_device_info* info) {
   *info = query_device(device);
   backend::set_text(info->driver_version, nvml_driver_version());
@@ -208,6 +216,13 @@ void measure_device(std::uint32_t device, prof_device_usage* usage) {
 }  // namespace
 
 void initialize_driver() { check(driver().init(0)); }
+
+bool has_driver() { return is_driver_loaded() || has_device_node(); }
+
+bool is_driver_started() {
+  int count = 0;
+  return is_driver_loaded() && driver().device_count(&count) == CUDA_SUCCESS;
+}
 
 int driver_version() {
   int version = 0;
@@ -238,6 +253,8 @@ void add_device_entries(prof_plugin& table) {
   table.query_stream = kEntry<query_stream>;
   table.query_capture = kEntry<query_capture>;
   table.wait_for_device = kEntry<wait_for_device>;
+  table.start_vendor_profiler = kEntry<start_profiler>;
+  table.stop_vendor_profiler = kEntry<stop_profiler>;
   table.describe_device = kEntry<describe_device>;
   table.measure_device = kEntry<measure_device>;
 }

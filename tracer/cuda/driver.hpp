@@ -9,6 +9,9 @@ namespace prof::cuda {
 
 // Throws if there is no driver, or it does not initialise. Not for use inside a CUDA call.
 void initialize_driver();
+// Neither loads the driver or starts it.
+bool has_driver();
+bool is_driver_started();
 // As in 13000 for 13.0. Safe before cuInit().
 int driver_version();
 

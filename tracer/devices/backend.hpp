@@ -4,11 +4,17 @@
 #include <dlfcn.h>
 #include <prof/plugin.h>
 
+#include <algorithm>
+#include <array>
+#include <charconv>
 #include <cstdint>
 #include <ctime>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "tracer/wire/hash.hpp"
 
 namespace prof::backend {
 
@@ -64,6 +70,13 @@ class Symbol {
   void* address_;
 };
 
+// The file of the library that this is compiled into.
+inline std::string own_path() {
+  Dl_info self{};
+  dladdr(reinterpret_cast<void*>(&last_failure), &self);
+  return self.dli_fname;
+}
+
 inline std::uint64_t monotonic_ns() {
   timespec time{};
   clock_gettime(CLOCK_MONOTONIC, &time);
@@ -92,6 +105,22 @@ inline void set_arg(const prof_host& host, prof_token call, std::string_view key
                      .data = value.data(),
                      .size = value.size()};
   host.call_arg(call, &arg);
+}
+
+// Fills in the rest of `group`. Its hash is that of `code`, if there is any.
+inline void describe_group(const prof_host& host, prof_kernel_group group,
+                           const std::vector<std::string>& kernels, std::string_view code,
+                           const std::string& architecture) {
+  std::vector<const char*> names(kernels.size());
+  std::ranges::transform(kernels, names.begin(), &std::string::c_str);
+  std::array<char, 17> hash{};
+  if (!code.empty())
+    std::to_chars(hash.begin(), hash.end(), XXH3_64bits(code.data(), code.size()), 16);
+  group.hash = hash.data();
+  group.architecture = architecture.c_str();
+  group.kernels = names.data();
+  group.kernel_count = names.size();
+  host.describe_kernel_group(&group);
 }
 
 }  // namespace prof::backend

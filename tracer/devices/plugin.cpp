@@ -13,7 +13,7 @@ bool is_valid_type(std::string_view type) {
          type.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
 }
 
-Plugin::Plugin(const prof_plugin* table) {
+Plugin::Plugin(const prof_plugin* table) : origin_(table) {
   if (table == nullptr) throw PluginError("it gave no table");
   if (table->version != PROF_PLUGIN_VERSION) {
     throw PluginError("it was built for plug-in version " + std::to_string(table->version) +
@@ -24,17 +24,17 @@ Plugin::Plugin(const prof_plugin* table) {
     throw PluginError("its device_type is not 1 to 31 of a-z, 0-9 and _");
   }
   type_ = table_.device_type;
-  const auto require = [](auto entry, const std::string& name) {
+  const auto insist_on = [](auto entry, const std::string& name) {
     if (entry == nullptr) throw PluginError("its table lacks the required entry " + name);
   };
-  require(table_.count_devices, "count_devices");
-  require(table_.list_devices, "list_devices");
-  require(table_.get_device, "get_device");
-  require(table_.set_device, "set_device");
-  require(table_.create_event, "create_event");
-  require(table_.record_event, "record_event");
-  require(table_.wait_for_event, "wait_for_event");
-  require(table_.destroy_event, "destroy_event");
+  insist_on(table_.count_devices, "count_devices");
+  insist_on(table_.list_devices, "list_devices");
+  insist_on(table_.get_device, "get_device");
+  insist_on(table_.set_device, "set_device");
+  insist_on(table_.create_event, "create_event");
+  insist_on(table_.record_event, "record_event");
+  insist_on(table_.wait_for_event, "wait_for_event");
+  insist_on(table_.destroy_event, "destroy_event");
 }
 
 Plugin Plugin::load(const std::string& path) {
@@ -49,7 +49,30 @@ Plugin Plugin::load(const std::string& path) {
 void Plugin::fail(std::string_view action, prof_status status) const {
   const char* text = table_.status_text != nullptr ? table_.status_text(status) : nullptr;
   throw PluginError(type_ + " could not " + std::string(action) + ": " +
-                    (text != nullptr ? text : "status " + std::to_string(status)));
+                        (text != nullptr ? text : "status " + std::to_string(status)),
+                    PROF_DEVICE_FAILED, status);
+}
+
+std::vector<std::uint32_t> Plugin::ordinals() const {
+  std::uint32_t count = 0;
+  call(&prof_plugin::count_devices, "count its devices", &count);
+  std::vector<std::uint32_t> all(std::min(count, kMaxDevices));
+  if (all.empty()) throw PluginError(type_ + " found no devices");
+  call(&prof_plugin::list_devices, "list its devices", all.data(),
+       static_cast<std::uint32_t>(all.size()));
+  return all;
+}
+
+std::uint32_t Plugin::current() const {
+  std::uint32_t device = 0;
+  call(&prof_plugin::get_device, "tell the current device", &device);
+  return device;
+}
+
+void Plugin::check_tracing() const {
+  if (table_.trace_initialize == nullptr)
+    throw PluginError(type_ + " does not support tracing", PROF_DEVICE_UNSUPPORTED);
+  call(&prof_plugin::check_tracing, "trace here");
 }
 
 prof_device_info Plugin::describe(std::uint32_t device) const {

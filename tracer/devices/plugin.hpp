@@ -1,18 +1,30 @@
 #pragma once
 
-#include <prof/plugin.h>
+#include <prof/devices.h>
 
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace prof::devices {
 
 // Why a plug-in cannot be used, or what it failed to do.
 class PluginError : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit PluginError(const std::string& text, prof_device_status status = PROF_DEVICE_FAILED,
+                       prof_status plugin_status = 0)
+      : std::runtime_error(text), status_(status), plugin_status_(plugin_status) {}
+
+  [[nodiscard]] prof_device_status status() const { return status_; }
+  [[nodiscard]] prof_status plugin_status() const { return plugin_status_; }
+
+ private:
+  prof_device_status status_;
+  prof_status plugin_status_;
 };
+
+constexpr std::uint32_t kMaxDevices = 256;
 
 bool is_valid_type(std::string_view type);
 
@@ -25,6 +37,7 @@ class Plugin {
 
   [[nodiscard]] const std::string& type() const { return type_; }
   [[nodiscard]] const prof_plugin& table() const { return table_; }
+  [[nodiscard]] bool is(const Plugin& other) const { return origin_ == other.origin_; }
 
   // Returns false if the entry is absent, and throws if it fails.
   template <class Entry, class... Args>
@@ -34,6 +47,19 @@ class Plugin {
     return true;
   }
 
+  // Throws if the entry is absent too.
+  template <class Entry, class... Args>
+  void require(Entry prof_plugin::* entry, std::string_view action, Args... args) const {
+    if (!call(entry, action, args...))
+      throw PluginError(type_ + " has no way to " + std::string(action), PROF_DEVICE_UNSUPPORTED);
+  }
+
+  // These three need `setup` first. There is at least one device.
+  [[nodiscard]] std::vector<std::uint32_t> ordinals() const;
+  [[nodiscard]] std::uint32_t current() const;
+  // Throws the reason if it cannot trace on this machine.
+  void check_tracing() const;
+
   // With the stated defaults for what the plug-in leaves out.
   [[nodiscard]] prof_device_info describe(std::uint32_t device) const;
   [[nodiscard]] prof_device_usage measure(std::uint32_t device) const;
@@ -41,6 +67,7 @@ class Plugin {
  private:
   [[noreturn]] void fail(std::string_view action, prof_status status) const;
 
+  const prof_plugin* origin_;
   prof_plugin table_{};
   std::string type_;
 };

@@ -1,8 +1,8 @@
 #include "tracer/opencl/command_log.hpp"
 
 #include <algorithm>
-#include <memory>
 #include <thread>
+#include <utility>
 
 namespace prof::opencl {
 namespace {
@@ -29,15 +29,36 @@ void CommandLog::add(const Command& command) {
   submit_completed();
 }
 
-void CommandLog::submit_completed(std::chrono::milliseconds patience) {
+CommandLog::Turn CommandLog::take_turn(std::chrono::nanoseconds patience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
+  const auto clear = [](std::atomic_flag* flag) { flag->clear(std::memory_order_release); };
   while (is_collecting_.test_and_set(std::memory_order_acquire)) {
-    if (std::chrono::steady_clock::now() >= deadline) return;
+    if (std::chrono::steady_clock::now() >= deadline) return {nullptr, clear};
     std::this_thread::yield();
   }
-  const auto clear = [](std::atomic_flag* flag) { flag->clear(std::memory_order_release); };
-  const std::unique_ptr<std::atomic_flag, decltype(clear)> cleared(&is_collecting_);
-  collect();
+  return {&is_collecting_, clear};
+}
+
+void CommandLog::submit_completed(std::chrono::milliseconds patience) {
+  if (const Turn turn = take_turn(patience)) collect();
+}
+
+std::uint64_t CommandLog::wait_for(std::uint64_t last, std::chrono::nanoseconds timeout) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  const auto count_pending = [&] {
+    const Turn turn = take_turn();
+    collect();
+    std::uint64_t pending = 0;
+    for (const auto& [queue, commands] : waiting_) {
+      for (const Command& command : commands)
+        pending += command.activity.correlation <= last ? 1 : 0;
+    }
+    return pending;
+  };
+  for (;; std::this_thread::sleep_for(std::chrono::microseconds(500))) {
+    const std::uint64_t pending = count_pending();
+    if (pending == 0 || std::chrono::steady_clock::now() >= deadline) return pending;
+  }
 }
 
 void CommandLog::close() {
@@ -45,10 +66,20 @@ void CommandLog::close() {
     const std::scoped_lock lock(mutex_);
     is_closed_ = true;
   }
-  while (is_collecting_.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
-  // Waiting is no option at exit: the device's own libraries may be shutting down.
+  const Turn turn = take_turn();
+  // Waiting or releasing is no option at exit: the device's own libraries may be shutting down.
   collect();
-  for (const auto& [queue, commands] : waiting_) host_.lose(PROF_LOSS_UNFINISHED, commands.size());
+  for (const auto& [queue, commands] : std::exchange(waiting_, {})) {
+    host_.lose(PROF_LOSS_UNFINISHED, commands.size());
+    for (const Command& command : commands) given_up_.push_back(command.event);
+  }
+}
+
+void CommandLog::open() {
+  const Turn turn = take_turn();
+  std::ranges::for_each(std::exchange(given_up_, {}), api.clReleaseEvent);
+  const std::scoped_lock lock(mutex_);
+  is_closed_ = false;
 }
 
 void CommandLog::collect() {

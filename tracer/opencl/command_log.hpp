@@ -6,6 +6,7 @@
 #include <chrono>
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -36,8 +37,11 @@ class CommandLog {
   // What a program has waited for is submitted before it goes on, so that a kill cannot lose it.
   // The wait has a limit, since the other thread may need something that the caller holds.
   void submit_waited_for() { submit_completed(std::chrono::milliseconds(20)); }
-  // Counts those that have not completed as lost, and takes no more.
+  // Returns how many of the commands up to that correlation id have still not completed.
+  std::uint64_t wait_for(std::uint64_t last, std::chrono::nanoseconds timeout);
+  // Counts those that have not completed as lost, and takes no more until open().
   void close();
+  void open();
 
  private:
   // How far CLOCK_MONOTONIC is ahead of a device's clock.
@@ -49,6 +53,9 @@ class CommandLog {
     std::uint64_t changed_at_ns = 0;
   };
 
+  // Empty if another thread is collecting for longer than `patience`.
+  using Turn = std::unique_ptr<std::atomic_flag, void (*)(std::atomic_flag*)>;
+  Turn take_turn(std::chrono::nanoseconds patience = std::chrono::hours(1));
   void collect();
   // Returns false if the command is still to complete.
   bool take_if_done(Command& command);
@@ -61,6 +68,7 @@ class CommandLog {
 
   std::atomic_flag is_collecting_;
   std::vector<Command> taken_;
+  std::vector<cl_event> given_up_;
   std::map<std::uint32_t, std::deque<Command>> waiting_;  // by queue
   std::map<std::uint32_t, Offset> offsets_;               // by device
   std::vector<prof_activity> completed_;

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "tracer/devices/backend.hpp"
-#include "tracer/opencl/api.hpp"
+#include "tracer/opencl/layer.hpp"
 
 namespace prof::opencl {
 namespace {
@@ -73,14 +73,35 @@ void destroy_event(void* event) {
 void elapsed_ns(void* start, void* end, std::int64_t* ns) {
   const auto time_of = [](void* event) {
     cl_ulong time = 0;
-    check(api.clGetEventProfilingInfo(marker_of(event), CL_PROFILING_COMMAND_END, sizeof time,
-                                      &time, nullptr));
+    const cl_int error = api.clGetEventProfilingInfo(marker_of(event), CL_PROFILING_COMMAND_END,
+                                                     sizeof time, &time, nullptr);
+    if (error == CL_PROFILING_INFO_NOT_AVAILABLE)
+      throw backend::Failure("the queue was made without CL_QUEUE_PROFILING_ENABLE");
+    check(error);
     return time;
   };
   *ns = static_cast<std::int64_t>(time_of(end) - time_of(start));
 }
 
 void wait_for_stream(void* stream) { check(api.clFinish(queue_of(stream))); }
+
+// OpenCL has no call for it, so this is for the queues that the layer has seen.
+void wait_for_device(std::uint32_t device) {
+  if (layer == nullptr)
+    throw backend::Failure(
+        "its queues are known only under prof run, or in a program with a Profiler");
+  std::vector<cl_command_queue> queues;
+  layer->queues.for_each([&](cl_command_queue queue, const Queue& facts) {
+    if (facts.device == device && api.clRetainCommandQueue(queue) == CL_SUCCESS)
+      queues.push_back(queue);
+  });
+  cl_int error = CL_SUCCESS;
+  for (cl_command_queue queue : queues) {
+    error = std::min(error, api.clFinish(queue));
+    api.clReleaseCommandQueue(queue);
+  }
+  check(error);
+}
 
 void describe_device(std::uint32_t device, prof_device_info* info) {
   cl_device_id handle = handle_of(device);
@@ -122,6 +143,7 @@ void add_device_entries(prof_plugin& table) {
   table.destroy_event = kEntry<destroy_event>;
   table.elapsed_ns = kEntry<elapsed_ns>;
   table.wait_for_stream = kEntry<wait_for_stream>;
+  table.wait_for_device = kEntry<wait_for_device>;
   table.describe_device = kEntry<describe_device>;
 }
 

@@ -29,6 +29,12 @@ class Registry {
     const std::scoped_lock lock(mutex_);
     entries_.insert_or_assign(handle, Entry{.facts = std::move(facts), .references = 1});
   }
+  // `visit` is called under the lock, so that no entry's last reference goes meanwhile.
+  template <class Visit>
+  void for_each(Visit visit) {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [handle, entry] : entries_) visit(handle, entry.facts);
+  }
   void retain(Handle handle) { count(handle, 1); }
   // Returns the facts when the program's last reference goes.
   std::optional<Facts> release(Handle handle) { return count(handle, -1); }

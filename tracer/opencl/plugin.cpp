@@ -2,6 +2,7 @@
 #include <prof/plugin.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <sstream>
@@ -19,6 +20,8 @@ constexpr cl_uint kLayerApiVersionQuery = 0x4240;
 constexpr cl_uint kLayerApiVersion = 100;
 constexpr cl_uint kEntries = sizeof(cl_icd_dispatch) / sizeof(void*);
 
+std::atomic<bool> is_layer;
+
 // There is no call that asks a loader this. But one that has layers reads their variable.
 void check_tracing() {
   load_api();
@@ -32,8 +35,30 @@ void check_tracing() {
 }
 
 void initialize(const prof_host* host, void** /*state*/) { layer = new Layer(*host); }
+void start(void* /*state*/) { layer->commands.open(); }
 void collect(void* /*state*/, std::uint64_t /*start_ns*/) { layer->commands.submit_completed(); }
 void stop(void* /*state*/) { layer->commands.close(); }
+
+void flush(void* /*state*/, std::uint64_t timeout_ns, std::uint64_t* pending) {
+  *pending = layer->commands.wait_for(layer->correlations, std::chrono::nanoseconds(timeout_ns));
+}
+
+// The loader reads the variable at the program's first call, and never again.
+void attach(int is_early) {
+  if (is_layer) return;
+  const char* others = std::getenv("OPENCL_LAYERS");
+  const std::string listed = others != nullptr ? others : "";
+  if (listed.find("libprof-opencl.so") == std::string::npos)
+    setenv("OPENCL_LAYERS", (listed + (listed.empty() ? "" : ":") + backend::own_path()).c_str(),
+           1);
+  if (is_early != 0 || dlopen("libOpenCL.so.1", RTLD_LAZY | RTLD_NOLOAD) == nullptr) return;
+  load_api();
+  if (all_devices().empty() || is_layer) return;
+  check_tracing();
+  throw backend::Failure(
+      "OpenCL was in use before libprof-collector was loaded or a Profiler was prepared; call "
+      "prepare() before the first OpenCL call");
+}
 
 const prof_plugin* table() {
   static const prof_plugin instance = [] {
@@ -43,8 +68,11 @@ const prof_plugin* table() {
                      .status_text = backend::status_text,
                      .check_tracing = kEntry<check_tracing>,
                      .trace_initialize = kEntry<initialize>,
+                     .trace_start = kEntry<start>,
                      .trace_collect = kEntry<collect>,
-                     .trace_stop = kEntry<stop>};
+                     .trace_stop = kEntry<stop>,
+                     .trace_flush = kEntry<flush>,
+                     .trace_attach = kEntry<attach>};
     add_device_entries(made);
     return made;
   }();
@@ -68,7 +96,7 @@ extern "C" [[gnu::visibility("default")]] cl_int clGetLayerInfo(cl_uint what, st
   return CL_SUCCESS;
 }
 
-// With nothing recording, the layer's table is the one below it.
+// With nothing to record, now or later, the layer's table is the one below it.
 extern "C" [[gnu::visibility("default")]] cl_int clInitLayer(cl_uint entries,
                                                              const cl_icd_dispatch* below,
                                                              cl_uint* own_entries,
@@ -84,6 +112,7 @@ extern "C" [[gnu::visibility("default")]] cl_int clInitLayer(cl_uint entries,
     for (const auto hook : {hook_queues, hook_commands, hook_memory, hook_programs}) hook(hooked);
   }
   *own = &hooked;
+  is_layer = true;
   return CL_SUCCESS;
 }
 

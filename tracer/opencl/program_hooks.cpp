@@ -1,7 +1,6 @@
-// Programs with their source, and the names of their kernels.
-#include <cstring>
-
+// Programs, and the names of their kernels.
 #include "tracer/opencl/layer.hpp"
+#include "tracer/opencl/program_artifacts.hpp"
 
 namespace prof::opencl {
 namespace {
@@ -18,29 +17,34 @@ cl_program add_program(const Call& call, cl_program program) {
 cl_program create_with_source(cl_context context, cl_uint count, const char** texts,
                               const std::size_t* sizes, cl_int* result) {
   const Call call("clCreateProgramWithSource");
-  cl_program program = add_program(call, call.create(result, [=](cl_int* error) {
+  return add_program(call, call.create(result, [=](cl_int* error) {
     return api.clCreateProgramWithSource(context, count, texts, sizes, error);
   }));
-  if (program == nullptr) return nullptr;
-  keep_books([&] {
-    std::string source;
-    for (cl_uint part = 0; part < count; ++part) {
-      source.append(texts[part],
-                    sizes != nullptr && sizes[part] != 0 ? sizes[part] : std::strlen(texts[part]));
-    }
-    call.arg("source", std::string_view(source));
-  });
-  return program;
 }
 
 template <class Function, class... Rest>
 cl_int build(std::string_view name, Function real, cl_program program, cl_uint count,
              const cl_device_id* devices, const char* options, Rest... rest) {
-  const Call call(name);
-  if (const std::optional<std::uint32_t> number = layer->programs.find(program))
-    call.arg("program", std::int64_t{*number});
-  if (options != nullptr) call.arg("options", std::string_view(options));
-  return call.note(real(program, count, devices, options, rest...));
+  const std::optional<std::uint32_t> number = layer->programs.find(program);
+  cl_int error = CL_SUCCESS;
+  {
+    const Call call(name);
+    if (number) call.arg("program", std::int64_t{*number});
+    if (options != nullptr) call.arg("options", std::string_view(options));
+    error = call.note(real(program, count, devices, options, rest...));
+  }
+  // Other errors are about the arguments, which then cannot be trusted.
+  if (number && (error == CL_SUCCESS || error == CL_BUILD_PROGRAM_FAILURE ||
+                 error == CL_COMPILE_PROGRAM_FAILURE)) {
+    keep_books([&] {
+      attach_program({.program = program,
+                      .number = *number,
+                      .device = devices != nullptr && count > 0 ? devices[0] : nullptr,
+                      .command = std::string(name) + ' ' + (options != nullptr ? options : ""),
+                      .has_failed = error != CL_SUCCESS});
+    });
+  }
+  return error;
 }
 
 cl_program link(cl_context context, cl_uint count, const cl_device_id* devices, const char* options,

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -45,19 +46,28 @@ std::optional<Invitation> read_invitation() {
   const char* value = secure_getenv(wire::kCollectorVariable);
   if (value == nullptr) return std::nullopt;
   Invitation invitation{};
-  unsigned level = 0;
   unsigned clock = 0;
-  unsigned paused = 0;
+  unsigned obeys = 0;
   static_assert(wire::kSocketNameBytes == 64);
   // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): prof run wrote them.
-  if (std::sscanf(value, "%63s %u %u %u %u", invitation.socket.data(), &invitation.version, &level,
-                  &clock, &paused) < 2) {
+  if (std::sscanf(value, "%63s %u %u %u %u %" SCNu64 " %" SCNu64, invitation.socket.data(),
+                  &invitation.version, &invitation.switches, &clock, &obeys, &invitation.first_step,
+                  &invitation.end_step) < 2) {
     return std::nullopt;
   }
-  invitation.level = static_cast<prof_level>(std::min<unsigned>(level, PROF_LEVEL_ALL));
+  invitation.switches &= wire::all_switches(PROF_LEVEL_ALL);
   invitation.clock = clock == 0 ? wire::ClockKind::Cycles : wire::ClockKind::Monotonic;
-  invitation.starts_paused = paused != 0;
+  invitation.obeys_program = obeys != 0;
   return invitation;
+}
+
+bool is_run_paused(const Invitation& invitation) {
+  const int socket = ::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+  if (socket < 0) return false;
+  const wire::SocketAddress address(invitation.socket.data(), wire::kPausedSuffix);
+  const bool is_there = connect(socket, address.get(), address.size()) == 0;
+  close(socket);
+  return is_there;
 }
 
 std::optional<pid_t> send_hello(const Invitation& invitation, wire::Hello hello,

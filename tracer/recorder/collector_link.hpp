@@ -14,13 +14,17 @@ namespace prof::recorder {
 struct Invitation {
   std::array<char, wire::kSocketNameBytes> socket;
   unsigned version;
-  prof_level level;
+  unsigned switches;
   wire::ClockKind clock;
-  bool starts_paused;
+  bool obeys_program;
+  std::uint64_t first_step;
+  std::uint64_t end_step;  // 0 for none
 };
 
 // Empty unless the process runs under `prof run`.
 std::optional<Invitation> read_invitation();
+
+bool is_run_paused(const Invitation& invitation);
 
 // Sends `pool_descriptor`, if it is not -1, and waits for no reply, so that a stopped collector
 // holds nothing up. Returns the collector's pid, which is 0 from inside another pid namespace.

@@ -7,10 +7,15 @@
 
 #include <algorithm>
 #include <csignal>
+#include <utility>
 
 #include "tracer/recorder/guest.hpp"
 
-std::uint8_t prof_detail_levels = 0;
+namespace {
+std::uint32_t own_switches = 0;
+}  // namespace
+
+const std::uint32_t* prof_detail_switches = &own_switches;
 
 namespace prof::recorder {
 namespace {
@@ -57,23 +62,23 @@ void ProcessRecorder::start() {
   const Guest guest;
   invitation_ = read_invitation();
   hello_is_due_ = invitation_.has_value();
-  is_paused_ = invitation_ && invitation_->starts_paused;
   is_recording();
 }
 
 void ProcessRecorder::leave_parent() {
   const Guest guest;
   mutex_ = PTHREAD_MUTEX_INITIALIZER;
+  hello_is_due_ = wanted_by(Reader::Run) != 0;
+  wanted_by(Reader::Profiler) = 0;
+  readers_ = 0;
+  last_request_ = 0;
+  steps_ = 0;
+  publish_switches();
   if (pool_) munmap(pool_.memory(), pool_.bytes());
   pool_ = {};
-  readers_ = 0;
   for (std::atomic<std::uint32_t>& count : heap_events_) count = 0;
-  const std::uint8_t levels = levels_[static_cast<std::size_t>(Reader::Run)];
-  levels_ = {levels, 0};
-  hello_is_due_ = levels != 0;
   name_generation_.fetch_add(1);
   epoch_.fetch_add(1);
-  publish_levels();
 }
 
 void ProcessRecorder::say_hello() {
@@ -82,7 +87,9 @@ void ProcessRecorder::say_hello() {
   const Invitation& invitation = *invitation_;
   wire::Hello hello{};
   hello.first_token = next_first_token();
+  if (!has_chosen_) is_paused_ = is_run_paused(invitation);
   hello.is_paused = is_paused_ ? 1 : 0;
+  hello.has_chosen = has_chosen_ ? 1 : 0;
   hello.error = EPROTO;
   int descriptor = -1;
   if (invitation.version == wire::kVersion) {
@@ -93,8 +100,10 @@ void ProcessRecorder::say_hello() {
   const std::optional<pid_t> collector = send_hello(invitation, hello, descriptor);
   if (descriptor >= 0) close(descriptor);
   collector_pid_ = collector.value_or(0);
-  set_levels(Reader::Run, collector && descriptor >= 0 ? invitation.level + 1 : 0);
+  wanted_by(Reader::Run) = invitation.switches;
+  set_attached(Reader::Run, collector && descriptor >= 0);
   hello_is_due_.store(false, std::memory_order_release);
+  publish_switches();
 }
 
 int ProcessRecorder::create_pool(wire::ClockKind clock) {
@@ -122,28 +131,85 @@ int ProcessRecorder::create_pool(wire::ClockKind clock) {
   return descriptor;
 }
 
-void ProcessRecorder::set_levels(Reader reader, unsigned levels) {
-  levels_[static_cast<std::size_t>(reader)] = static_cast<std::uint8_t>(levels);
-  if (levels != 0) {
+void ProcessRecorder::set_attached(Reader reader, bool is_attached) {
+  if (is_attached) {
     readers_.fetch_or(wire::bit_of(reader));
   } else {
     readers_.fetch_and(static_cast<std::uint8_t>(~wire::bit_of(reader)));
+    wanted_by(reader) = 0;
   }
-  publish_levels();
 }
 
-void ProcessRecorder::publish_levels() const {
-  const std::uint8_t levels =
-      is_paused_ ? levels_[static_cast<std::size_t>(Reader::Profiler)] : std::ranges::max(levels_);
-  __atomic_store_n(&prof_detail_levels, levels, __ATOMIC_RELAXED);
+std::uint32_t ProcessRecorder::publish_switches() {
+  const std::uint32_t wanted = wanted_by(Reader::Run) | wanted_by(Reader::Profiler);
+  skips_details_ = wanted != 0 && (wanted & PROF_DETAIL_DETAILS) == 0;
+  const std::uint32_t switches =
+      (is_paused_ ? wanted_by(Reader::Profiler) : wanted) | (is_mirrored_ ? PROF_DETAIL_MIRROR : 0);
+  const std::uint32_t* place = &own_switches;
+  __atomic_store_n(&own_switches, switches | (hello_is_due_ ? PROF_DETAIL_STALE : 0),
+                   __ATOMIC_RELAXED);
+  if ((readers() & wire::bit_of(Reader::Run)) != 0) {
+    wire::PoolHeader& header = pool_.header();
+    header.switches = switches;
+    // That may have wiped out the mark of a request that has just come.
+    if (header.request != last_request_) header.switches |= PROF_DETAIL_STALE;
+    place = reinterpret_cast<const std::uint32_t*>(&header.switches);
+  }
+  __atomic_store_n(&prof_detail_switches, place, __ATOMIC_RELEASE);
+  return switches;
 }
 
-bool ProcessRecorder::set_paused(bool paused) {
+std::uint32_t ProcessRecorder::refresh() {
+  is_recording();
   const Lock lock(*this);
-  if (!invitation_ || !invitation_->starts_paused || paused == is_paused_) return false;
-  is_paused_ = paused;
+  if ((readers() & wire::bit_of(Reader::Run)) != 0) {
+    const std::uint64_t request = pool_.header().request;
+    if (std::exchange(last_request_, request) != request && wire::Request::is_valid(request)) {
+      has_chosen_ = false;
+      is_paused_ = wire::Request::is_to_pause(request);
+      was_resumed_ = !is_paused_;
+      epoch_.fetch_add(1);
+    }
+  }
+  return publish_switches();
+}
+
+void ProcessRecorder::set_profiler_switches(std::uint32_t switches) {
+  const Lock lock(*this);
+  wanted_by(Reader::Profiler) = switches;
   epoch_.fetch_add(1);
-  publish_levels();
+  publish_switches();
+}
+
+void ProcessRecorder::set_mirrored(bool on) {
+  const Lock lock(*this);
+  is_mirrored_ = on;
+  publish_switches();
+}
+
+std::uint64_t ProcessRecorder::count_step() {
+  const std::uint64_t step = steps_.fetch_add(1, std::memory_order_relaxed);
+  if (step == 0 && is_recording()) pool_.header().has_stepped = 1;
+  return step;
+}
+
+std::optional<bool> ProcessRecorder::switch_after(std::uint64_t steps) const {
+  if (!invitation_ || invitation_->end_step == 0) return std::nullopt;
+  const std::uint64_t first = invitation_->first_step;
+  const std::uint64_t end = invitation_->end_step;
+  // Until its first step a process follows the others, wherever they are.
+  if (steps != 1 && steps != first && steps != end) return std::nullopt;
+  return first <= steps && steps < end;
+}
+
+bool ProcessRecorder::choose(bool on) {
+  refresh();
+  const Lock lock(*this);
+  has_chosen_ = true;
+  if (is_paused_ != on) return false;
+  is_paused_ = !on;
+  epoch_.fetch_add(1);
+  publish_switches();
   return true;
 }
 
@@ -161,8 +227,7 @@ std::uint32_t ProcessRecorder::register_site(std::uint32_t* site, std::string_vi
   return number;
 }
 
-int ProcessRecorder::attach_profiler(prof_level level, wire::ClockKind clock,
-                                     wire::Attachment& attachment) {
+int ProcessRecorder::attach_profiler(wire::ClockKind clock, wire::Attachment& attachment) {
   is_recording();
   const Lock lock(*this);
   constexpr std::uint8_t kBit = wire::bit_of(Reader::Profiler);
@@ -175,7 +240,7 @@ int ProcessRecorder::attach_profiler(prof_level level, wire::ClockKind clock,
 
   // From here on no chunk is reused before this reader has seen it. What was finished earlier is
   // not part of the recording, and may be in reuse already.
-  readers_.fetch_or(kBit);
+  set_attached(Reader::Profiler, true);
   for (std::uint32_t chunk = 0; chunk < pool_.chunk_count(); ++chunk) {
     std::atomic<std::uint8_t>& holders = pool_.header().holders[chunk];
     std::uint8_t seen = holders.load();
@@ -189,14 +254,15 @@ int ProcessRecorder::attach_profiler(prof_level level, wire::ClockKind clock,
   attachment = {.pool = pool_,
                 .clock = clock_,
                 .first_token = next_first_token(),
-                .start_ticks = start_ticks};
-  set_levels(Reader::Profiler, level + 1);
+                .start_ticks = start_ticks,
+                .steps = steps_};
   return 0;
 }
 
 void ProcessRecorder::detach(Reader reader) {
   const Lock lock(*this);
-  set_levels(reader, 0);
+  set_attached(reader, false);
+  publish_switches();
   if (pool_) pool_.announce_release(INT32_MAX);
 }
 

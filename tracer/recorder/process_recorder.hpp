@@ -59,10 +59,34 @@ class ProcessRecorder {
   // Fills in `site` and returns the name's number, or 0 if the table is full.
   std::uint32_t register_site(std::uint32_t* site, std::string_view name, std::uint32_t kind);
 
-  int attach_profiler(prof_level level, wire::ClockKind clock, wire::Attachment& attachment);
+  int attach_profiler(wire::ClockKind clock, wire::Attachment& attachment);
   void detach(wire::Reader reader);
-  // Returns whether that changed anything. It never does in a run that did not start paused.
-  bool set_paused(bool paused);
+  void set_profiler_switches(std::uint32_t switches);
+  void set_mirrored(bool on);
+  // Does what `prof run` has asked for, and returns the switches.
+  std::uint32_t refresh();
+  std::uint32_t run_switches() {
+    return is_recording() && (readers() & wire::bit_of(wire::Reader::Run)) != 0 && invitation_
+               ? invitation_->switches
+               : 0;
+  }
+  // False only if every reader has done without them.
+  [[nodiscard]] bool keeps_details() const {
+    return !skips_details_.load(std::memory_order_relaxed);
+  }
+
+  // Returns the number of the step that ends.
+  std::uint64_t count_step();
+  // Whether the run's window of steps opens or closes once `steps` have ended.
+  [[nodiscard]] std::optional<bool> switch_after(std::uint64_t steps) const;
+  [[nodiscard]] bool obeys_program() const { return invitation_ && invitation_->obeys_program; }
+  // Returns whether that changed anything.
+  bool choose(bool on);
+  // True once after `prof run` has ended a pause.
+  bool take_resumed() {
+    return was_resumed_.load(std::memory_order_relaxed) && was_resumed_.exchange(false);
+  }
+
   void notice_if_collector_left();
   void notice_if_collector_died();
 
@@ -72,8 +96,11 @@ class ProcessRecorder {
   void say_hello();
   // Returns the pool's descriptor, or -1 with errno set.
   int create_pool(wire::ClockKind clock);
-  void publish_levels() const;
-  void set_levels(wire::Reader reader, unsigned levels);
+  std::uint32_t& wanted_by(wire::Reader reader) {
+    return wanted_[static_cast<std::size_t>(reader)];
+  }
+  void set_attached(wire::Reader reader, bool is_attached);
+  std::uint32_t publish_switches();
   [[nodiscard]] std::uint64_t next_first_token() const {
     return (chunks_.load() + 1) * wire::kTokensPerChunk;
   }
@@ -82,10 +109,16 @@ class ProcessRecorder {
   std::optional<Invitation> invitation_;
   std::atomic<bool> hello_is_due_ = false;
   bool is_paused_ = false;
+  bool has_chosen_ = false;  // whether the last pause or resume was the process's own
+  bool is_mirrored_ = false;
+  std::uint64_t last_request_ = 0;
+  std::atomic<bool> was_resumed_ = false;
+  std::atomic<bool> skips_details_ = false;
+  std::atomic<std::uint64_t> steps_ = 0;
   pid_t collector_pid_ = 0;
   wire::Pool pool_;
   wire::ClockKind clock_{};
-  std::array<std::uint8_t, wire::kReaders.size()> levels_{};
+  std::array<std::uint32_t, wire::kReaders.size()> wanted_{};
   std::atomic<std::uint8_t> readers_ = 0;
   std::atomic<std::uint32_t> name_generation_ = 0;
   std::atomic<std::uint32_t> epoch_ = 0;

@@ -69,9 +69,9 @@ bool ThreadWriter::instant(std::string_view name, std::span<const prof_arg> args
   return number && write_timed(Type::Instant, {*number, args.size()});
 }
 
-bool ThreadWriter::counter(std::string_view name, double value) {
+bool ThreadWriter::counter(Type type, std::string_view name, double value) {
   const std::optional<std::uint32_t> number = number_of(name, PROF_KIND_SCOPE);
-  return number && write_timed(Type::Counter, {*number, std::bit_cast<std::uint64_t>(value)});
+  return number && write_timed(type, {*number, std::bit_cast<std::uint64_t>(value)});
 }
 
 bool ThreadWriter::name_other_thread(std::uint32_t tid, std::string_view name) {

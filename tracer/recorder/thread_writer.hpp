@@ -34,7 +34,7 @@ class ThreadWriter {
   bool end(prof_token token);
   bool arg(prof_token token, const prof_arg& arg);
   bool instant(std::string_view name, std::span<const prof_arg> args);
-  bool counter(std::string_view name, double value);
+  bool counter(wire::Type type, std::string_view name, double value);
   bool name_other_thread(std::uint32_t tid, std::string_view name);
   bool activity(std::uint32_t source, const prof_activity& activity);
   bool device_record(wire::Type type, const std::uint64_t* fields, std::string_view text);

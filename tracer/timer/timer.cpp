@@ -130,7 +130,7 @@ void on_signal(int, siginfo_t* info, void* context) {
     const int errno_before = errno;
     const unwind::Registers from = registers_of(static_cast<ucontext_t*>(context)->uc_mcontext);
     // The kernel looks at these timers only on its tick, and says how many periods it missed.
-    if (!is_stopped && __atomic_load_n(&prof_detail_levels, __ATOMIC_RELAXED) != 0)
+    if (!is_stopped && prof_detail_is_on(PROF_DETAIL_STEPS) != 0)
       prof_detail_sample(&from, 1 + static_cast<std::uint32_t>(info->si_overrun));
     errno = errno_before;
   } else {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "tracer/wire/moments.hpp"
 #include "tracer/wire/records.hpp"
 
 namespace prof::wire {
@@ -61,8 +62,6 @@ static_assert(sizeof(MemoryRecord) == fields_of(Type::Memory) * sizeof(std::uint
 }  // namespace prof::wire
 
 extern "C" {
-// `listener` is called when a recording starts or resumes, on a thread of the program.
-PROF_DETAIL_API void prof_detail_on_start(void (*listener)());
 // 0 where the calling thread records nothing. Changes when a reader may have missed events.
 PROF_DETAIL_API std::uint32_t prof_detail_epoch();
 // A Profiler dies with its process, so this waits until one has committed what the thread has

@@ -46,12 +46,28 @@ struct alignas(64) ReaderState {
   std::atomic<std::uint64_t> commits_done;
 };
 
+// To pause or to resume. It carries its own complement, so that a stray write does neither.
+struct Request {
+  static constexpr std::uint64_t make(std::uint32_t serial, bool pause) {
+    const std::uint32_t low = serial << 1 | static_cast<std::uint32_t>(pause);
+    return std::uint64_t{~low} << 32 | low;
+  }
+  static constexpr bool is_valid(std::uint64_t word) {
+    return word >> 32 == ~static_cast<std::uint32_t>(word);
+  }
+  static constexpr bool is_to_pause(std::uint64_t word) { return (word & 1) != 0; }
+};
+
 struct alignas(4096) PoolHeader {
   std::array<ReaderState, 2> readers;
   alignas(64) std::atomic<std::uint64_t> dropped_events;
   alignas(64) std::atomic<std::uint32_t> releases;  // the futex that writers wait on
   std::atomic<std::uint32_t> waiters;
   std::atomic<std::uint32_t> static_name_bytes;
+  std::atomic<std::uint32_t> has_stepped;
+  // What prof_detail_switches points to. `prof run` writes a Request, and then marks them stale.
+  alignas(64) std::atomic<std::uint32_t> switches;
+  std::atomic<std::uint64_t> request;
   alignas(64) std::array<std::atomic<std::uint8_t>, kMaxChunks> holders;
 };
 static_assert(sizeof(PoolHeader) == 20480);

@@ -10,7 +10,7 @@
 namespace prof::wire {
 
 // Covers the records, the pool and the handshake. Any change to them needs a new number.
-constexpr std::uint32_t kVersion = 2;
+constexpr std::uint32_t kVersion = 3;
 
 enum class Tag : std::uint8_t {
   Begin = PROF_DETAIL_TAG_BEGIN,
@@ -29,11 +29,16 @@ enum class Type : std::uint8_t {
   InstantArgs,   // the arguments of an instant start here
   Instant,       // name, number of arguments
   Counter,       // name, bits of a double
-  Step,          //
+  Metric,        // the same, for a counter of the whole process
+  Step,          // its number in the process
   Stall,         // ticks spent waiting for the collector, up to the record's time
   NameThread,    // tid; text
   UnmatchedEnd,  //
   TextCut,       //
+  Trigger,       // text: the reason
+  StackArg,      // token; it takes the thread's stack
+  MessagePart,   // its offset in the message; text
+  Artifact,      // the size of the message that the parts make up, as in artifact_message.hpp
   // From device plug-ins. A source is the number of one in its process.
   Launch,        // source, correlation
   Work,          // text: a prof_work, for the next DefineName of kWorkKind
@@ -46,7 +51,7 @@ enum class Type : std::uint8_t {
   DeviceInfo,    // source, device; text: a prof_device_info
   DeviceUsage,   // source, device, used bytes, busy percent
   DeviceLoss,    // prof_device_loss, count
-  Recording,     // whether it is on from here
+  Recording,     // whether it is on from here, by the process's own choice
   Warning,       // text
   // From allocators: the first words of a MemoryRecord, whose others are 0.
   Free,      //
@@ -64,10 +69,11 @@ constexpr std::size_t fields_of(Type type) {
   if (type == Allocate || type == Activity || type == ClockPair || type == DeviceUsage) return 4;
   if (type == Arg || type == NodeCloned) return 3;
   for (const Type two :
-       {Free, DefineName, Instant, Counter, Launch, NodeCaptured, DeviceInfo, DeviceLoss}) {
+       {Free, DefineName, Instant, Counter, Metric, Launch, NodeCaptured, DeviceInfo, DeviceLoss}) {
     if (type == two) return 2;
   }
-  for (const Type one : {BeginRange, EndToken, Stall, NameThread, Source, Recording, Sample}) {
+  for (const Type one : {BeginRange, EndToken, Step, StackArg, MessagePart, Artifact, Stall,
+                         NameThread, Source, Recording, Sample}) {
     if (type == one) return 1;
   }
   return 0;
@@ -79,6 +85,15 @@ constexpr bool is_timed(Type type) {
   using enum Type;
   return type != ForgetNames && type != DefineName && type != InstantArgs && type != NameThread &&
          type != TextCut && type != Launch && type != Work;
+}
+
+// In a Recording record, which is then for a Profiler: its first step begins here.
+constexpr std::uint64_t kProfilerStarted = 2;
+
+// The switches of a recording that leaves nothing out up to `level`.
+constexpr std::uint32_t all_switches(prof_level level) {
+  return ((2U << level) - 1) | PROF_DETAIL_STEPS | PROF_DETAIL_DEVICES | PROF_DETAIL_MEMORY |
+         PROF_DETAIL_DETAILS;
 }
 
 struct ArgHeader {

@@ -37,6 +37,8 @@ Sheet info_sheet(const Document& document, const Trace& trace) {
       text += fmt::format(", {} at most", format_bytes(process.peak_resident_bytes));
     sheet.add(QString::number(process.pid), shown(text + ", " + phrases::describe_end(process)));
   });
+  add_list(sheet, "Kernel artifacts", kernel_groups(trace),
+           [&](const KernelGroupInfo& group) { add_artifacts(sheet, group, true); });
   return sheet;
 }
 

@@ -121,6 +121,59 @@ Report report_of(const SampleSummary& summary) {
   return report;
 }
 
+Report report_of(const std::vector<StepAccount>& accounts) {
+  struct Row : ClassTime {
+    double share;
+  };
+  std::int64_t all_ns = 0;
+  for (const StepAccount& account : accounts) all_ns += account.total_ns();
+  std::vector<Row> rows;
+  for (std::size_t index = 1; index < kTimeClasses; ++index) {
+    Row row{{static_cast<TimeClass>(index)}, 0};
+    for (const StepAccount& account : accounts) {
+      const ClassTime& time = account.classes.at(index);
+      row.count += time.count;
+      row.total_ns += time.total_ns;
+      if (time.normalized_ns)
+        row.normalized_ns = row.normalized_ns.value_or(0) + *time.normalized_ns;
+    }
+    row.share = static_cast<double>(row.normalized_ns.value_or(0)) /
+                static_cast<double>(std::max<std::int64_t>(all_ns, 1));
+    if (row.count != 0 || row.total_ns != 0) rows.push_back(row);
+  }
+  return tabulate<Row>(
+      rows,
+      {{{"Class", Format::Text, "name"},
+        [](const Row& row) { return Value(std::string(to_string(row.time_class))); }},
+       {{"Count", Format::Count, "count"}, kGet<&Row::count>},
+       {{"Total", Format::Duration, "total_ns"}, kGet<&Row::total_ns>},
+       {{"Normalised", Format::Duration, "normalized_ns"},
+        [](const Row& row) { return row.normalized_ns ? Value(*row.normalized_ns) : Value(); }},
+       {{"% of step", Format::Share, "share"},
+        [](const Row& row) { return row.normalized_ns ? Value(row.share) : Value(); }}});
+}
+
+Report report_of(const std::vector<OperatorCost>& costs) {
+  using Row = OperatorCost;
+  return tabulate<Row>(costs, {{{"Operator", Format::Text, "name"}, kGet<&Row::name>},
+                               {{"Id", Format::Count, "op_id"}, kGet<&Row::id>},
+                               {{"Calls", Format::Count, "calls"}, kGet<&Row::calls>},
+                               {{"Host", Format::Duration, "host_ns"}, kGet<&Row::host_ns>},
+                               {{"Device", Format::Duration, "device_ns"}, kDevice},
+                               {{"Each call", Format::Duration, "mean_ns"},
+                                [](const Row& row) { return Value(row.mean_ns()); }},
+                               {{"Place", Format::Text, "placement"}, kGet<&Row::placement>}});
+}
+
+Report report_of(const std::vector<PrecisionRow>& rows) {
+  using Row = PrecisionRow;
+  return tabulate<Row>(rows, {{{"Operator", Format::Text, "name"}, kGet<&Row::name>},
+                              {{"fp16", Format::Count, "fp16"}, kGet<&Row::fp16>},
+                              {{"bf16", Format::Count, "bf16"}, kGet<&Row::bf16>},
+                              {{"fp32", Format::Count, "fp32"}, kGet<&Row::fp32>},
+                              {{"Other", Format::Count, "other"}, kGet<&Row::other>}});
+}
+
 Report report_of(const Summary& summary) { return tabulate(summary.rows, summary_fields()); }
 
 SortKey sort_key_of(const Report::Column& column) {

@@ -1,6 +1,7 @@
 // The analyses' results as tables. A report's rows are in the order of the result's.
 #pragma once
 
+#include <prof/executor.hpp>
 #include <prof/navigation.hpp>
 #include <prof/query.hpp>
 #include <prof/stacks.hpp>
@@ -11,6 +12,10 @@ namespace prof::viewer {
 
 Report report_of(const Summary& summary);
 Report report_of(const SampleSummary& summary);
+// Of all the processes together.
+Report report_of(const std::vector<StepAccount>& accounts);
+Report report_of(const std::vector<OperatorCost>& costs);
+Report report_of(const std::vector<PrecisionRow>& rows);
 // What to ask for where only the first rows by that column of a summary can be shown.
 SortKey sort_key_of(const Report::Column& column);
 

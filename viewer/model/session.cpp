@@ -165,7 +165,7 @@ void Session::find(const Search& search, Find which) {
   reading_blocks_.drop();
   selecting_.start(
       document_,
-      [=, window = range_.value_or(TimeRange{})](const Trace& trace, const Progress& progress) {
+      [=, window = window()](const Trace& trace, const Progress& progress) {
         const auto found = find_in(trace.window(window), search, which, from, progress);
         return found ? span_details(trace, found->id, kMostInAList, progress) : std::nullopt;
       },
@@ -217,6 +217,19 @@ void Session::show_failure(const FailureLink& link) {
   memory_wanted(link.allocator);
 }
 
+// The kernel stays selected.
+void Session::show_artifact(const ArtifactLink& link) {
+  selecting_.start(
+      document_,
+      [link, kernel = selection_.span](const Trace& trace, const Progress&) {
+        const std::string content =
+            link.artifact.is_text() ? read_artifact(trace, link.artifact.id) : "";
+        return Selection{.sheet = artifact_sheet(link, content, kernel ? &kernel->span : nullptr),
+                         .span = kernel};
+      },
+      [this](Selection selection) { set_selection(std::move(selection)); });
+}
+
 void Session::follow(const Link& link) {
   selecting_.drop();
   if (const auto* span = std::get_if<SpanId>(&link)) select(*span, true);
@@ -229,6 +242,7 @@ void Session::follow(const Link& link) {
   }
   if (const auto* block = std::get_if<BlockLink>(&link)) show_block(*block);
   if (const auto* failure = std::get_if<FailureLink>(&link)) show_failure(*failure);
+  if (const auto* artifact = std::get_if<ArtifactLink>(&link)) show_artifact(*artifact);
 }
 
 }  // namespace prof::viewer

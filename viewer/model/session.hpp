@@ -45,6 +45,8 @@ class Session {
   [[nodiscard]] const DocumentPtr& document() const { return document_; }
   [[nodiscard]] const Viewport& viewport() const { return viewport_; }
   [[nodiscard]] const std::optional<TimeRange>& range() const { return range_; }
+  // The range, or else all of time.
+  [[nodiscard]] TimeRange window() const { return range_.value_or(TimeRange{}); }
   [[nodiscard]] const std::optional<Cursor>& cursor() const { return cursor_; }
   [[nodiscard]] const Selection& selection() const { return selection_; }
   // A span is selected, or something is about to be.
@@ -102,6 +104,7 @@ class Session {
   void show_span(const SpanDetails& details, bool reveal);
   void show_block(const BlockLink& link);
   void show_failure(const FailureLink& link);
+  void show_artifact(const ArtifactLink& link);
 
   Workers workers_;
   Job opening_;

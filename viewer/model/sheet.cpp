@@ -9,6 +9,12 @@ void Sheet::add(const QString& label, const QString& text, const Link& link) {
   if (!text.isEmpty()) parts.back().lines.push_back({label, text, link});
 }
 
+void Sheet::add_code(std::string_view text) {
+  constexpr std::size_t kMostBytes = 200'000;
+  add({}, shown_lines(text, kMostBytes));
+  if (!text.empty()) parts.back().lines.back().is_code = true;
+}
+
 QString Sheet::to_html(const QString& faint) const {
   constexpr int kLongestUnbrokenLabel = 24;
   QString html = title.isEmpty() ? "" : "<p><b>" + as_html(title) + "</b></p>";
@@ -20,7 +26,8 @@ QString Sheet::to_html(const QString& faint) const {
           "<p style='margin-top:10px;margin-bottom:2px'><b>" + as_html(part.heading) + "</b></p>";
     html += "<table cellspacing='0' cellpadding='1'>";
     for (const Line& line : part.lines) {
-      QString text = as_html(line.text);
+      QString text =
+          line.is_code ? "<pre>" + line.text.toHtmlEscaped() + "</pre>" : as_html(line.text);
       if (line.link.index() != 0)
         text = "<a style='text-decoration:none' href='" + QString::number(address) + "'>" + text +
                "</a>";

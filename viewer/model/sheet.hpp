@@ -1,5 +1,6 @@
 #pragma once
 
+#include <prof/kernel_groups.hpp>
 #include <prof/memory_model.hpp>
 
 #include <QString>
@@ -23,7 +24,11 @@ struct FailureLink {
   AllocatorId allocator{};
   std::int64_t time_ns = 0;
 };
-using Link = std::variant<std::monostate, SpanId, TimeLink, BlockLink, FailureLink>;
+struct ArtifactLink {
+  ArtifactInfo artifact;
+  std::string group;
+};
+using Link = std::variant<std::monostate, SpanId, TimeLink, BlockLink, FailureLink, ArtifactLink>;
 
 // A page of labelled plain text. Nothing in it is taken for markup.
 struct Sheet {
@@ -31,6 +36,7 @@ struct Sheet {
     QString label;
     QString text;
     Link link{};
+    bool is_code = false;
   };
   struct Part {
     QString heading;
@@ -44,6 +50,8 @@ struct Sheet {
   void begin(const QString& heading) { parts.push_back({heading}); }
   // A line with no label takes the whole width.
   void add(const QString& label, const QString& text, const Link& link = {});
+  // In a fixed-width font, with its lines unbroken.
+  void add_code(std::string_view text);
 
   // A link's address is its place among the lines, for link_at(). Labels are in `faint`.
   [[nodiscard]] QString to_html(const QString& faint) const;

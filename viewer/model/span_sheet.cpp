@@ -46,12 +46,13 @@ void add_inputs(Sheet& sheet, Json& args) {
 }
 
 void add_arguments(Sheet& sheet, const std::string& text) {
-  // Json::dump() and its copies recurse.
-  constexpr int kDeepest = 64;
-  Json args = Json::parse(
-      text, [](int depth, Json::parse_event_t, Json&) { return depth < kDeepest; }, false);
-  if (!args.is_object()) return;
+  Json args = parse_args(text);
   add_inputs(sheet, args);
+  if (const Json stack = args.value("stack", Json()); stack.is_array()) {
+    args.erase("stack");
+    sheet.begin("Call stack");
+    for (const Json& line : stack) sheet.add({}, shown(text_of(line), 200));
+  }
   for (const bool of_launch : {true, false}) {
     sheet.begin(of_launch ? "Launch configuration" : "Arguments");
     for (const auto& [key, value] : args.items()) {
@@ -118,6 +119,7 @@ Sheet span_sheet(const Document& document, const SpanDetails& details) {
     sheet.add("Parent", shown(label_of(parent.name, parent.kind), kNameBytes), parent.id);
   }
   sheet.add("Id", QString::number(static_cast<std::uint64_t>(span.id)));
+  add_kernel_groups(sheet, details);
   add_arguments(sheet, span.args);
 
   const auto add_span = [&](const SpanRecord& one) {

@@ -121,8 +121,7 @@ class MemoryPanel : public Panel {
     show_controls(true);
     to_failure_->setVisible(document.find(allocator_)->info.failures > 0);
     ask_whole(
-        [allocator = allocator_, range = session().range().value_or(TimeRange{})](
-            const Trace& whole, const Progress&) {
+        [allocator = allocator_, range = session().window()](const Trace& whole, const Progress&) {
           // The owners are those of the whole run, so that their colours stay.
           const MemoryPeak peak = memory_peak(whole.window(range), allocator, 0);
           return Outlook{memory_owners(whole, allocator, MemoryPlot::kMostOwners),
@@ -141,8 +140,7 @@ class MemoryPanel : public Panel {
   void place_cursor() {
     if (!is_ready_ || !isVisible()) return;
     const std::optional<Cursor>& cursor = session().cursor();
-    if (cursor &&
-        session().range().value_or(TimeRange{}).overlaps(cursor->time_ns, cursor->time_ns)) {
+    if (cursor && session().window().overlaps(cursor->time_ns, cursor->time_ns)) {
       read_blocks();
     } else if (const std::vector<const Mark*> marks = failures();
                !marks.empty() && !session().is_selecting()) {
@@ -155,8 +153,7 @@ class MemoryPanel : public Panel {
   [[nodiscard]] std::vector<const Mark*> failures() const {
     std::vector<const Mark*> marks;
     for (const Mark& mark : session().document()->marks) {
-      if (mark.allocator == allocator_ &&
-          session().range().value_or(TimeRange{}).overlaps(mark.time_ns, mark.time_ns))
+      if (mark.allocator == allocator_ && session().window().overlaps(mark.time_ns, mark.time_ns))
         marks.push_back(&mark);
     }
     return marks;

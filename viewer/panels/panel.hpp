@@ -39,10 +39,11 @@ class Panel : public QWidget {
   // question(the range of the trace, progress) runs on a worker, and use(its result) afterwards.
   template <class Question, class Use>
   void ask(const Question& question, const Use& use) {
-    ask_whole([=, range = session_.range().value_or(TimeRange{})](
-                  const Trace& trace,
-                  const Progress& progress) { return question(trace.window(range), progress); },
-              use);
+    ask_whole(
+        [=, range = session_.window()](const Trace& trace, const Progress& progress) {
+          return question(trace.window(range), progress);
+        },
+        use);
   }
 
   // The same, with all of the trace.

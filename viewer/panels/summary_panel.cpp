@@ -17,7 +17,40 @@ namespace prof::viewer {
 namespace {
 
 constexpr std::size_t kMostRows = 5000;
+// Those before them are kinds of spans.
 constexpr int kSamplesChoice = 4;
+constexpr int kClassesChoice = 5;
+constexpr int kCostsChoice = 6;
+
+struct Table {
+  Report report;
+  std::string note;
+};
+
+Table executor_table(int choice, const Trace& trace, const Progress& progress) {
+  if (choice == kClassesChoice) {
+    const std::vector<StepAccount> accounts = account_steps(trace, {.progress = progress});
+    if (accounts.empty()) return {{}, std::string(phrases::kNoAccounts)};
+    return {
+        report_of(accounts),
+        fmt::format("{}. {}",
+                    accounts.size() == 1 ? phrases::describe_steps(accounts.front())
+                                         : count_of(std::ssize(accounts), "process", "processes"),
+                    phrases::kHowToReadAccounts)};
+  }
+  const auto first_of = [](auto rows, std::string_view what) {
+    const std::string note =
+        count_of(std::ssize(rows), what) +
+        (rows.size() > kMostRows ? fmt::format(", of which {} are here.", format_count(kMostRows))
+                                 : ".");
+    rows.resize(std::min(rows.size(), kMostRows));
+    return Table{report_of(rows), note};
+  };
+  if (choice != kCostsChoice) return first_of(summarize_precisions(trace, progress), "operator");
+  std::vector<OperatorCost> costs = run_cost(trace, progress).operators;
+  std::ranges::stable_sort(costs, std::greater(), &OperatorCost::total_ns);
+  return first_of(std::move(costs), "operator id");
+}
 
 class SummaryPanel : public Panel {
  public:
@@ -25,7 +58,8 @@ class SummaryPanel : public Panel {
       : Panel(session, "Adding up", Job::kLargeQueue),
         counting_(session.workers(), "Counting durations",
                   [this](const QString& cause) { histogram_->show_bins(cause, {}); }) {
-    kinds_->addItems({"All spans", "Operators", "Kernels", "Runtime calls", "CPU samples"});
+    kinds_->addItems({"All spans", "Operators", "Kernels", "Runtime calls", "CPU samples",
+                      "Executor classes", "Cost by operator id", "Precision"});
     add_to_bar(kinds_);
     add_to_bar(table_->make_copy_button());
     auto* halves = new QSplitter;
@@ -93,12 +127,26 @@ class SummaryPanel : public Panel {
         });
   }
 
+  void ask_about_executor() {
+    ask(
+        [choice = kinds_->currentIndex()](const Trace& trace, const Progress& progress) {
+          return executor_table(choice, trace, progress);
+        },
+        [this](Table table) {
+          summary_ = {};
+          const bool is_empty = table.report.rows.empty();
+          table_->set_report(std::move(table.report), true);
+          is_empty ? show_message(shown(table.note)) : set_note(shown(table.note));
+        });
+  }
+
   void refresh() override {
     constexpr std::array<std::optional<Kind>, 4> kKinds{std::nullopt, Kind::Operator, Kind::Kernel,
                                                         Kind::Runtime};
     counting_.drop();
-    histogram_->setVisible(kinds_->currentIndex() != kSamplesChoice);
+    histogram_->setVisible(kinds_->currentIndex() < kSamplesChoice);
     if (kinds_->currentIndex() == kSamplesChoice) return ask_for_samples();
+    if (kinds_->currentIndex() > kSamplesChoice) return ask_about_executor();
     ask(
         [sort = sort_, kind = kKinds.at(static_cast<std::size_t>(kinds_->currentIndex()))](
             const Trace& trace, const Progress& progress) {
@@ -139,8 +187,8 @@ class SummaryPanel : public Panel {
     counted_ = wanted;
     counting_.start(
         session().document(),
-        [name = row.name, kind = row.kind, range = session().range().value_or(TimeRange{})](
-            const Trace& trace, const Progress& progress) {
+        [name = row.name, kind = row.kind, range = session().window()](const Trace& trace,
+                                                                       const Progress& progress) {
           return summarize_durations(trace.window(range), name, kind, Histogram::kMostBins,
                                      progress);
         },

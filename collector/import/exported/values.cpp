@@ -11,15 +11,6 @@ namespace {
 
 constexpr std::size_t kMaxObjectBytes = 16 << 20;
 
-template <class Enum>
-Enum named_in(TableRows& row, Enum last) {
-  const std::string_view name = row.bytes("kind");
-  for (unsigned number = 0; number <= static_cast<unsigned>(last); ++number) {
-    if (to_string(static_cast<Enum>(number)) == name) return static_cast<Enum>(number);
-  }
-  row.refuse(fmt::format("has the unknown kind {:.40}", json_string(name)));
-}
-
 }  // namespace
 
 std::int64_t time_in(TableRows& row, const char* column) {
@@ -29,9 +20,9 @@ std::int64_t time_in(TableRows& row, const char* column) {
   return time;
 }
 
-Kind kind_in(TableRows& row) { return named_in(row, Kind::Summary); }
+Kind kind_in(TableRows& row) { return named_in(row, "kind", Kind::Job); }
 
-TrackKind track_kind_in(TableRows& row) { return named_in(row, TrackKind::Async); }
+TrackKind track_kind_in(TableRows& row) { return named_in(row, "kind", TrackKind::Async); }
 
 std::string_view object_in(TableRows& row, const char* column) {
   const std::string_view text = row.bytes(column);

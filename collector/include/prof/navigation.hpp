@@ -2,6 +2,7 @@
 // prof::collector.
 #pragma once
 
+#include <prof/kernel_groups.hpp>
 #include <prof/trace.hpp>
 
 #include <cstdint>
@@ -96,6 +97,9 @@ struct SpanDetails {
   // For device work, its own. Otherwise what it launched, and what the spans inside it did.
   Some<Launch> launches;
   Some<SpanAllocation> allocations;  // by its thread, while it was open
+  // Of a kernel: as kernel_groups_of(), and the lines of their source from where it is first named.
+  Some<KernelGroupInfo> groups{};
+  std::string source{};
 };
 
 // Each list has `most` items at most, and the time does not grow with the span's descendants.

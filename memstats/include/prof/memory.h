@@ -6,6 +6,7 @@
 #define PROF_MEMORY_H
 
 #include <prof/memory_types.h>
+#include <prof/types.h>
 
 #define PROF_MEMORY_API __attribute__((visibility("default")))
 /* The memory at an address is never touched, so it need not be initialised, or the host's. */
@@ -42,7 +43,6 @@ typedef struct prof_block_details {
 typedef void (*prof_block_visitor)(void* context, const prof_block* block);
 typedef void (*prof_report_visitor)(void* context, const prof_pool_report* report);
 typedef void (*prof_record_visitor)(void* context, const prof_action_record* record);
-typedef void (*prof_text_visitor)(void* context, const char* text, size_t size);
 
 /* Calls add(list, &block) for each block, used or free, and returns 0 if that was all of them. */
 typedef int (*prof_block_lister)(void* context, prof_block_visitor add, void* list);

@@ -109,6 +109,8 @@ UNSUPPORTED(cuEventDestroy_v2)
 UNSUPPORTED(cuStreamSynchronize)
 UNSUPPORTED(cuStreamQuery)
 UNSUPPORTED(cuStreamIsCapturing)
+UNSUPPORTED(cuProfilerStart)
+UNSUPPORTED(cuProfilerStop)
 
 int nvmlInit_v2() { return 0; }
 int nvmlSystemGetDriverVersion(char* text, unsigned size) {

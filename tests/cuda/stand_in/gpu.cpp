@@ -1,6 +1,7 @@
 // Acts out gpu.hpp as the CUDA runtime would look to CUPTI's subscriber.
 #include "tests/cuda/gpu.hpp"
 
+#include <elf.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -179,6 +180,30 @@ void replay_dump(const char* path) {
   }
 }
 
+// The file that STAND_IN_CUBIN names, or else one with a table of symbols and no code.
+std::string compiled_module() {
+  if (const char* path = std::getenv("STAND_IN_CUBIN")) {
+    std::ifstream file(path, std::ios::binary);
+    return {std::istreambuf_iterator<char>(file), {}};
+  }
+  struct File {
+    Elf64_Ehdr header;
+    std::array<Elf64_Shdr, 2> sections;
+    Elf64_Sym kernel;
+    std::array<char, 16> names;
+  };
+  const File file{.header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3},
+                             .e_shoff = offsetof(File, sections),
+                             .e_shnum = 2},
+                  .sections = {{{.sh_offset = offsetof(File, names)},
+                                {.sh_type = SHT_SYMTAB,
+                                 .sh_offset = offsetof(File, kernel),
+                                 .sh_size = sizeof(Elf64_Sym)}}},
+                  .kernel = {.st_info = STT_FUNC, .st_other = 0x10},
+                  .names = {"_Z4tinyx"}};
+  return {reinterpret_cast<const char*>(&file), sizeof file};
+}
+
 }  // namespace
 
 void start() {
@@ -338,6 +363,21 @@ void replay(Graph graph, Stream stream) {
        [=](std::uint32_t id) {
          for (Node& node : *static_cast<std::vector<Node>*>(graph)) run(node, of(stream), id);
        });
+}
+
+bool load_ptx(const char* ptx) {
+  const bool is_valid = std::string_view(ptx).find(".entry") != std::string_view::npos;
+  const cuModuleLoadData_params parameters{.image = ptx};
+  const auto load = [](std::uint32_t) {
+    const std::string cubin = compiled_module();
+    CUpti_ModuleResourceData module{
+        .moduleId = 5, .cubinSize = cubin.size(), .pCubin = cubin.data()};
+    const CUpti_ResourceData resource{.resourceDescriptor = &module};
+    stand_in::notify(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &resource);
+  };
+  call(0, DRIVER(cuModuleLoadData), load, is_valid ? cudaSuccess : cudaErrorInvalidPtx,
+       &parameters);
+  return is_valid;
 }
 
 void start_profiler() {

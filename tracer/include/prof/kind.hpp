@@ -30,6 +30,16 @@ enum class Kind : std::uint8_t {
   DeviceScope = PROF_KIND_DEVICE_SCOPE,
   DeviceWait = PROF_KIND_DEVICE_WAIT,
   Summary = PROF_KIND_SUMMARY,
+  Executor = PROF_KIND_EXECUTOR,
+  Compute = PROF_KIND_COMPUTE,
+  ShapeInference = PROF_KIND_SHAPE_INFERENCE,
+  DataTransform = PROF_KIND_DATA_TRANSFORM,
+  GarbageCollection = PROF_KIND_GARBAGE_COLLECTION,
+  Scheduling = PROF_KIND_SCHEDULING,
+  DeviceAllocate = PROF_KIND_DEVICE_ALLOCATE,
+  DeviceFree = PROF_KIND_DEVICE_FREE,
+  TaskEnqueue = PROF_KIND_TASK_ENQUEUE,
+  Job = PROF_KIND_JOB,
 };
 
 // A recording holds the spans of its own level and of the lower ones.

@@ -6,6 +6,7 @@
 #ifndef PROF_PLUGIN_H
 #define PROF_PLUGIN_H
 
+#include <prof/artifacts.h>
 #include <prof/types.h>
 
 #define PROF_PLUGIN_VERSION 1
@@ -165,8 +166,15 @@ struct prof_host {
   void (*set_recording)(int on);
   void (*lose)(prof_device_loss cause, uint64_t count);
   void (*warn)(const prof_host* host, const char* text);
-  /* 0 in a pause, when work need not be traced. */
+  /* 0 in a pause and between recordings, when work need not be traced. */
   int (*is_recording)(void);
+
+  /* As in <prof/artifacts.h>, for the code that the vendor's runtime compiles or loads. */
+  void (*describe_kernel_group)(const prof_kernel_group* group);
+  void (*attach_artifact)(const char* device, const char* group, const prof_artifact* artifact);
+  /* Whether one of this size would be kept. By default a plug-in's binaries and PTX are only while
+   * they are small, since a framework loads hundreds of megabytes. */
+  int (*wants_artifact)(prof_artifact_kind kind, size_t size);
 };
 
 typedef struct prof_plugin {
@@ -203,13 +211,26 @@ typedef struct prof_plugin {
 
   /* Tracing, in this order. After a failure, only those that clean up are called. trace_collect
    * submits what is ready; a thread of prof's calls it about ten times a second, and it is called
-   * once more after trace_stop. `start_ns` is when tracing started, on CLOCK_MONOTONIC. */
+   * once more after trace_stop. `start_ns` is when tracing started, on CLOCK_MONOTONIC. A Profiler
+   * repeats the steps from trace_start to trace_stop for each of its recordings. */
   prof_status (*trace_initialize)(const prof_host* host, void** state);
   prof_status (*trace_prepare)(void* state);
   prof_status (*trace_start)(void* state);
   prof_status (*trace_collect)(void* state, uint64_t start_ns);
   prof_status (*trace_stop)(void* state);
   void (*trace_finalize)(void* state);
+  /* A Profiler is stopping. Submits the work so far, waiting for it up to the timeout, and counts
+   * what is still to come. Without it there is no wait. */
+  prof_status (*trace_flush)(void* state, uint64_t timeout_ns, uint64_t* pending);
+  /* For a plug-in that its vendor's runtime loads: a Profiler wants it, so see to it that
+   * prof_plugin_start() is called, now or when that runtime starts. It is called before each
+   * recording. With `is_early` the program is still being loaded, and the runtime must not start.
+   */
+  prof_status (*trace_attach)(int is_early);
+
+  /* The vendor's own switches for its profilers, such as cuProfilerStart(). */
+  prof_status (*start_vendor_profiler)(void);
+  prof_status (*stop_vendor_profiler)(void);
 } prof_plugin;
 
 #ifdef __cplusplus
@@ -220,8 +241,8 @@ extern "C" {
 __attribute__((visibility("default"))) const prof_plugin* prof_plugin_table(void);
 
 /* In libprof-devices, for a plug-in that its vendor's runtime loads in place of `--plugin`: starts
- * tracing with it, if something records. A failure becomes a warning in the trace. Returns 1 if it
- * is tracing. */
+ * tracing with it, if something records or a Profiler may. A failure becomes a warning in the
+ * trace. Returns 1 if its hooks are wanted. */
 __attribute__((visibility("default"))) int prof_plugin_start(const prof_plugin* plugin);
 /* Ends that tracing now and not at exit, for a runtime that is about to be unloaded. */
 __attribute__((visibility("default"))) void prof_plugin_stop(const prof_plugin* plugin);

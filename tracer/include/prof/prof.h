@@ -26,22 +26,38 @@ PROF_DETAIL_INLINE prof_token prof_detail_ignore(int unused, ...) { return unuse
 #define PROF_DETAIL_CAST(type, value) ((type)(value))
 #endif
 
-/* Whether spans of this level are recorded now. Use it to skip building costly arguments. */
-PROF_DETAIL_INLINE int prof_enabled(prof_level level) {
 #ifdef PROF_DISABLE
-  (void)level;
-  return 0;
+#define PROF_DETAIL_IS_ON(switches) 0
 #else
-  return level < __atomic_load_n(&prof_detail_levels, __ATOMIC_RELAXED);
+#define PROF_DETAIL_IS_ON(switches) prof_detail_is_on(switches)
 #endif
+
+/* Whether spans of this level are recorded now. Use it to skip building costly names. */
+PROF_DETAIL_INLINE int prof_enabled(prof_level level) {
+  (void)level;
+  return PROF_DETAIL_IS_ON(1U << level);
 }
+
+/* The same for arguments, inputs and stacks, which a Profiler can leave out. */
+PROF_DETAIL_INLINE int prof_details_enabled(void) { return PROF_DETAIL_IS_ON(PROF_DETAIL_DETAILS); }
 
 PROF_DETAIL_INLINE size_t prof_detail_size(const char* text) { return text ? strlen(text) : 0; }
 
+/* A `size` of SIZE_MAX stands for text that ends in NUL. */
+PROF_DETAIL_INLINE prof_token prof_detail_scope(const char* name, size_t size, prof_kind kind,
+                                                prof_level level) {
+#ifndef PROF_DISABLE
+  const uint32_t now = prof_detail_read_switches() & prof_detail_switches_for(kind, level);
+  if (now == 0) return 0;
+  if (size == SIZE_MAX) size = prof_detail_size(name);
+  if (PROF_DETAIL_LIKELY(now < PROF_DETAIL_MIRROR)) return prof_record_scope(name, size, kind);
+#endif
+  return PROF_DETAIL_CALL(prof_detail_begin_named, name, size, kind, level);
+}
+
 /* A scope nests in the one that is open on this thread. */
 PROF_DETAIL_INLINE prof_token prof_scope_begin(const char* name, prof_kind kind, prof_level level) {
-  if (!prof_enabled(level)) return 0;
-  return PROF_DETAIL_CALL(prof_record_scope, name, prof_detail_size(name), kind);
+  return prof_detail_scope(name, SIZE_MAX, kind, level);
 }
 
 /* A range nests in nothing, and any thread may end it. */
@@ -110,6 +126,25 @@ PROF_DETAIL_INLINE void prof_add_input(prof_token token, const char* name, const
   prof_append_arg(token, prof_ints("shapes", shape, rank));
 }
 
+/* Gives an open scope the native call stack, as the list `stack`. */
+PROF_DETAIL_INLINE void prof_add_stack(prof_token token) {
+  if (token) PROF_DETAIL_CALL(prof_record_stack, token);
+}
+
+/* An operator with the id of its node in the graph, which its cost is added up by. */
+PROF_DETAIL_INLINE prof_token prof_operator_begin(const char* name, int64_t id) {
+  const prof_token token = prof_scope_begin(name, PROF_KIND_OPERATOR, PROF_LEVEL_DEFAULT);
+  prof_set_arg(token, prof_int("op_id", id));
+  return token;
+}
+
+/* A job of a pipeline schedule, such as "forward", on one micro-batch. */
+PROF_DETAIL_INLINE prof_token prof_job_begin(const char* type, int64_t micro_batch) {
+  const prof_token token = prof_scope_begin(type, PROF_KIND_JOB, PROF_LEVEL_DEFAULT);
+  prof_set_arg(token, prof_int("micro_batch", micro_batch));
+  return token;
+}
+
 PROF_DETAIL_INLINE void prof_instant_with(const char* name, const prof_arg* args, size_t count) {
   if (!prof_enabled(PROF_LEVEL_DEFAULT)) return;
   PROF_DETAIL_CALL(prof_record_instant, name, prof_detail_size(name), args, count);
@@ -122,12 +157,31 @@ PROF_DETAIL_INLINE void prof_counter(const char* name, double value) {
   PROF_DETAIL_CALL(prof_record_counter, name, prof_detail_size(name), value);
 }
 
-/* Ends the step that began at the previous call, or at the process's first event. */
+/* The state of a cache of tuned kernels. Reports show the latest for each `name`. */
+PROF_DETAIL_INLINE void prof_tuning_cache(const char* name, uint64_t size, uint64_t hits,
+                                          uint64_t misses) {
+  const prof_arg args[] = {prof_label("cache", name), prof_uint("size", size),
+                           prof_uint("hits", hits), prof_uint("misses", misses)};
+  prof_instant_with("tuning cache", args, sizeof args / sizeof args[0]);
+}
+
+/* Ends the step that began at the previous call, or at the process's first event. It is a call even
+ * with no recording, since steps are counted and move a Profiler's schedule on. */
 PROF_DETAIL_INLINE void prof_step(void) {
 #ifndef PROF_DISABLE
-  if (prof_enabled(PROF_LEVEL_DEFAULT)) prof_record_step();
+  prof_record_step();
 #endif
 }
+
+/* Marks a moment that matters. A recording with `--keep-last` saves the time around it. */
+PROF_DETAIL_INLINE void prof_trigger(const char* reason) {
+  if (!PROF_DETAIL_IS_ON(PROF_DETAIL_STEPS)) return;
+  PROF_DETAIL_CALL(prof_record_trigger, reason, prof_detail_size(reason));
+}
+
+/* For this process, under `prof run --paused`. Otherwise they do nothing. */
+PROF_DETAIL_INLINE void prof_resume(void) { PROF_DETAIL_CALL(prof_record_switch, 1); }
+PROF_DETAIL_INLINE void prof_pause(void) { PROF_DETAIL_CALL(prof_record_switch, 0); }
 
 /* Names the calling thread, for later recordings too. */
 PROF_DETAIL_INLINE void prof_thread_name(const char* name) {
@@ -149,10 +203,8 @@ PROF_DETAIL_INLINE void prof_thread_name(const char* name) {
   } prof_constant_name_##id = {name, PROF_DETAIL_CAST(prof_kind, kind)};                 \
   static uint32_t prof_site_##id;                                                        \
   const prof_token prof_scope_##id __attribute__((cleanup(prof_detail_leave), unused)) = \
-      prof_enabled(PROF_DETAIL_CAST(prof_level, level))                                  \
-          ? prof_detail_begin(&prof_site_##id, prof_constant_name_##id.text,             \
-                              prof_constant_name_##id.type)                              \
-          : 0
+      prof_detail_begin(&prof_site_##id, prof_constant_name_##id.text,                   \
+                        prof_constant_name_##id.type, PROF_DETAIL_CAST(prof_level, level))
 
 PROF_DETAIL_INLINE void prof_detail_leave(const prof_token* token) { prof_end(*token); }
 #endif

@@ -92,10 +92,13 @@ class Arg {
   prof_arg arg_;
 };
 
-// Whether spans of this level are recorded now. Use it to skip building costly arguments.
+// Whether spans of this level are recorded now. Use it to skip building costly names.
 inline bool enabled(Level level = Level::Default) noexcept {
   return prof_enabled(static_cast<prof_level>(level)) != 0;
 }
+
+// The same for arguments, inputs and stacks, which a Profiler can leave out.
+inline bool details_enabled() noexcept { return prof_details_enabled() != 0; }
 
 // What Scope and Range have in common: it ends when destroyed, or earlier by end().
 class OpenSpan {
@@ -119,6 +122,9 @@ class OpenSpan {
     prof_append_arg(token_, Arg("shapes", shape).c_arg());
   }
 
+  // Adds the native call stack, as the list `stack`.
+  [[gnu::always_inline]] void stack() const noexcept { prof_add_stack(token_); }
+
   // A second call does nothing.
   void end() noexcept { prof_end(std::exchange(token_, 0)); }
 
@@ -140,9 +146,25 @@ class Scope : public OpenSpan {
  public:
   [[nodiscard]] explicit Scope(Text name, Kind kind = Kind::Scope,
                                Level level = Level::Default) noexcept
-      : OpenSpan(enabled(level) ? PROF_DETAIL_CALL(prof_record_scope, name.data(), name.size(),
-                                                   static_cast<prof_kind>(kind))
-                                : 0) {}
+      : OpenSpan(prof_detail_scope(name.data(), name.size(), static_cast<prof_kind>(kind),
+                                   static_cast<prof_level>(level))) {}
+};
+
+// An operator with the id of its node in the graph, which its cost is added up by.
+class OperatorScope : public Scope {
+ public:
+  [[nodiscard]] OperatorScope(Text name, std::int64_t id, Level level = Level::Default) noexcept
+      : Scope(name, Kind::Operator, level) {
+    arg("op_id", id);
+  }
+};
+
+// A job of a pipeline schedule, such as "forward", on one micro-batch.
+class JobScope : public Scope {
+ public:
+  [[nodiscard]] JobScope(Text type, std::int64_t micro_batch) noexcept : Scope(type, Kind::Job) {
+    arg("micro_batch", micro_batch);
+  }
 };
 
 // A span that nests in nothing. Move it to the thread that ends it.
@@ -170,8 +192,25 @@ void counter(Text name, const Number& value) noexcept {
   PROF_DETAIL_CALL(prof_record_counter, name.data(), name.size(), static_cast<double>(value));
 }
 
-// Ends the step that began at the previous call, or at the process's first event.
+// The state of a cache of tuned kernels. Reports show the latest for each `name`.
+inline void tuning_cache(const char* name, std::uint64_t size, std::uint64_t hits,
+                         std::uint64_t misses) noexcept {
+  prof_tuning_cache(name, size, hits, misses);
+}
+
+// Ends the step that began at the previous call, or at the process's first event. It is a call even
+// with no recording, since steps are counted and move a Profiler's schedule on.
 inline void step() noexcept { prof_step(); }
+
+// Marks a moment that matters. A recording with `--keep-last` saves the time around it.
+inline void trigger(Text reason) noexcept {
+  if (!PROF_DETAIL_IS_ON(PROF_DETAIL_STEPS)) return;
+  PROF_DETAIL_CALL(prof_record_trigger, reason.data(), reason.size());
+}
+
+// For this process, under `prof run --paused`. Otherwise they do nothing.
+inline void resume() noexcept { prof_resume(); }
+inline void pause() noexcept { prof_pause(); }
 
 // Names the calling thread, for later recordings too.
 inline void thread_name(Text name) noexcept {

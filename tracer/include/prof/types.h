@@ -28,7 +28,18 @@ typedef enum prof_kind {
   /* These three come from imported traces. */
   PROF_KIND_DEVICE_SCOPE = 18, /* a scope as a device ran it */
   PROF_KIND_DEVICE_WAIT = 19,
-  PROF_KIND_SUMMARY = 20 /* it stands for a total, or for the whole recording */
+  PROF_KIND_SUMMARY = 20, /* it stands for a total, or for the whole recording */
+  /* What an executor does. With PROF_KIND_OPERATOR, these share out the time of a step. */
+  PROF_KIND_EXECUTOR = 21, /* a whole run of a graph */
+  PROF_KIND_COMPUTE = 22,  /* the part of an operator that runs or launches its kernels */
+  PROF_KIND_SHAPE_INFERENCE = 23,
+  PROF_KIND_DATA_TRANSFORM = 24, /* of an input's layout, type or place */
+  PROF_KIND_GARBAGE_COLLECTION = 25,
+  PROF_KIND_SCHEDULING = 26,
+  PROF_KIND_DEVICE_ALLOCATE = 27,
+  PROF_KIND_DEVICE_FREE = 28,
+  PROF_KIND_TASK_ENQUEUE = 29,
+  PROF_KIND_JOB = 30 /* of a pipeline schedule */
 } prof_kind;
 
 /* A recording holds the spans of its own level and of the lower ones. */
@@ -62,14 +73,41 @@ typedef struct prof_arg {
   size_t size;
 } prof_arg;
 
+typedef void (*prof_text_visitor)(void* context, const char* text, size_t size);
+
 /* Indexed by prof_kind; NULL past the last one. */
 static inline const char* prof_kind_name(unsigned kind) {
-  static const char* const names[] = {
-      "scope",        "step",         "operator",       "operator_phase", "data_load",
-      "forward",      "backward",     "optimize",       "communication",  "python",
-      "python_scope", "eager_launch", "planned_launch", "runtime",        "kernel",
-      "memcpy",       "memset",       "overhead",       "device_scope",   "device_wait",
-      "summary"};
+  static const char* const names[] = {"scope",
+                                      "step",
+                                      "operator",
+                                      "operator_phase",
+                                      "data_load",
+                                      "forward",
+                                      "backward",
+                                      "optimize",
+                                      "communication",
+                                      "python",
+                                      "python_scope",
+                                      "eager_launch",
+                                      "planned_launch",
+                                      "runtime",
+                                      "kernel",
+                                      "memcpy",
+                                      "memset",
+                                      "overhead",
+                                      "device_scope",
+                                      "device_wait",
+                                      "summary",
+                                      "executor",
+                                      "compute",
+                                      "shape_inference",
+                                      "data_transform",
+                                      "garbage_collection",
+                                      "scheduling",
+                                      "device_allocate",
+                                      "device_free",
+                                      "task_enqueue",
+                                      "job"};
   return kind < sizeof names / sizeof names[0] ? names[kind] : NULL;
 }
 

@@ -19,6 +19,16 @@ enum {
   PROF_DETAIL_TAG_END = 2    /* payload: how many spans began after the one that ends */
 };
 
+/* What is being recorded. The lowest three bits are the levels. */
+enum {
+  PROF_DETAIL_STEPS = 8, /* and data loading; on in every recording that is not paused */
+  PROF_DETAIL_DEVICES = 16,
+  PROF_DETAIL_MEMORY = 32,
+  PROF_DETAIL_DETAILS = 64,
+  PROF_DETAIL_MIRROR = 128, /* scopes go to NVTX, recorded or not */
+  PROF_DETAIL_STALE = 256   /* the others are out of date: prof_detail_refresh() has them */
+};
+
 typedef struct prof_detail_cursor {
   uint64_t* words; /* words[-1] tells the collector how many are complete */
   uint32_t used;
@@ -31,14 +41,20 @@ typedef struct prof_detail_cursor {
 extern "C" {
 #endif
 
-/* Levels below this are recorded, so 0 means that nothing records. */
-extern __attribute__((visibility("default"))) uint8_t prof_detail_levels;
+/* Under `prof run` they are in shared memory, so that a paused program needs no thread to resume.
+ */
+extern __attribute__((visibility("default"))) const uint32_t* prof_detail_switches;
 extern __attribute__((visibility("default"),
                       tls_model("initial-exec"))) __thread prof_detail_cursor prof_detail_thread;
 
-/* `site` caches the number of `name`. It starts as 0. */
+PROF_DETAIL_API uint32_t prof_detail_refresh(void);
+
+/* These two look at the switches themselves. `site` caches the number of `name`, and starts as 0.
+ */
 PROF_DETAIL_API prof_token prof_detail_begin_static(uint32_t* site, const char* name,
-                                                    prof_kind kind);
+                                                    prof_kind kind, prof_level level);
+PROF_DETAIL_API prof_token prof_detail_begin_named(const char* name, size_t size, prof_kind kind,
+                                                   prof_level level);
 
 /* The calls behind <prof/prof.h>, for bindings too. Text need not end in NUL. */
 PROF_DETAIL_API prof_token prof_record_scope(const char* name, size_t size, prof_kind kind);
@@ -48,7 +64,10 @@ PROF_DETAIL_API void prof_record_arg(prof_token token, const prof_arg* arg);
 PROF_DETAIL_API void prof_record_instant(const char* name, size_t size, const prof_arg* args,
                                          size_t count);
 PROF_DETAIL_API void prof_record_counter(const char* name, size_t size, double value);
+PROF_DETAIL_API void prof_record_stack(prof_token token);
 PROF_DETAIL_API void prof_record_step(void);
+PROF_DETAIL_API void prof_record_trigger(const char* reason, size_t size);
+PROF_DETAIL_API void prof_record_switch(int on);
 /* `tid` is a thread id of the kernel, or 0 for the calling thread. */
 PROF_DETAIL_API void prof_record_thread_name(uint32_t tid, const char* name, size_t size);
 /* For bindings of push and pop APIs: counts a pop that had nothing to end. */
@@ -86,12 +105,33 @@ PROF_DETAIL_INLINE int prof_detail_write(uint64_t payload_and_tag) {
   return 0;
 }
 
-PROF_DETAIL_INLINE prof_token prof_detail_begin(uint32_t* site, const char* name, prof_kind kind) {
+PROF_DETAIL_INLINE uint32_t prof_detail_read_switches(void) {
+  return __atomic_load_n(__atomic_load_n(&prof_detail_switches, __ATOMIC_ACQUIRE),
+                         __ATOMIC_RELAXED);
+}
+
+/* Whether any of `switches` is on. */
+PROF_DETAIL_INLINE int prof_detail_is_on(uint32_t switches) {
+  const uint32_t now = prof_detail_read_switches() & (switches | PROF_DETAIL_STALE);
+  return now != 0 &&
+         (PROF_DETAIL_LIKELY(now < PROF_DETAIL_STALE) || (prof_detail_refresh() & switches) != 0);
+}
+
+/* Any of them makes such a scope a matter for the recorder. */
+PROF_DETAIL_INLINE uint32_t prof_detail_switches_for(prof_kind kind, prof_level level) {
+  return 1U << level | (kind == PROF_KIND_DATA_LOAD ? PROF_DETAIL_STEPS : 0) | PROF_DETAIL_MIRROR |
+         PROF_DETAIL_STALE;
+}
+
+PROF_DETAIL_INLINE prof_token prof_detail_begin(uint32_t* site, const char* name, prof_kind kind,
+                                                prof_level level) {
+  const uint32_t now = prof_detail_read_switches() & prof_detail_switches_for(kind, level);
+  if (now == 0) return 0;
   const uint32_t record = __atomic_load_n(site, __ATOMIC_ACQUIRE);
-  if (PROF_DETAIL_LIKELY(record != 0 && prof_detail_write(record))) {
+  if (PROF_DETAIL_LIKELY(now < PROF_DETAIL_MIRROR && record != 0 && prof_detail_write(record))) {
     return ++prof_detail_thread.last_token;
   }
-  return prof_detail_begin_static(site, name, kind);
+  return prof_detail_begin_static(site, name, kind, level);
 }
 
 PROF_DETAIL_INLINE void prof_detail_end(prof_token token) {

@@ -1,0 +1,52 @@
+#include "collector/run/window_keeper.hpp"
+
+#include "collector/base/units.hpp"
+
+namespace prof::run {
+
+WindowKeeper::WindowKeeper(const RunOptions& options, drain::Recording& recording,
+                           Listener& listener, const Poller& poller)
+    : recording_(recording),
+      listener_(listener),
+      control_(poller),
+      keeps_last_(options.keep_last.bytes != 0),
+      duration_ns_(options.windows.duration_ns) {
+  const Windows& windows = options.windows;
+  recording.builder().set_property(store::kControlProperty, control_.name());
+  if (windows.starts_paused()) recording.start_paused();
+  if (windows.steps) recording.follow_steps();
+  if (windows.delay_ns > 0) resume_at_ = windows.delay_ns;
+  // So that a command finds the socket as soon as the program has started.
+  recording.commit();
+}
+
+void WindowKeeper::switch_to(bool is_on) {
+  listener_.set_paused(!is_on);
+  recording_.switch_to(is_on);
+  resume_at_ = pause_at_ = INT64_MAX;
+}
+
+std::int64_t WindowKeeper::work() {
+  control_.serve([this](Command command, const std::string& text) { return obey(command, text); });
+  const std::int64_t now = recording_.clock().now();
+  if (now >= resume_at_) switch_to(true);
+  if (const auto since = recording_.first_recorded_at(); since && duration_ns_)
+    pause_at_ = *since + *std::exchange(duration_ns_, std::nullopt);
+  if (now >= pause_at_) switch_to(false);
+  listener_.set_paused(!recording_.is_on());
+  return std::min(resume_at_, pause_at_);
+}
+
+std::string WindowKeeper::obey(Command command, const std::string& text) {
+  if (command != Command::Trigger) {
+    switch_to(command == Command::Resume);
+    return (command == Command::Resume ? "resumed at " : "paused at ") +
+           format_duration(recording_.clock().now());
+  }
+  if (!keeps_last_)
+    throw Refusal("the run has no --keep-last, so its trace has everything already");
+  if (std::optional<std::string> outcome = recording_.save_window(text)) return std::move(*outcome);
+  throw Refusal("the run has saved as many windows as its --max-windows allows");
+}
+
+}  // namespace prof::run

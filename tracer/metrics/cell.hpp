@@ -1,0 +1,95 @@
+#pragma once
+
+#include <prof/metrics.h>
+
+#include <atomic>
+#include <bit>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tracer/metrics/growing_table.hpp"
+#include "tracer/metrics/thread_numbers.hpp"
+
+// The value for one tuple of labels. A counter or a histogram has a shard for each thread, which
+// only that thread writes, so an update takes no atomic operation and shares no cache line.
+struct prof_cell {
+ public:
+  using Word = std::atomic<std::uint64_t>;
+
+  prof_cell(prof_metric_type type, std::span<const double> bounds, std::vector<std::string> values)
+      : type_(type), bounds_(bounds), values_(std::move(values)) {}
+  ~prof_cell();
+  prof_cell(const prof_cell&) = delete;
+  prof_cell& operator=(const prof_cell&) = delete;
+
+  [[nodiscard]] prof_metric_type type() const { return type_; }
+  [[nodiscard]] std::span<const double> bounds() const { return bounds_; }
+  [[nodiscard]] const std::vector<std::string>& values() const { return values_; }
+
+  void count(std::uint64_t amount) {
+    if (Word* shard = own_shard()) set(*shard, get(*shard) + amount);
+  }
+
+  void sample(double value) {
+    Word* const shard = own_shard();
+    if (shard == nullptr) return;
+    set_real(shard[kSum], real(shard[kSum]) + value);
+    set_real(shard[kSquares], real(shard[kSquares]) + value * value);
+    set_real(shard[kMin], std::min(real(shard[kMin]), value));
+    set_real(shard[kMax], std::max(real(shard[kMax]), value));
+    Word& bucket = shard[kBuckets + bucket_of(value)];
+    bucket.store(get(bucket) + 1, std::memory_order_release);
+  }
+
+  [[nodiscard]] std::int64_t integer() const;
+  [[nodiscard]] double real() const { return real(gauge); }
+  // `buckets` may be null.
+  prof_histogram histogram(std::uint64_t* buckets) const;
+
+  Word gauge = 0;
+  std::string text;  // under the Lock
+
+  // The sampler's, under the Lock.
+  struct Sampled {
+    std::uint64_t round = 0;
+    std::uint64_t bits = 0;
+  } sampled;
+
+ private:
+  enum Place : std::uint8_t {
+    kSum,
+    kSquares,
+    kMin,
+    kMax,
+    kBuckets
+  };  // NOLINT(*-identifier-naming)
+
+  static std::uint64_t get(const Word& word) { return word.load(std::memory_order_relaxed); }
+  static void set(Word& word, std::uint64_t value) { word.store(value, std::memory_order_relaxed); }
+  static double real(const Word& word) { return std::bit_cast<double>(get(word)); }
+  static void set_real(Word& word, double value) { set(word, std::bit_cast<std::uint64_t>(value)); }
+
+  // The first bound that is no lower, with no branch that depends on the value.
+  [[nodiscard]] std::size_t bucket_of(double value) const {
+    std::size_t first = 0;
+    for (std::size_t size = bounds_.size(); size > 1; size -= size / 2)
+      first += static_cast<std::size_t>(bounds_[first + size / 2 - 1] < value) * (size / 2);
+    return first + static_cast<std::size_t>(bounds_[first] < value);
+  }
+
+  Word* own_shard() {
+    const auto slots = shards_.slots();
+    const std::uint32_t number = prof::metrics::thread_number;
+    Word* const shard =
+        number < slots.size() ? slots[number].load(std::memory_order_relaxed) : nullptr;
+    return shard != nullptr ? shard : add_shard();
+  }
+  // Null if there is no memory.
+  [[gnu::noinline]] Word* add_shard() noexcept;
+
+  prof_metric_type type_;
+  std::span<const double> bounds_;
+  prof::metrics::GrowingTable<Word> shards_;
+  std::vector<std::string> values_;
+};
