@@ -115,7 +115,6 @@ microseconds Recording::drain() {
   note_first_recorded(recorded_);
   for (const auto& [process, pool] : pools_) note_first_recorded(pool.recorded());
   if (follows_steps_) follow_stepping_processes();
-  save_window_if_due(start);
   if (std::ranges::any_of(pools_, [](const auto& pool) { return pool.second.wants_commit(); })) {
     commit();
     for (auto& [process, pool] : pools_) pool.note_commit();
@@ -135,6 +134,7 @@ void Recording::beat() {
 
 void Recording::keep_alive() {
   beat();
+  save_window_if_due(settled_ns_);  // A long pass could push the trigger out of the file.
   if (clock_.now() >= next_commit_ns_ || builder_.bytes_written() >= next_commit_bytes_) commit();
 }
 

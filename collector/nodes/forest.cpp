@@ -56,8 +56,10 @@ Nodes Forest::roots(std::optional<TrackId> only) {
   for (const Track& one : !is_new ? std::span<const Track>()
                           : only  ? std::span(&track(*only), 1)
                                   : tracks_) {
-    for (const store::LaneInfo& lane : reader().span_lanes(one.id, 0))
-      search.lanes.push_back(&state_of(lane));
+    for (const store::LaneInfo& lane : reader().lanes_of(one.id)) {
+      if (lane.kind == LaneKind::Span && (lane.depth == 0 || !view_.is_whole()))
+        search.lanes.push_back(&state_of(lane));
+    }
   }
   if (is_new)
     search.distant =
@@ -241,10 +243,16 @@ bool Forest::scan_lane(Nodes::Iterator& iterator, LaneState& state) {
       if (state.index >= state.page->slice.last) remember(node.index_);
     }
     const Row& row = node.page_->slice.chunk->rows[node.index_];
-    if (cursor.parent == 0 ? !state.is_of_stream || !has_parent_in_view(row)
-                           : store::number(row.parent) == cursor.parent)
-      return true;
-    if (cursor.parent != 0 && is_past(row, cursor.parent, cursor.end_ns)) return false;
+    if (cursor.parent != 0) {
+      if (store::number(row.parent) == cursor.parent) return true;
+      if (is_past(row, cursor.parent, cursor.end_ns)) return false;
+    } else if (state.lane.depth == 0) {
+      if (!state.is_of_stream || !has_parent_in_view(row)) return true;
+    } else {
+      // A scope that outlived its parent can reach into a window that its parent is not in.
+      if (row.start > cursor.start_ns) return false;
+      if (!has_parent_in_view(row)) return true;
+    }
   }
 }
 

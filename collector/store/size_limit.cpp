@@ -70,9 +70,10 @@ void SizeLimit::drop_events() {
       "DELETE FROM zoom WHERE rowid IN (SELECT rowid FROM zoom z WHERE NOT EXISTS ("
       "SELECT 1 FROM chunk c WHERE c.lane = z.lane AND c.position < (z.position + 1) << 4 * "
       "z.level))");
+  // The plus takes away the type of an id, which would keep SQLite from using the index.
   for (const LaneId lane :
        all_ids<LaneId>(database_.query("SELECT id FROM lane WHERE NOT EXISTS (SELECT 1 FROM chunk "
-                                       "WHERE chunk.lane = lane.id)"))) {
+                                       "WHERE chunk.lane = +lane.id)"))) {
     if (!lanes_.is_open(lane)) database_.run("DELETE FROM lane WHERE id = ?", lane);
   }
   database_.run(
@@ -136,7 +137,7 @@ void SizeLimit::drop_artifacts() {
   database_.run(
       "DELETE FROM kernel_group WHERE id IN (SELECT id FROM (SELECT id, sum(? + "
       "ifnull(length(kernels), 0) +"
-      " (SELECT total(? + length(data)) FROM artifact WHERE kernel_group = g.id)) OVER (ORDER BY "
+      " (SELECT total(? + length(data)) FROM artifact WHERE kernel_group = +g.id)) OVER (ORDER BY "
       "id DESC) AS bytes"
       " FROM kernel_group g) WHERE bytes > ?)",
       kRowBytes, kRowBytes, share());

@@ -125,8 +125,8 @@ TEST(Artifacts, NoNameBecomesAPathOutsideTheFolder) {
 
   EXPECT_THAT([&] { export_artifacts(trace, out); }, ThrowsMessage<Error>(HasSubstr("not empty")));
   fs::create_directory(folder / "elsewhere");
-  fs::remove_all(out / "a_b");
-  fs::create_directory_symlink(folder / "elsewhere", out / "a_b");
+  ASSERT_GT(fs::remove_all(out / "_-rf"), 0U);
+  fs::create_directory_symlink(folder / "elsewhere", out / "_-rf");
   EXPECT_THROW(export_artifacts(trace, out, true), Error);
   EXPECT_TRUE(fs::is_empty(folder / "elsewhere"));
 }

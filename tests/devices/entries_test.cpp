@@ -55,9 +55,8 @@ INSTANTIATE_TEST_SUITE_P(Plugins, Entries,
 
 TEST(DeviceNames, AreMalformedUnknownAmbiguousOrFound) {
   const auto device = [](const char* type, std::uint32_t ordinal, bool is_gpu) {
-    FoundDevice found{{.type = type, .ordinal = ordinal, .is_current = ordinal == 1}};
-    found.info.is_gpu = is_gpu ? 1 : 0;
-    return found;
+    return FoundDevice{
+        {.type = type, .ordinal = ordinal, .is_current = ordinal == 1, .is_gpu = is_gpu}};
   };
   const std::vector<Probed> plugins{
       {.devices = {device("cuda", 0, true), device("cuda", 1, true)}},

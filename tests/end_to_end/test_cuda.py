@@ -264,7 +264,7 @@ def test_a_paused_run_records_from_start_to_stop(library, traced):
     }
     prof("run", "-o", "whole.profdb", "--", PROGRAM, "start_and_stop")
     assert kernels("whole.profdb") == 70
-    assert "never called" in prof("run", "--paused", "--", PROGRAM, "plain", 1).stderr
+    assert "nothing resumed" in prof("run", "--paused", "--", PROGRAM, "plain", 1).stderr
 
 
 def test_pauses_come_and_go_while_another_thread_launches():

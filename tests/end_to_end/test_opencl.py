@@ -45,9 +45,11 @@ def test_kernels_transfers_buffers_and_source():
         name: json.loads(text)
         for name, text in query("select name, args from span order by start_ns")
     }
-    assert args["clCreateProgramWithSource"]["source"].endswith(
-        "values) { ++values[get_global_id(0)]; }"
+    [(program, source)] = query(
+        "select program, content from artifact join kernel_group g on g.id = kernel_group"
     )
+    assert program == args["increment"]["program"]
+    assert source.endswith("values) { ++values[get_global_id(0)]; }")
     assert args["clBuildProgram"] == {
         "program": args["increment"]["program"],
         "options": "-DUNUSED",

@@ -54,8 +54,9 @@ TEST_F(SessionTest, AKernelHasItsSourceAndLeadsToItsOtherArtifacts) {
   const auto html = [&] { return session.selection().sheet.to_html("grey").toStdString(); };
   EXPECT_THAT(html(), testing::AllOf(HasSubstr("Compiled in fused"),
                                      HasSubstr("<pre>a &lt;b&gt; c</pre>")));
-  const QString before_failure = QString::fromStdString(html()).section("'>failed", 0, 0);
-  session.follow(session.selection().sheet.link_at(before_failure.section('\'', -1)));
+  const QString before_failure = QString::fromStdString(html()).section("failed:", 0, 0);
+  session.follow(
+      session.selection().sheet.link_at(before_failure.section("href='", -1).section('\'', 0, 0)));
   ASSERT_TRUE(wait_for_answers(session));
   EXPECT_THAT(html(), testing::AllOf(HasSubstr("registers"), HasSubstr("<pre>the log</pre>")));
   EXPECT_EQ(session.selection().span.value_or(SpanDetails{}).span.id, kernel);
