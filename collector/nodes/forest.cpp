@@ -173,16 +173,20 @@ bool Forest::enter_distant(Nodes::Iterator& iterator, const DistantChildren::Can
   return true;
 }
 
+// A walk goes down all the lanes of a track in turn, so it would decode a page for each node if
+// those were let go. The writer's buffers bound how much they come to.
 void Forest::hold(LaneState& state, const PagePtr& page) {
-  constexpr std::size_t kMostRows = 1 << 20;
+  constexpr std::size_t kMostRowsOfTrack = 1 << 22;
   if (state.page) rows_held_ -= state.page->slice.chunk->rows.size();
   if (!state.page) holding_.push_back(&state);
   rows_held_ += (state.page = page)->slice.chunk->rows.size();
-  if (rows_held_ <= kMostRows) return;
-  for (LaneState* other : std::exchange(holding_, {&state})) {
-    if (other != &state) other->page.reset();
-  }
-  rows_held_ = page->slice.chunk->rows.size();
+  if (rows_held_ <= rows_allowed_) return;
+  std::erase_if(holding_, [&, is_full = rows_held_ > kMostRowsOfTrack](LaneState* other) {
+    if (other == &state || (other->lane.track == state.lane.track && !is_full)) return false;
+    rows_held_ -= std::exchange(other->page, nullptr)->slice.chunk->rows.size();
+    return true;
+  });
+  rows_allowed_ = rows_held_ + kSpareRows;
 }
 
 bool Forest::enter_lane(Nodes::Iterator& iterator, LaneState& state) {

@@ -45,6 +45,7 @@ class Forest : public std::enable_shared_from_this<Forest> {
 
  private:
   using Cursor = Nodes::Iterator::Cursor;
+  static constexpr std::size_t kSpareRows = 1 << 18;
 
   const Search& search_below(const Page& page);
   LaneState& state_of(const store::LaneInfo& lane);
@@ -68,6 +69,7 @@ class Forest : public std::enable_shared_from_this<Forest> {
   absl::node_hash_map<LaneId, LaneState> lanes_;
   std::vector<LaneState*> holding_;
   std::size_t rows_held_ = 0;
+  std::size_t rows_allowed_ = kSpareRows;
   absl::node_hash_map<std::pair<LaneId, std::uint64_t>, Search>
       searches_;  // by block of ids, or by track
 };

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::int64_t kBurst = 100'000;
 
-void scope(std::int64_t /*call*/) { PROF_SCOPE("scope"); }
+constexpr auto kScope = [](std::int64_t /*call*/) { PROF_SCOPE("scope"); };
 
 prof::ProfilerOptions options() { return {.output = "embedded.profdb", .replace = true}; }
 
@@ -23,7 +23,7 @@ prof::ProfilerOptions options() { return {.output = "embedded.profdb", .replace 
 double stop_ns(const std::string& count) {
   prof::Profiler profiler(options());
   profiler.start();
-  bench::ns_per_call(std::stoll(count), scope);
+  bench::ns_per_call(std::stoll(count), kScope);
   return bench::ns_per_call(1, [&](std::int64_t) { profiler.stop(); });
 }
 
@@ -36,10 +36,10 @@ double scope_ns(const std::string& when) {
   prof::Profiler profiler(options());
   if (when != "before") profiler.start();
   if (when == "after") {
-    bench::ns_per_call(kBurst, scope);
+    bench::ns_per_call(kBurst, kScope);
     profiler.stop();
   }
-  return bench::ns_in_bursts(kBurst, [](std::int64_t call) { scope(call); });
+  return bench::ns_in_bursts(kBurst, kScope);
 }
 
 template <class Update>

@@ -33,7 +33,7 @@ prof_cell::Word* prof_cell::add_shard() noexcept try {
   std::atomic<Word*>& slot = shards_.slots()[number];
   if (slot != nullptr) return slot;
 
-  const std::size_t words = kBuckets + bounds_.size() + 1;
+  const std::size_t words = kBuckets + bounds().size() + 1;
   const std::size_t bytes =
       (words * sizeof(Word) + kShardAlignment - 1) / kShardAlignment * kShardAlignment;
   auto* shard = static_cast<Word*>(::operator new(bytes, std::align_val_t{kShardAlignment}));
@@ -54,13 +54,13 @@ std::int64_t prof_cell::integer() const {
 }
 
 prof_histogram prof_cell::histogram(std::uint64_t* buckets) const {
-  if (buckets != nullptr) std::fill_n(buckets, bounds_.size() + 1, 0);
+  if (buckets != nullptr) std::fill_n(buckets, bounds().size() + 1, 0);
   prof_histogram all{.min = INFINITY, .max = -INFINITY};
   for (const std::atomic<Word*>& slot : shards_.slots()) {
     const Word* shard = slot.load();
     if (shard == nullptr) continue;
     // These first, so that the rest has every sample that is counted.
-    for (std::size_t bucket = 0; bucket <= bounds_.size(); ++bucket) {
+    for (std::size_t bucket = 0; bucket <= bounds().size(); ++bucket) {
       const std::uint64_t count = shard[kBuckets + bucket].load(std::memory_order_acquire);
       all.count += count;
       if (buckets != nullptr) buckets[bucket] += count;

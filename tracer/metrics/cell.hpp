@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "tracer/metrics/bucket_finder.hpp"
 #include "tracer/metrics/growing_table.hpp"
 #include "tracer/metrics/thread_numbers.hpp"
 
@@ -17,14 +18,15 @@ struct prof_cell {
  public:
   using Word = std::atomic<std::uint64_t>;
 
-  prof_cell(prof_metric_type type, std::span<const double> bounds, std::vector<std::string> values)
-      : type_(type), bounds_(bounds), values_(std::move(values)) {}
+  prof_cell(prof_metric_type type, const prof::metrics::BucketFinder& finder,
+            std::vector<std::string> values)
+      : type_(type), finder_(finder), values_(std::move(values)) {}
   ~prof_cell();
   prof_cell(const prof_cell&) = delete;
   prof_cell& operator=(const prof_cell&) = delete;
 
   [[nodiscard]] prof_metric_type type() const { return type_; }
-  [[nodiscard]] std::span<const double> bounds() const { return bounds_; }
+  [[nodiscard]] std::span<const double> bounds() const { return finder_.bounds(); }
   [[nodiscard]] const std::vector<std::string>& values() const { return values_; }
 
   void count(std::uint64_t amount) {
@@ -38,7 +40,7 @@ struct prof_cell {
     set_real(shard[kSquares], real(shard[kSquares]) + value * value);
     set_real(shard[kMin], std::min(real(shard[kMin]), value));
     set_real(shard[kMax], std::max(real(shard[kMax]), value));
-    Word& bucket = shard[kBuckets + bucket_of(value)];
+    Word& bucket = shard[kBuckets + finder_.index_of(value)];
     bucket.store(get(bucket) + 1, std::memory_order_release);
   }
 
@@ -57,26 +59,17 @@ struct prof_cell {
   } sampled;
 
  private:
-  enum Place : std::uint8_t {
-    kSum,
-    kSquares,
-    kMin,
-    kMax,
-    kBuckets
-  };  // NOLINT(*-identifier-naming)
+  // Places in a histogram's shard.
+  static constexpr std::size_t kSum = 0;
+  static constexpr std::size_t kSquares = 1;
+  static constexpr std::size_t kMin = 2;
+  static constexpr std::size_t kMax = 3;
+  static constexpr std::size_t kBuckets = 4;
 
   static std::uint64_t get(const Word& word) { return word.load(std::memory_order_relaxed); }
   static void set(Word& word, std::uint64_t value) { word.store(value, std::memory_order_relaxed); }
   static double real(const Word& word) { return std::bit_cast<double>(get(word)); }
   static void set_real(Word& word, double value) { set(word, std::bit_cast<std::uint64_t>(value)); }
-
-  // The first bound that is no lower, with no branch that depends on the value.
-  [[nodiscard]] std::size_t bucket_of(double value) const {
-    std::size_t first = 0;
-    for (std::size_t size = bounds_.size(); size > 1; size -= size / 2)
-      first += static_cast<std::size_t>(bounds_[first + size / 2 - 1] < value) * (size / 2);
-    return first + static_cast<std::size_t>(bounds_[first] < value);
-  }
 
   Word* own_shard() {
     const auto slots = shards_.slots();
@@ -89,7 +82,7 @@ struct prof_cell {
   [[gnu::noinline]] Word* add_shard() noexcept;
 
   prof_metric_type type_;
-  std::span<const double> bounds_;
+  const prof::metrics::BucketFinder& finder_;
   prof::metrics::GrowingTable<Word> shards_;
   std::vector<std::string> values_;
 };

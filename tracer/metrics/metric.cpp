@@ -56,15 +56,17 @@ prof_metric::prof_metric(const prof_metric_spec& spec)
            "cannot have the label '" + label + "': it is empty, reserved or there twice");
     labels.push_back(std::move(label));
   }
+  std::vector<double> bounds;
   for (std::size_t bucket = 0;
        type == PROF_METRIC_HISTOGRAM && bucket < std::max<std::size_t>(spec.bucket_count, 1);
        ++bucket) {
     const double bound = spec.scale * std::pow(spec.factor, bucket);
     insist(spec.bucket_count - 1 < PROF_METRIC_MAX_BUCKETS && spec.factor > 1 &&
-               std::isfinite(bound) && bound > (bounds.empty() ? 0 : bounds.back()),
+               std::isnormal(bound) && bound > (bounds.empty() ? 0 : bounds.back()),
            "needs a scale above 0, a factor above 1, and 1 to 1,024 buckets with finite bounds");
     bounds.push_back(bound);
   }
+  if (!bounds.empty()) finder = BucketFinder(std::move(bounds));
   by_values_.grow(2, [](auto...) {});
   if (labels.empty()) add_cell({});
 }
@@ -97,7 +99,7 @@ prof_cell* prof_metric::add_cell(std::span<const std::string_view> values) {
     });
   }
   prof_cell& added =
-      cells.emplace_back(type, bounds, std::vector<std::string>(values.begin(), values.end()));
+      cells.emplace_back(type, finder, std::vector<std::string>(values.begin(), values.end()));
   insert(by_values_.slots(), added);
   return &added;
 }

@@ -18,7 +18,7 @@ struct prof_metric {
   std::string name;  // these two as Prometheus takes them
   std::vector<std::string> labels;
   std::string description;
-  std::vector<double> bounds;
+  prof::metrics::BucketFinder finder;
   std::deque<prof_cell> cells;  // under the Lock
 
  private:

@@ -70,12 +70,12 @@ void add_totals(const prof_metric& metric, const prof_cell& cell, const prof_his
 
 void add_buckets_and_totals(const prof_metric& metric, const prof_cell& cell,
                             std::vector<Series>& all) {
-  std::vector<std::uint64_t> buckets(metric.bounds.size() + 1);
+  std::vector<std::uint64_t> buckets(metric.finder.bounds().size() + 1);
   const prof_histogram totals = cell.histogram(buckets.data());
   std::int64_t so_far = 0;
   for (std::size_t bucket = 0; bucket < buckets.size(); ++bucket) {
     const std::string bound =
-        text_of(bucket < metric.bounds.size() ? metric.bounds[bucket] : INFINITY);
+        text_of(bucket < metric.finder.bounds().size() ? metric.finder.bounds()[bucket] : INFINITY);
     all.push_back(whole(name_of(metric, cell, "_bucket", &bound),
                         so_far += static_cast<std::int64_t>(buckets[bucket])));
   }
