@@ -114,7 +114,8 @@ std::string Site::owner() const {
 }
 
 std::string_view to_string(MemoryEventType type) {
-  constexpr std::array kNames{"allocate", "free", "reserve", "release", "failure"};
+  static constexpr std::array<std::string_view, 5> kNames{"allocate", "free", "reserve", "release",
+                                                          "failure"};
   return kNames.at(static_cast<std::size_t>(type));
 }
 

@@ -9,13 +9,15 @@ constexpr auto kRows = static_cast<std::int64_t>(store::kChunkRows);
 
 // With the node's index and its parent, from the last to the first.
 template <class Visit>
-void for_each_child(const Page& page, Visit visit) {
-  for (std::size_t index = page.slice.last; index-- > page.slice.first;) {
-    if (const SpanId parent = page.slice.chunk->rows[index].parent; parent != SpanId{})
+void for_each_child(const trace::Slice& work, std::span<const store::MemoryRow> events,
+                    Visit visit) {
+  for (std::size_t index = work.last; index-- > work.first;) {
+    if (const SpanId parent = work.chunk->rows[index].parent; parent != SpanId{})
       visit(index, store::number(parent));
   }
-  for (std::size_t index = page.events.size(); index-- > 0;) {
-    const store::Origin& origin = page.events[index].row.origin;
+  for (std::size_t index = events.size(); index-- > 0;) {
+    if (events[index].op > store::MemoryOp::Failure) continue;
+    const store::Origin& origin = events[index].origin;
     visit(index, origin.span != SpanId{} ? store::number(origin.span)
                                          : DistantChildren::root_of(origin.track));
   }
@@ -23,9 +25,9 @@ void for_each_child(const Page& page, Visit visit) {
 
 }  // namespace
 
-std::shared_ptr<Page> load_lane_page(const trace::View& view, const store::LaneInfo& lane,
-                                     std::int64_t position) {
-  auto page = std::make_shared<Page>();
+PagePtr load_lane_page(const trace::View& view, const store::LaneInfo& lane,
+                       std::int64_t position) {
+  PagePtr page(new Page);
   store::StoreReader& reader = view.reader();
   page->lane = lane;
   page->position = position;
@@ -35,33 +37,26 @@ std::shared_ptr<Page> load_lane_page(const trace::View& view, const store::LaneI
   return page;
 }
 
-std::shared_ptr<Page> DistantChildren::load(const Source& source) const {
+PagePtr DistantChildren::load(const Source& source) {
   if (source.allocator == nullptr) return load_lane_page(view_, source.lane, source.position);
-  auto page = std::make_shared<Page>();
+  PagePtr page(new Page);
   page->allocator = source.allocator;
   page->lane.process = source.allocator->process;
-  store::MemoryReader log(view_.reader(), *source.allocator);
-  store::MemoryTotals totals = log.totals_at(source.position);
-  MemoryNode node{.sequence = source.position,
-                  .peak_allocated = source.peak_allocated,
-                  .peak_reserved = source.peak_reserved};
-  page->events.reserve(static_cast<std::size_t>(source.last - source.position));
-  for (const store::MemoryRow& row : log.rows(source.position, source.last)) {
-    totals.apply(node.row = row);
-    node.peak_allocated = std::max(node.peak_allocated, node.allocated = totals.allocated);
-    node.peak_reserved = std::max(node.peak_reserved, node.reserved = totals.reserved());
-    if (row.op <= store::MemoryOp::Failure) page->events.push_back(node);
-    ++node.sequence;
-  }
+  if (!log_ || &log_->info() != source.allocator) log_.emplace(view_.reader(), *source.allocator);
+  const std::span<const store::MemoryRow> rows = log_->rows(source.position, source.last);
+  page->events.assign(rows.begin(), rows.end());
+  page->position = source.position;
+  page->before = source.before;
   return page;
 }
 
-void DistantChildren::add(const Source& source, const Page& page) {
+void DistantChildren::add(const Source& source, const trace::Slice& work,
+                          std::span<const store::MemoryRow> events) {
   const auto number = static_cast<std::uint32_t>(sources_.size());
   const NodeType type = source.allocator != nullptr ? NodeType::Memory : NodeType::Device;
   sources_.push_back(source);
   Candidate* latest = nullptr;
-  for_each_child(page, [&](std::size_t, std::uint64_t parent) {
+  for_each_child(work, events, [&](std::size_t, std::uint64_t parent) {
     if (latest == nullptr || latest->lowest / store::kChunkRows != parent / store::kChunkRows) {
       std::vector<Candidate>& all = by_block_[parent / store::kChunkRows];
       if (all.empty() || all.back().page != number) all.push_back({parent, parent, number, type});
@@ -77,16 +72,13 @@ void DistantChildren::index_memory(const AllocatorInfo& allocator) {
   const store::MemoryTotals start = window.log.totals_at(window.first);
   Source source{.allocator = &allocator,
                 .last = window.first,
-                .peak_allocated = start.allocated,
-                .peak_reserved = start.reserved()};
+                .before = {start, start.allocated, start.reserved()}};
   while (source.last < window.last) {
     source.position = source.last;
     source.last = std::min((source.position / kRows + 1) * kRows, window.last);
-    const std::shared_ptr<Page> page = load(source);
-    add(source, *page);
-    if (page->events.empty()) continue;
-    source.peak_allocated = page->events.back().peak_allocated;
-    source.peak_reserved = page->events.back().peak_reserved;
+    const std::span<const store::MemoryRow> events = window.log.rows(source.position, source.last);
+    add(source, {}, events);
+    for (const store::MemoryRow& row : events) source.before.apply(row);
   }
 }
 
@@ -100,7 +92,7 @@ void DistantChildren::index(ProcessId process) {
          reader.chunk_at(lane.id, position).start_ns < view_.window().end_ns;
          ++position) {
       const Source source{.lane = lane, .position = position};
-      add(source, *load(source));
+      add(source, load(source)->slice, {});
     }
   }
   for (const AllocatorInfo& allocator : reader.allocators()) {
@@ -133,16 +125,17 @@ const PagePtr& DistantChildren::page(std::uint32_t number) {
 
 PagePtr DistantChildren::load_with_links(std::uint32_t number) {
   if (const auto cached = pages_.find(number)) return cached->page;
-  const std::shared_ptr<Page> page = load(sources_[number]);
+  const PagePtr page = load(sources_[number]);
   page->next_child.resize(std::max(page->slice.last, page->events.size()));
-  page->first_child.reserve(page->next_child.size());
-  for_each_child(*page, [&](std::size_t index, std::uint64_t parent) {
+  if (page->events.empty()) page->first_child.reserve(page->next_child.size());
+  for_each_child(page->slice, page->events, [&](std::size_t index, std::uint64_t parent) {
     page->next_child[index] =
         std::exchange(page->first_child.try_emplace(parent, Page::kNone).first->second,
                       static_cast<std::uint32_t>(index));
   });
-  const std::size_t bytes = page->next_child.size() * (sizeof(MemoryNode) + 32) +
-                            (page->slice.chunk ? page->slice.chunk->args.size() : 0);
+  const std::size_t bytes =
+      page->next_child.size() * (sizeof(store::MemoryRow) + sizeof(Levels) + 32) +
+      (page->slice.chunk ? page->slice.chunk->args.size() : 0);
   pages_.add(number, std::make_shared<Cached>(number, page), bytes);
   return page;
 }

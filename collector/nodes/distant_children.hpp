@@ -4,6 +4,7 @@
 
 #include "collector/nodes/page.hpp"
 #include "collector/store/cache.hpp"
+#include "collector/store/memory_reader.hpp"
 
 namespace prof::nodes {
 
@@ -40,8 +41,7 @@ class DistantChildren {
     const AllocatorInfo* allocator = nullptr;
     std::int64_t position = 0;  // of a chunk, or of the first event
     std::int64_t last = 0;
-    std::uint64_t peak_allocated = 0;  // before it
-    std::uint64_t peak_reserved = 0;
+    Levels before{};
   };
   struct Cached {
     std::uint32_t number;
@@ -52,13 +52,16 @@ class DistantChildren {
 
   void index(ProcessId process);
   void index_memory(const AllocatorInfo& allocator);
-  void add(const Source& source, const Page& page);
+  void add(const Source& source, const trace::Slice& work,
+           std::span<const store::MemoryRow> events);
   PagePtr load_with_links(std::uint32_t number);
-  [[nodiscard]] std::shared_ptr<Page> load(const Source& source) const;
+  PagePtr load(const Source& source);
 
   const trace::View& view_;
   absl::flat_hash_set<ProcessId> indexed_;
   std::vector<Source> sources_;
+  // The latest one, for the sake of its buffers.
+  std::optional<store::MemoryReader> log_;
   absl::flat_hash_map<std::uint64_t, std::vector<Candidate>> by_block_;
   std::array<Cached, 2> latest_{};  // of work, and of memory events
   store::PageCache<std::uint32_t, Cached> pages_{48 << 20};

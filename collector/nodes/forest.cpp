@@ -66,7 +66,7 @@ Nodes Forest::roots(std::optional<TrackId> only) {
         only ? distant_.candidates(track(*only).process, DistantChildren::root_of(*only))
              : distant_.roots();
   Nodes nodes;
-  nodes.forest_ = shared_from_this();
+  nodes.forest_ = detail::Ref(this);
   nodes.cursor_ = {.search = &search,
                    .start_ns = view_.window().start_ns,
                    .end_ns = view_.window().end_ns,
@@ -77,13 +77,13 @@ Nodes Forest::roots(std::optional<TrackId> only) {
 std::optional<Node> Forest::find(SpanId id) {
   std::optional<store::FoundRow> found = reader().find_row(id);
   if (!found || !view_.window().overlaps(found->row().start, found->row().end)) return std::nullopt;
-  const auto page = std::make_shared<Page>();
+  const PagePtr page(new Page);
   page->lane = reader().lane(found->chunk->lane);
   if (page->lane.kind != LaneKind::Span) return std::nullopt;
   page->slice = {.chunk = found->chunk, .first = found->index, .last = found->index + 1};
   trace::clip_to_window(view_, page->lane, page->slice);
   Node node;
-  node.forest_ = shared_from_this();
+  node.forest_ = detail::Ref(this);
   node.page_ = page;
   node.index_ = page->slice.first;
   return node;
@@ -156,7 +156,7 @@ void Forest::settle(Nodes::Iterator& iterator) {
   for (; cursor.source < search.lanes.size() + search.distant.size(); ++cursor.source) {
     if (enter_distant(iterator, search.distant[cursor.source - search.lanes.size()])) return;
   }
-  iterator.node_.page_.reset();
+  iterator.node_.page_ = {};
 }
 
 bool Forest::enter_distant(Nodes::Iterator& iterator, const DistantChildren::Candidate& candidate) {
@@ -183,7 +183,7 @@ void Forest::hold(LaneState& state, const PagePtr& page) {
   if (rows_held_ <= rows_allowed_) return;
   std::erase_if(holding_, [&, is_full = rows_held_ > kMostRowsOfTrack](LaneState* other) {
     if (other == &state || (other->lane.track == state.lane.track && !is_full)) return false;
-    rows_held_ -= std::exchange(other->page, nullptr)->slice.chunk->rows.size();
+    rows_held_ -= std::exchange(other->page, {})->slice.chunk->rows.size();
     return true;
   });
   rows_allowed_ = rows_held_ + kSpareRows;
@@ -264,7 +264,7 @@ bool Forest::scan_lane(Nodes::Iterator& iterator, LaneState& state) {
 
 namespace prof {
 
-NodeTree::NodeTree(const Trace& trace) : forest_(std::make_shared<nodes::Forest>(trace)) {}
+NodeTree::NodeTree(const Trace& trace) : forest_(new nodes::Forest(trace)) {}
 Nodes NodeTree::roots() const { return forest_->roots(std::nullopt); }
 Nodes NodeTree::roots(TrackId track) const { return forest_->roots(track); }
 std::optional<Node> NodeTree::find(SpanId id) const { return forest_->find(id); }

@@ -25,7 +25,7 @@ struct Search {
 };
 
 // What the nodes of a NodeTree share.
-class Forest : public std::enable_shared_from_this<Forest> {
+class Forest : public detail::Counted {
  public:
   explicit Forest(const Trace& trace);
 

@@ -53,8 +53,7 @@ NodeType Node::type() const {
 }
 
 std::string_view Node::name() const {
-  if (is_memory(*page_))
-    return to_string(static_cast<MemoryEventType>(page_->events[index_].row.op));
+  if (is_memory(*page_)) return to_string(static_cast<MemoryEventType>(page_->events[index_].op));
   return page_->name(forest_->reader(), row_at(*page_, index_).name).text;
 }
 
@@ -64,7 +63,7 @@ Kind Node::kind() const {
 }
 
 std::int64_t Node::start_ns() const {
-  return is_memory(*page_) ? page_->events[index_].row.time : row_at(*page_, index_).start;
+  return is_memory(*page_) ? page_->events[index_].time : row_at(*page_, index_).start;
 }
 std::int64_t Node::end_ns() const {
   return is_memory(*page_) ? start_ns() : row_at(*page_, index_).end;
@@ -76,15 +75,14 @@ bool Node::finished() const {
 SpanId Node::id() const { return is_memory(*page_) ? SpanId{} : page_->slice.chunk->id_of(index_); }
 
 SpanId Node::parent_id() const {
-  return is_memory(*page_) ? page_->events[index_].row.origin.span : row_at(*page_, index_).parent;
+  return is_memory(*page_) ? page_->events[index_].origin.span : row_at(*page_, index_).parent;
 }
 
 SpanId Node::correlation() const { return type() == NodeType::Device ? parent_id() : id(); }
 const Process& Node::process() const { return forest_->process(page_->lane.process); }
 
 const Track& Node::track() const {
-  return forest_->track(is_memory(*page_) ? page_->events[index_].row.origin.track
-                                          : page_->lane.track);
+  return forest_->track(is_memory(*page_) ? page_->events[index_].origin.track : page_->lane.track);
 }
 
 std::string Node::args_json() const {
@@ -114,7 +112,7 @@ std::vector<std::string> Node::stack() const {
   std::vector<std::string> lines;
   if (is_memory(*page_)) {
     for (const Frame& frame :
-         store::read_site(forest_->reader(), page_->events[index_].row.origin.site).stack)
+         store::read_site(forest_->reader(), page_->events[index_].origin.site).stack)
       lines.push_back(frame.label());
   } else {
     for (const Json& line : args_of(*this).value("stack", Json())) lines.push_back(text_of(line));
@@ -170,13 +168,13 @@ const AllocatorInfo& Node::allocator() const {
 
 MemoryEvent Node::memory_event() const {
   const AllocatorInfo& info = allocator();
-  const nodes::MemoryNode& node = page_->events[index_];
-  const store::MemoryRow& row = node.row;
+  const store::MemoryRow& row = page_->events[index_];
+  const nodes::Levels& levels = page_->levels_after(index_);
   return {.allocator = info.id,
           .process = info.process,
           .track = row.origin.track,
           .span = row.origin.span,
-          .sequence = node.sequence,
+          .sequence = page_->position + static_cast<std::int64_t>(index_),
           .time_ns = row.time,
           .type = static_cast<MemoryEventType>(row.op),
           .address = row.address,
@@ -184,10 +182,10 @@ MemoryEvent Node::memory_event() const {
           .label = row.label != store::LabelId{}
                        ? page_->name(forest_->reader(), store::name_of(row.label)).text
                        : "",
-          .allocated_bytes = node.allocated,
-          .reserved_bytes = node.reserved,
-          .peak_allocated_bytes = node.peak_allocated,
-          .peak_reserved_bytes = node.peak_reserved};
+          .allocated_bytes = levels.totals.allocated,
+          .reserved_bytes = levels.totals.reserved(),
+          .peak_allocated_bytes = levels.peak_allocated,
+          .peak_reserved_bytes = levels.peak_reserved};
 }
 
 std::ostream& operator<<(std::ostream& out, const Node& node) {

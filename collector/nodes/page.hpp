@@ -8,15 +8,21 @@
 
 namespace prof::nodes {
 
-// A memory event with the totals after it.
-struct MemoryNode {
-  store::MemoryRow row;
-  std::int64_t sequence;
-  std::uint64_t allocated, reserved, peak_allocated, peak_reserved;
+// An allocator's totals at some point, with their highest so far.
+struct Levels {
+  void apply(const store::MemoryRow& row) {
+    totals.apply(row);
+    peak_allocated = std::max(peak_allocated, totals.allocated);
+    peak_reserved = std::max(peak_reserved, totals.reserved());
+  }
+
+  store::MemoryTotals totals{};
+  std::uint64_t peak_allocated = 0;
+  std::uint64_t peak_reserved = 0;
 };
 
 // Nodes that are stored together: a slice of a lane, or a piece of an allocator's log.
-struct Page {
+struct Page : detail::Counted {
   static constexpr std::uint32_t kNone = UINT32_MAX;
 
   // The text stays valid as long as the page.
@@ -25,11 +31,21 @@ struct Page {
     return (*last_names_)[id];
   }
 
+  const Levels& levels_after(std::size_t event) const {
+    Levels levels = levels_.empty() ? before : levels_.back();
+    while (levels_.size() <= event) {
+      levels.apply(events[levels_.size()]);
+      levels_.push_back(levels);
+    }
+    return levels_[event];
+  }
+
   store::LaneInfo lane{};
-  std::int64_t position = 0;  // in the lane
+  std::int64_t position = 0;  // in the lane, or of the first event in the log
   trace::Slice slice{};
   const AllocatorInfo* allocator = nullptr;
-  std::vector<MemoryNode> events{};
+  std::vector<store::MemoryRow> events{};  // with changes of tag, which are no nodes
+  Levels before{};
 
   // Where the children of its spans may be. It is worked out when they are first asked for.
   mutable const Search* below = nullptr;
@@ -44,13 +60,13 @@ struct Page {
     last_names_ = names_.try_emplace(page->first(), page).first->second.get();
   }
 
+  mutable std::vector<Levels> levels_;
   mutable absl::flat_hash_map<store::NameId, std::shared_ptr<const store::NamePage>> names_;
   mutable const store::NamePage* last_names_ = nullptr;
 };
-using PagePtr = std::shared_ptr<const Page>;
+using PagePtr = detail::Ref<Page>;
 
 // A page of the lane's spans that are in the view. It may have none.
-std::shared_ptr<Page> load_lane_page(const trace::View& view, const store::LaneInfo& lane,
-                                     std::int64_t position);
+PagePtr load_lane_page(const trace::View& view, const store::LaneInfo& lane, std::int64_t position);
 
 }  // namespace prof::nodes

@@ -72,12 +72,7 @@ void prof_metric_delete(prof_metric* metric) {
 prof_cell* prof_metric_cell(prof_metric* metric, const char* const* values, const size_t* sizes) {
   if (metric == nullptr) return nullptr;
   if (metric->labels.empty()) return &metric->cells.front();
-  std::array<std::string_view, PROF_METRIC_MAX_LABELS> texts;
-  for (std::size_t label = 0; label < metric->labels.size(); ++label) {
-    if (values[label] != nullptr)
-      texts[label] = {values[label], sizes != nullptr ? sizes[label] : std::strlen(values[label])};
-  }
-  return metric->cell({texts.data(), metric->labels.size()});
+  return metric->cell(values, sizes);
 }
 
 void prof_cell_add(prof_cell* cell, int64_t amount) {

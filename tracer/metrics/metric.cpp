@@ -1,6 +1,7 @@
 #include "tracer/metrics/metric.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <stdexcept>
 
@@ -15,21 +16,29 @@ namespace {
 std::string_view text_of(const char* text) { return text != nullptr ? text : ""; }
 
 // The slot with these values, or else the empty one where they belong.
-template <class Text>
-std::atomic<prof_cell*>& slot_of(std::span<std::atomic<prof_cell*>> slots,
-                                 std::span<const Text> values, prof_cell*& found) {
+// `value_at(label)` gives each of the `count`.
+template <class ValueAt>
+[[gnu::always_inline]] inline std::atomic<prof_cell*>& slot_of(
+    std::span<std::atomic<prof_cell*>> slots, std::size_t count, ValueAt value_at,
+    prof_cell*& found) {
   std::uint64_t hash = 0;
-  for (const Text& value : values) hash = XXH3_64bits_withSeed(value.data(), value.size(), hash);
+  for (std::size_t label = 0; label < count; ++label) {
+    const std::string_view value = value_at(label);
+    hash = std::rotl(hash, 17) + XXH3_64bits(value.data(), value.size());
+  }
   for (;; ++hash) {
     std::atomic<prof_cell*>& slot = slots[hash & (slots.size() - 1)];
     found = slot.load(std::memory_order_acquire);
-    if (found == nullptr || std::ranges::equal(found->values(), values)) return slot;
+    std::size_t same = 0;
+    while (found != nullptr && same < count && found->values()[same] == value_at(same)) ++same;
+    if (found == nullptr || same == count) return slot;
   }
 }
 
 void insert(std::span<std::atomic<prof_cell*>> slots, prof_cell& cell) {
   prof_cell* none = nullptr;
-  slot_of(slots, std::span(cell.values()), none) = &cell;
+  const auto value_at = [&](std::size_t label) { return std::string_view(cell.values()[label]); };
+  slot_of(slots, cell.values().size(), value_at, none) = &cell;
 }
 
 std::vector<std::string> names_printed_by(const prof_metric& metric) {
@@ -71,9 +80,14 @@ prof_metric::prof_metric(const prof_metric_spec& spec)
   if (labels.empty()) add_cell({});
 }
 
-prof_cell* prof_metric::cell(std::span<const std::string_view> values) {
+prof_cell* prof_metric::cell(const char* const* texts, const std::size_t* sizes) {
+  const auto value_at = [=](std::size_t label) {
+    return texts[label] != nullptr && sizes != nullptr
+               ? std::string_view(texts[label], sizes[label])
+               : text_of(texts[label]);
+  };
   prof_cell* found = nullptr;
-  slot_of(by_values_.slots(), values, found);
+  slot_of(by_values_.slots(), labels.size(), value_at, found);
   if (found != nullptr) return found;
   if (prof_cell* other = other_.load(std::memory_order_acquire)) return other;
 
@@ -81,25 +95,28 @@ prof_cell* prof_metric::cell(std::span<const std::string_view> values) {
   const Lock lock;
   if (!lock) return nullptr;
   try {
-    slot_of(by_values_.slots(), values, found);
-    if (found != nullptr) return found;
-    if (cells.size() < PROF_METRIC_MAX_CELLS) return add_cell(values);
-    const std::vector<std::string_view> others(values.size(), "(other)");
-    slot_of(by_values_.slots(), std::span(others), found);
-    return other_ = found != nullptr ? found : add_cell(others);
+    const bool is_full = cells.size() >= PROF_METRIC_MAX_CELLS;
+    std::vector<std::string> values(labels.size(), "(other)");
+    for (std::size_t label = 0; label < values.size() && !is_full; ++label)
+      values[label] = value_at(label);
+    slot_of(
+        by_values_.slots(), values.size(),
+        [&](std::size_t label) { return std::string_view(values[label]); }, found);
+    if (found == nullptr) found = add_cell(std::move(values));
+    if (is_full) other_ = found;
+    return found;
   } catch (const std::bad_alloc&) {
     return nullptr;
   }
 }
 
-prof_cell* prof_metric::add_cell(std::span<const std::string_view> values) {
+prof_cell* prof_metric::add_cell(std::vector<std::string> values) {
   if (2 * (cells.size() + 1) > by_values_.slots().size()) {
     by_values_.grow(2 * by_values_.slots().size(), [this](auto, auto grown) {
       for (prof_cell& one : cells) insert(grown, one);
     });
   }
-  prof_cell& added =
-      cells.emplace_back(type, finder, std::vector<std::string>(values.begin(), values.end()));
+  prof_cell& added = cells.emplace_back(type, finder, std::move(values));
   insert(by_values_.slots(), added);
   return &added;
 }

@@ -11,8 +11,8 @@ struct prof_metric {
   // Throws std::invalid_argument.
   explicit prof_metric(const prof_metric_spec& spec);
 
-  // Takes no lock unless it is new. Null if it cannot be made.
-  prof_cell* cell(std::span<const std::string_view> values);
+  // As prof_metric_cell(). It takes no lock unless the cell is new.
+  prof_cell* cell(const char* const* texts, const std::size_t* sizes);
 
   prof_metric_type type;
   std::string name;  // these two as Prometheus takes them
@@ -22,7 +22,7 @@ struct prof_metric {
   std::deque<prof_cell> cells;  // under the Lock
 
  private:
-  prof_cell* add_cell(std::span<const std::string_view> values);
+  prof_cell* add_cell(std::vector<std::string> values);
 
   prof::metrics::GrowingTable<prof_cell> by_values_;  // open addressing, at most half full
   std::atomic<prof_cell*> other_ = nullptr;

@@ -6,9 +6,11 @@
 //   }
 //   for (const prof::Node& root : prof::NodeTree(trace).roots()) print(root);
 //
-// A Node keeps what it needs alive. Like its Trace, it belongs to one thread at a time.
+// A Node keeps what it needs alive. A Trace, its trees and their nodes belong to one thread at a
+// time.
 #pragma once
 
+#include <prof/detail/counted.hpp>
 #include <prof/trace.hpp>
 
 #include <array>
@@ -16,7 +18,6 @@
 #include <iosfwd>
 #include <iterator>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -115,8 +116,8 @@ class Node {
 
   Node() = default;
 
-  std::shared_ptr<nodes::Forest> forest_;
-  std::shared_ptr<const nodes::Page> page_;
+  detail::Ref<nodes::Forest> forest_;
+  detail::Ref<nodes::Page> page_;
   std::size_t index_ = 0;
 };
 
@@ -162,7 +163,7 @@ class Nodes {
  private:
   friend class nodes::Forest;
 
-  std::shared_ptr<nodes::Forest> forest_;  // null if there can be none
+  detail::Ref<nodes::Forest> forest_;  // null if there can be none
   Iterator::Cursor cursor_;
 };
 
@@ -177,7 +178,7 @@ class NodeTree {
   [[nodiscard]] std::optional<Node> find(SpanId id) const;
 
  private:
-  std::shared_ptr<nodes::Forest> forest_;
+  detail::Ref<nodes::Forest> forest_;
 };
 
 }  // namespace prof
