@@ -127,7 +127,7 @@ prof_collector_part(export
 
 prof_collector_part(phrases SOURCES phrases.cpp USES prof_analysis prof_diagnosis)
 
-add_library(prof_collector SHARED profiler/c_api.cpp profiler/profiler.cpp profiler/session.cpp)
+add_library(prof_collector SHARED profiler/c_api.cpp profiler/profiler.cpp profiler/result_queue.cpp profiler/session.cpp)
 foreach(part base store tree symbols drain process import trace nodes executor analysis sql export
     diagnosis)
   target_sources(prof_collector PRIVATE $<TARGET_OBJECTS:prof_${part}>)

@@ -93,7 +93,7 @@ void PoolReader::find_unread() {
   std::ranges::sort(unread_, {}, &Unread::first_token);
 }
 
-std::size_t PoolReader::drain(const std::function<void()>& pause) {
+std::size_t PoolReader::drain(const std::function<void(std::int64_t)>& pause) {
   const std::uint64_t commits_wanted = source_.pool.state_of(source_.reader).commits_wanted;
   if (commits_wanted != commits_done_)
     std::this_thread::sleep_for(std::chrono::nanoseconds(2 * kHorizonMarginNs));
@@ -105,11 +105,12 @@ std::size_t PoolReader::drain(const std::function<void()>& pause) {
   std::size_t bytes = 0;
   std::size_t next_pause = kBytesBetweenPauses;
   for (const Unread& unread : unread_) {
+    const std::uint64_t taken_at = source_.pool.chunk(unread.chunk).origin.base_ticks;
     bytes += read(unread.chunk);
     if (bytes < next_pause) continue;
     next_pause = bytes + kBytesBetweenPauses;
     wake_writers();
-    pause();
+    pause(std::min(context_.clock.to_ns(taken_at), horizon_));
   }
   wake_writers();
   count_dropped();

@@ -37,7 +37,8 @@ class PoolReader {
 
   // Reads all that was written before the call, and returns its size in bytes. Calls `pause`
   // every few chunks.
-  std::size_t drain(const std::function<void()>& pause);
+  // It is given the time before which the threads have been read.
+  std::size_t drain(const std::function<void(std::int64_t)>& pause);
   void beat() const;
   // Whether a writer waits for what the last drain read to be committed.
   [[nodiscard]] bool wants_commit() const { return commits_wanted_ != commits_done_; }

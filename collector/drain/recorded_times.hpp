@@ -7,6 +7,8 @@
 
 namespace prof::drain {
 
+constexpr const char* kRecordingCounter = "prof.recording";
+
 // When a process, or a run, was not paused. It knows the latest few thousand changes.
 class RecordedTimes {
  public:

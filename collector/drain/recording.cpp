@@ -54,6 +54,7 @@ void Recording::attach(ProcessId process, PoolSource source, std::int64_t time) 
 
 void Recording::detach(ProcessId process, std::int64_t time) {
   close_pool(process, time);
+  if (process == command_) command_.reset();
   if (auto heap = heaps_.extract(process)) heap.mapped().close();
 }
 
@@ -64,8 +65,12 @@ bool Recording::was_recording(ProcessId process, std::int64_t time) const {
 
 void Recording::switch_to(bool is_on) {
   const std::int64_t now = clock_.now();
+  const bool was_on = recorded_.is_on();
   recorded_.change(now, is_on);
   for (auto& [process, pool] : pools_) pool.request(now, is_on);
+  // A program that knows nothing of prof has no pool to say it for.
+  if (command_ && !pools_.contains(*command_) && was_on != is_on)
+    builder_.sample(*command_, builder_.intern(kRecordingCounter), now, is_on ? 1 : 0);
 }
 
 void Recording::note_first_recorded(const RecordedTimes& times) {
@@ -100,18 +105,26 @@ std::optional<std::string> Recording::save_window(const std::string& reason) {
 void Recording::close_pool(ProcessId process, std::int64_t time) {
   const auto found = pools_.find(process);
   if (found == pools_.end()) return;
-  found->second.drain([this] { keep_alive(); });
+  drain(found->second);
   note_first_recorded(found->second.recorded());
   found->second.close(time);
   pools_.erase(found);
+}
+
+// One pass can read more than a trace that keeps its end may hold.
+std::size_t Recording::drain(PoolReader& pool) {
+  return pool.drain([this](std::int64_t read_until) {
+    settled_ns_ = std::max(settled_ns_, read_until);
+    keep_alive();
+  });
 }
 
 microseconds Recording::drain() {
   clock_.calibrate();
   const std::int64_t start = clock_.now();
   std::size_t bytes = 0;
-  for (auto& [process, pool] : pools_) bytes += pool.drain([this] { keep_alive(); });
-  settled_ns_ = start;
+  for (auto& [process, pool] : pools_) bytes += drain(pool);
+  settled_ns_ = std::max(settled_ns_, start);
   note_first_recorded(recorded_);
   for (const auto& [process, pool] : pools_) note_first_recorded(pool.recorded());
   if (follows_steps_) follow_stepping_processes();
@@ -152,7 +165,7 @@ void Recording::commit() {
 }
 
 void Recording::close() {
-  for (auto& [process, pool] : pools_) pool.drain([this] { keep_alive(); });
+  for (auto& [process, pool] : pools_) drain(pool);
   const std::int64_t end = clock_.now();
   for (auto& [process, pool] : pools_) pool.close(end);
   pools_.clear();

@@ -30,6 +30,8 @@ class Recording {
   void start_paused() { recorded_ = RecordedTimes(true); }
   // Pauses or resumes every process, and those to come.
   void switch_to(bool is_on);
+  // The first process of a run.
+  void set_command(ProcessId process) { command_ = process; }
   // The processes that take no steps are then recorded while any that does is.
   void follow_steps() { follows_steps_ = true; }
   [[nodiscard]] bool is_on() const { return recorded_.is_on(); }
@@ -52,6 +54,7 @@ class Recording {
   void close();
 
  private:
+  std::size_t drain(PoolReader& pool);
   void close_pool(ProcessId process, std::int64_t time);
   void beat();
   void keep_alive();
@@ -66,6 +69,7 @@ class Recording {
   RecordedTimes recorded_{false};
   std::optional<std::int64_t> first_recorded_at_;
   bool follows_steps_ = false;
+  std::optional<ProcessId> command_;
   std::int64_t settled_ns_ = 0;  // every pool has been read up to here
   LaunchTable launches_;
   Stacks stacks_{.symbolizer = {builder_, [this] { beat(); }}};

@@ -303,8 +303,13 @@ void ThreadDecoder::add_stack_arg(std::int64_t time, std::uint64_t token) {
   const store::SiteId site = stack_.site_under({});
   const auto text = context_.stack_texts.get(site, [&] {
     std::string list;
-    for (const Frame& frame : context_.events.builder().sites().describe(site).stack)
+    for (const Frame& frame : context_.events.builder().sites().describe(site).stack) {
+      // With debug information, the inlined call of the API is a frame too.
+      if (list.empty() &&
+          (frame.file.ends_with("prof/prof.h") || frame.file.ends_with("prof/prof.hpp")))
+        continue;
       append_json_string(list += list.empty() ? "" : ",", frame.label());
+    }
     return std::make_shared<const std::string>('[' + list + ']');
   });
   put_arg(time, token, {.key = "\"stack\":", .value = *text});
@@ -378,7 +383,7 @@ void DecoderContext::note_switch(std::int64_t time, bool is_on) {
   if (recorded.includes(time) == is_on) return;
   recorded.change(time, is_on);
   if (is_on) events.resume(time);
-  events.builder().sample(events.process(), events.builder().intern("prof.recording"), time,
+  events.builder().sample(events.process(), events.builder().intern(kRecordingCounter), time,
                           is_on ? 1 : 0);
 }
 

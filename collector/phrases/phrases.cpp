@@ -67,7 +67,7 @@ std::vector<std::string> caveats_of(const Trace& trace) {
   if (const int percent = sampling_of(trace).unsampled_percent;
       percent >= kWorthMentioningPercent) {
     caveats.push_back(fmt::format(
-        "{}% of the run's CPU time has no samples: the briefest threads and processes get none, "
+        "{}% of the run's CPU time has no samples: threads and processes that do little get none, "
         "and the kernel's time may be left out",
         percent));
   }

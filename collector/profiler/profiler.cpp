@@ -5,14 +5,15 @@
 #include <prof/profiler.hpp>
 
 #include <atomic>
+#include <cstdlib>
 #include <utility>
 
+#include "collector/profiler/result_queue.hpp"
 #include "collector/profiler/schedule.hpp"
 #include "collector/profiler/session.hpp"
 #include "tracer/wire/device_calls.hpp"
 #include "tracer/wire/handshake.hpp"
 #include "tracer/wire/profiler_calls.hpp"
-#include "tracer/wire/quiet_thread.hpp"
 
 namespace prof {
 namespace {
@@ -20,19 +21,43 @@ namespace {
 namespace fs = std::filesystem;
 using profiler::Phase;
 using profiler::Place;
+using profiler::ResultQueue;
 
 // Of every Profiler's state. It is held through a start, a stop and a turn of the schedule.
 constinit std::mutex mutex;
-thread_local bool is_in_callback = false;
+thread_local bool holds_mutex = false;
+// While one is active, or the mutex is held, some thread may be inside SQLite with its locks.
+constinit std::atomic<int> uses_of_sqlite;
 
-std::unique_lock<std::mutex> lock_profilers() {
-  if (is_in_callback) throw Error("a Profiler cannot be called from its on_result");
-  return std::unique_lock(mutex);
+class Lock {
+ public:
+  Lock() noexcept {
+    holds_mutex = true;
+    mutex.lock();
+    ++uses_of_sqlite;
+  }
+  ~Lock() {
+    --uses_of_sqlite;
+    mutex.unlock();
+    holds_mutex = false;
+  }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+
+  // Not if exit() was called from the callback, or from a signal handler in the middle of a call.
+  static bool can_be_taken() { return !ResultQueue::is_in_callback() && !holds_mutex; }
+};
+
+void refuse_from_callback() {
+  if (ResultQueue::is_in_callback()) throw Error("a Profiler cannot be called from its on_result");
 }
 
 [[gnu::constructor]] void on_load() {
   prof_detail_expect_profiler();
-  pthread_atfork(nullptr, nullptr, [] { new (&mutex) std::mutex; });
+  pthread_atfork(nullptr, nullptr, [] {
+    new (&mutex) std::mutex;
+    if (uses_of_sqlite > 0) sqlite::refuse_in_this_process();
+  });
 }
 
 drain::KeepLast keep_last_of(const ProfilerOptions& options) {
@@ -94,6 +119,8 @@ class Profiler::State {
     prepare();
     folder_ = fs::current_path();
     steps_ = 0;
+    rounds_ = 0;
+    [[maybe_unused]] static const int registered = std::atexit(on_exit);
     const Place first =
         options_.schedule ? profiler::place_of(*options_.schedule, 0) : Place{Phase::Record};
     // Now, while there is a caller to tell.
@@ -102,6 +129,7 @@ class Profiler::State {
       const OutputFile trial(plan.path, plan.pick_name || plan.replace);
     }
     enter(first);
+    ++uses_of_sqlite;
     active = this;
     active_in_ = getpid();
     if (options_.schedule) prof_detail_on_step(on_step);
@@ -112,7 +140,10 @@ class Profiler::State {
     if (!is_active()) return;
     prof_detail_on_step(nullptr);
     attempt([&] { leave(keeps_recording); });
-    await_callback();
+    attempt([this] {
+      if (const std::exception_ptr failure = results_->finish()) std::rethrow_exception(failure);
+    });
+    --uses_of_sqlite;
     active = nullptr;
     active_in_ = 0;
   }
@@ -135,8 +166,19 @@ class Profiler::State {
   static inline State* active = nullptr;
 
   static void on_step() {
-    const std::scoped_lock lock(mutex);
+    if (!Lock::can_be_taken()) return;
+    const Lock lock;
     if (active != nullptr && active->is_active()) active->advance();
+  }
+
+  // exit() destroys no local Profiler. What its callback needs may be gone, so that is left to a
+  // stop() or a destructor that is still to come.
+  static void on_exit() {
+    if (!Lock::can_be_taken()) return;
+    const Lock lock;
+    if (active == nullptr || !active->is_active()) return;
+    prof_detail_on_step(nullptr);
+    active->attempt([] { active->leave(true); });
   }
 
   // The first failure waits for stop(), and the schedule goes on.
@@ -154,6 +196,7 @@ class Profiler::State {
     const Place next = profiler::place_of(*options_.schedule, ++steps_);
     if (next == place_) return;
     if (place_.phase != Phase::WarmUp) attempt([this] { leave(true); });
+    attempt([this] { results_->deliver(); });
     attempt([&] { enter(next); });
   }
 
@@ -161,6 +204,8 @@ class Profiler::State {
     fs::path path = options_.output;
     const bool pick_name = path.empty() || (recordings_ > 0 && !options_.replace);
     if (pick_name) path = path.empty() ? program_invocation_short_name : path.replace_extension();
+    // A round never replaces an earlier one, which its callback may not have had yet.
+    if (!pick_name && rounds_ > 0) path.replace_extension(fmt::format(".{}.profdb", rounds_ + 1));
     return {.path = folder_ / path,
             .pick_name = pick_name,
             .replace = options_.replace,
@@ -175,6 +220,8 @@ class Profiler::State {
     if (place.phase == Phase::Record) {
       session_ = std::make_unique<profiler::Session>(next_plan());
       ++recordings_;
+      ++rounds_;
+      round_began_at_ = steps_;
     }
     is_switched_on_ = true;
     prof_detail_set_switches(switches_of(options_) &
@@ -198,39 +245,29 @@ class Profiler::State {
                                          : 0;
     const std::unique_ptr<profiler::Session> session = std::move(session_);
     if (!session) return;
-    last_path_ = session->path();
+    const fs::path previous = std::exchange(last_path_, session->path());
     attempt([&] { session->finish(unfinished); });
     if (!keeps_recording) {
       fs::remove(last_path_);
-    } else if (options_.on_result) {
-      deliver(Trace::open(last_path_));
+    } else if (is_empty_last_round()) {
+      fs::remove(std::exchange(last_path_, previous));
+    } else {
+      results_->add(last_path_);
     }
   }
 
-  void deliver(Trace trace) {
-    await_callback();
-    callback_ = std::make_unique<std::thread>(
-        wire::start_quiet_thread("prof-result", [this, trace = std::move(trace)] {
-          prof_detail_mute_thread();
-          is_in_callback = true;
-          try {
-            options_.on_result(trace);
-          } catch (...) {
-            callback_failure_ = std::current_exception();
-          }
-        }));
-  }
-
-  void await_callback() {
-    if (callback_) std::exchange(callback_, nullptr)->join();
-    if (!failure_) failure_ = callback_failure_;
-    callback_failure_ = nullptr;
+  // The last step of a loop can open a round that nothing follows.
+  [[nodiscard]] bool is_empty_last_round() const {
+    if (rounds_ < 2 || steps_ != round_began_at_) return false;
+    const TraceInfo info = Trace::open(last_path_).info();
+    return info.spans == 0 && info.instants == 0;
   }
 
   // In a forked child the threads are gone, and the file and the locks are the parent's.
   void forget_parent() {
     if (active_in_ == 0 || is_active()) return;
-    [[maybe_unused]] const std::pair left_alone(session_.release(), callback_.release());
+    [[maybe_unused]] const std::pair left_alone(session_.release(), results_.release());
+    results_ = std::make_unique<ResultQueue>(options_.on_result);
     if (active == this) active = nullptr;
     active_in_ = 0;
     is_switched_on_ = false;
@@ -245,9 +282,10 @@ class Profiler::State {
   bool is_switched_on_ = false;
   std::unique_ptr<profiler::Session> session_;
   int recordings_ = 0;
+  int rounds_ = 0;  // those since the start
+  std::uint64_t round_began_at_ = 0;
   fs::path last_path_;
-  std::unique_ptr<std::thread> callback_;
-  std::exception_ptr callback_failure_;
+  std::unique_ptr<ResultQueue> results_ = std::make_unique<ResultQueue>(options_.on_result);
   std::exception_ptr failure_;
 };
 
@@ -255,34 +293,36 @@ Profiler::Profiler(ProfilerOptions options) : state_(std::make_unique<State>(std
 
 // Only stop() has a caller to tell of a failure. The trace says that it was cut short.
 Profiler::~Profiler() {
-  // The callback has called exit(), and whoever waits for it holds the lock.
-  if (is_in_callback) {
+  if (!Lock::can_be_taken()) {
     [[maybe_unused]] const State* const left_alone = state_.release();
     return;
   }
-  const std::scoped_lock lock(mutex);
+  const Lock lock;
   state_->stop(true);
 }
 
 void Profiler::prepare() {
-  const auto lock = lock_profilers();
+  refuse_from_callback();
+  const Lock lock;
   state_->prepare();
 }
 
 void Profiler::start() {
-  const auto lock = lock_profilers();
+  refuse_from_callback();
+  const Lock lock;
   state_->start();
 }
 
 Trace Profiler::stop() {
-  const auto lock = lock_profilers();
+  refuse_from_callback();
+  const Lock lock;
   state_->stop(true);
   return state_->result();
 }
 
 void Profiler::reset() noexcept {
-  if (is_in_callback) return;
-  const std::scoped_lock lock(mutex);
+  if (!Lock::can_be_taken()) return;
+  const Lock lock;
   state_->stop(false);
   state_->forget_results();
 }

@@ -1,7 +1,6 @@
 #include "collector/profiler/session.hpp"
 
 #include <fmt/format.h>
-#include <pthread.h>
 
 #include <atomic>
 
@@ -45,26 +44,18 @@ class Attachment {
   std::uint64_t dropped_before_ = 0;
 };
 
-std::atomic<int> sessions_in_process;
-
 }  // namespace
 
 Session::Session(const SessionPlan& plan) {
   std::promise<void> started;
   const std::future<void> start = started.get_future();
-  // The thread may be inside SQLite, holding its locks, when another forks.
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
-    if (sessions_in_process > 0) sqlite::refuse_in_this_process();
-  });
   thread_ = wire::start_quiet_thread("prof-collector", [&, started = std::move(started)]() mutable {
     prof_detail_mute_thread();
-    ++sessions_in_process;
     try {
       record(plan, started);
     } catch (...) {
       failure_ = std::current_exception();
     }
-    --sessions_in_process;
     if (path_.empty()) started.set_value();
   });
   start.wait();
@@ -133,7 +124,9 @@ void Session::drain_until_stopped(drain::Recording& recording, Process& process)
 }
 
 Trace empty_trace(std::string_view warning) {
-  const OutputFile file(std::filesystem::temp_directory_path() / "prof-empty.profdb", true);
+  std::error_code error;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
+  const OutputFile file((error ? "/tmp" : folder) / "prof-empty.profdb", true);
   store::create_empty_trace(file);
   tree::TraceBuilder builder(file.temporary_path(), file.path(), store::WriteMode::Batch);
   builder.warn(warning);

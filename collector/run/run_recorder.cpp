@@ -25,6 +25,7 @@ void RunRecorder::start(pid_t command_pid, const RunOptions& options, pid_t help
   Process& process = processes_.follow(command_pid, 0, 0).process();
   process.command = process.name = process::program_name(command);
   process.rank = process::rank_in(environment);
+  recording_.set_command(process.id);
 
   reach_ = ReachCheck(options, sampling.uses_timer);
   reach_.check_command(command.front(), builder());
@@ -35,6 +36,7 @@ void RunRecorder::start(pid_t command_pid, const RunOptions& options, pid_t help
   } else if (!sampling.problem.empty()) {
     builder().set_property(store::kSamplingProblemProperty, sampling.problem);
   }
+  if (sampling.uses_timer) timer_period_ns_ = sampling.period_ns;
   if (sampling.perf)
     samples_.emplace(std::move(sampling.perf), recording_, processes_,
                      options.windows.starts_paused());
@@ -101,8 +103,8 @@ void RunRecorder::admit(const Arrival& arrival) {
   try {
     source = arrival.map_pool();
   } catch (const Error& error) {
-    builder().warn(
-        fmt::format("the scopes of process {} were not recorded: {}", pid, error.what()));
+    builder().warn(fmt::format("the scopes and other events of process {} were not recorded: {}",
+                               pid, error.what()));
   }
   if (source) recording_.attach(process.id, *source, time);
 }
@@ -160,6 +162,11 @@ void RunRecorder::close() {
                     fmt::join(names, ", ")));
   }
   warn_of_missed_processes();
+  if (timer_period_ns_ != 0 && !windows_.has_paused()) {
+    const std::int64_t percent = sampling::unsampled_percent(
+        reaped_cpu_ns_, builder().store().samples().count(), timer_period_ns_);
+    builder().set_property(store::kUnsampledProperty, std::to_string(percent));
+  }
   cpu_.report(builder());
   recording_.close();
 }

@@ -53,6 +53,7 @@ class RunRecorder {
   process::SystemCpuMeter cpu_;
   std::string cuda_warning_;
   bool has_warned_of_namespace_ = false;
+  std::int64_t timer_period_ns_ = 0;
   std::int64_t reaped_cpu_ns_ = 0;    // of every descendant that has been waited for
   std::int64_t recorded_cpu_ns_ = 0;  // of those in the trace
 };

@@ -10,17 +10,28 @@ WindowKeeper::WindowKeeper(const RunOptions& options, drain::Recording& recordin
       listener_(listener),
       control_(poller),
       keeps_last_(options.keep_last.bytes != 0),
+      has_heap_(options.heap.has_value()),
       duration_ns_(options.windows.duration_ns) {
   const Windows& windows = options.windows;
   recording.builder().set_property(store::kControlProperty, control_.name());
-  if (windows.starts_paused()) recording.start_paused();
+  if (windows.starts_paused()) {
+    recording.start_paused();
+    note_pause();
+  }
   if (windows.steps) recording.follow_steps();
   if (windows.delay_ns > 0) resume_at_ = windows.delay_ns;
   // So that a command finds the socket as soon as the program has started.
   recording.commit();
 }
 
+void WindowKeeper::note_pause() {
+  if (!std::exchange(has_paused_, true) && has_heap_)
+    recording_.builder().warn(
+        "the heap lacks the blocks that were allocated while the run was paused");
+}
+
 void WindowKeeper::switch_to(bool is_on) {
+  if (!is_on) note_pause();
   listener_.set_paused(!is_on);
   recording_.switch_to(is_on);
   resume_at_ = pause_at_ = INT64_MAX;

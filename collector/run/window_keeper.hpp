@@ -15,7 +15,10 @@ class WindowKeeper {
   // Returns the time by which it wants to be called again.
   std::int64_t work();
 
+  [[nodiscard]] bool has_paused() const { return has_paused_; }
+
  private:
+  void note_pause();
   void switch_to(bool is_on);
   std::string obey(Command command, const std::string& text);
 
@@ -23,6 +26,8 @@ class WindowKeeper {
   Listener& listener_;
   ControlSocket control_;
   bool keeps_last_;
+  bool has_heap_;
+  bool has_paused_ = false;
   std::optional<std::int64_t> duration_ns_;
   std::int64_t resume_at_ = INT64_MAX;
   std::int64_t pause_at_ = INT64_MAX;

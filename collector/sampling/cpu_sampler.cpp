@@ -21,14 +21,14 @@ std::int64_t reaped_cpu_ns() {
          (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000;
 }
 
+}  // namespace
+
 // A shortfall within three standard deviations may be chance, as any of a short run's is.
 std::int64_t unsampled_percent(std::int64_t cpu_ns, std::int64_t samples, std::int64_t period_ns) {
   const std::int64_t expected = cpu_ns / period_ns;
   const std::int64_t missing = expected - samples;
   return missing > 0 && missing * missing > 9 * expected ? 100 * missing / expected : 0;
 }
-
-}  // namespace
 
 CpuSampler::~CpuSampler() {
   if (!thread_.joinable()) return;

@@ -83,4 +83,7 @@ class CpuSampler {
   std::thread thread_;
 };
 
+// How much of that CPU time the samples fall short of.
+std::int64_t unsampled_percent(std::int64_t cpu_ns, std::int64_t samples, std::int64_t period_ns);
+
 }  // namespace prof::sampling

@@ -14,9 +14,9 @@ class SamplePicker {
  public:
   explicit SamplePicker(std::int64_t period_ns) : period_ns_(period_ns) {}
 
-  void note_start(std::uint32_t tid) { unsampled_threads_.insert(tid); }
+  void note_start(std::uint32_t tid);
   void note_exit(std::uint32_t tid);
-  [[nodiscard]] bool wants_fast_clock() const { return wants_fast_clock_; }
+  [[nodiscard]] bool wants_fast_clock() const { return wants_fast_clock_ || has_new_pool_; }
   // For threads that start now, which keep it for life. It is only as short as recent ones needed.
   std::int64_t draw_fast_period();
 
@@ -33,6 +33,9 @@ class SamplePicker {
   std::int64_t since_exit_ns_ = 0;
   std::int64_t between_exits_ns_ = 0;  // of CPU time, as a running mean
   bool wants_fast_clock_ = false;
+  // Many threads that start together may each do a little, and then wait for ever.
+  std::int64_t newcomers_ns_ = 0;  // the CPU time in which they would all have had their turn
+  bool has_new_pool_ = false;
   absl::flat_hash_set<std::uint32_t> unsampled_threads_;
   std::minstd_rand random_{std::random_device()()};
   // In CPU time, from the start of the usual period that is to have the next pick.

@@ -30,6 +30,9 @@ class SampleWriter {
   void add(const SampleRow& sample);
   // Before each commit.
   void flush();
+  [[nodiscard]] std::int64_t count() const {
+    return chunks_ * static_cast<std::int64_t>(kChunkRows) + std::ssize(rows_);
+  }
 
  private:
   const sqlite::Database& database_;

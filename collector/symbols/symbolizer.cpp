@@ -67,6 +67,7 @@ std::uint32_t Symbolizer::add_module(const std::string& path, const std::string&
   if (name.starts_with("libprof-heap.so") || name.starts_with("libprof-timer.so"))
     module.role = Role::Hooks;
   if (name.starts_with("libprof-tracer.so")) module.role = Role::Recorder;
+  module.is_loader = name.starts_with("ld-linux");
   return entry->second;
 }
 
@@ -141,6 +142,8 @@ std::optional<FrameId> Symbolizer::fold_own_frame(FrameId& stack, std::uint64_t 
 
 FrameId Symbolizer::extend(FrameId stack, std::uint64_t frame, Detail detail) {
   if (frame == wire::kWholeStack) return stack;
+  // A process starts in code of the loader's that has no table, and no caller.
+  if (stack == cut_ && modules_.at(wire::module_of(frame)).is_loader) stack = {};
   if (const auto own = detail == Detail::Function ? fold_own_frame(stack, frame) : std::nullopt)
     return *own;
   const auto found = known_.find(frame);
@@ -148,6 +151,7 @@ FrameId Symbolizer::extend(FrameId stack, std::uint64_t frame, Detail detail) {
   for (const StoredCall& call : std::span(calls_).subspan(calls.first, calls.count))
     stack = builder_.sites().frame(stack,
                                    detail == Detail::Function ? call.of_function : call.of_address);
+  if (frame == wire::kCutStack) cut_ = stack;
   return stack;
 }
 

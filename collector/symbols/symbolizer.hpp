@@ -41,6 +41,7 @@ class Symbolizer {
     std::string path;
     std::string build_id;
     Role role = Role::Program;
+    bool is_loader = false;
     std::unique_ptr<ModuleSymbols> symbols{};
   };
   struct StoredCall {
@@ -68,6 +69,7 @@ class Symbolizer {
   std::vector<StoredCall> calls_;
   absl::flat_hash_set<store::LabelId> wrappers_;
   absl::flat_hash_map<store::FrameId, Role> own_frames_;
+  std::optional<store::FrameId> cut_;  // the root of the stacks that lack their callers
 };
 
 }  // namespace prof::symbols

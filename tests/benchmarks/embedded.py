@@ -16,8 +16,8 @@ def median(what: str, argument: object) -> float:
 
 def stopping(scale: int) -> None:
     rows = [("`start()`", timings("start", 0, 9), "")]
-    for count, target in [(1000, "20 ms"), (10 * MILLION, "100 ms"), (100 * MILLION, "100 ms")]:
-        count = max(count // scale, 1000)
+    for full, target in [(1000, "20 ms"), (10 * MILLION, "100 ms"), (100 * MILLION, "100 ms")]:
+        count = max(full // scale, 1000)
         rows.append((f"`stop()` after {count:,} scopes", timings("stop", count, 9), target))
     print_table(
         ["A Profiler", "Median", "Worst of 9", "Target"],

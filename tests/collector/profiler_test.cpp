@@ -159,6 +159,59 @@ TEST(Profiler, AScheduleRecordsItsStepsAndHandsOverEachRound) {
                                   R"(run.2.profdb 9{} 10{} step{"step":9} step{"step":10})"));
 }
 
+TEST(Profiler, AStepDoesNotWaitForTheCallbackAndNoRoundIsLostOrEmpty) {
+  const TempFolder folder;
+  std::mutex busy;
+  std::vector<std::string> rounds;
+  Profiler profiler({.output = folder / "run.profdb",
+                     .replace = true,
+                     .schedule = Schedule{},
+                     .on_result = [&](const Trace& trace) {
+                       const std::scoped_lock lock(busy);
+                       rounds.push_back(rows_of(trace, "select args from span").at(0));
+                     }});
+  profiler.start();
+  {
+    const std::scoped_lock lock(busy);
+    for (int number = 0; number < 3; ++number) step();
+  }
+  EXPECT_EQ(profiler.stop().path(), folder / "run.3.profdb");
+  EXPECT_THAT(rounds, ElementsAre(R"({"step":0})", R"({"step":1})", R"({"step":2})"));
+  EXPECT_FALSE(std::filesystem::exists(folder / "run.4.profdb"));
+}
+
+TEST(Profiler, ExitClosesTheRecordingOfALocalOne) {
+  const TempFolder folder;
+  const pid_t child = fork();
+  if (child == 0) {
+    Profiler profiler({.output = folder / "run.profdb"});
+    profiler.start();
+    Scope("last").end();
+    std::exit(0);
+  }
+  waitpid(child, nullptr, 0);
+  const TraceInfo info = Trace::open(folder / "run.profdb").info();
+  EXPECT_EQ(std::tuple(info.complete, info.spans), std::tuple(true, 1));
+}
+
+TEST(Profiler, AForkedChildCannotStartBetweenRoundsEither) {
+  const TempFolder folder;
+  Profiler profiler({.output = folder / "run.profdb", .schedule = Schedule{.skip = 1}});
+  profiler.start();
+  const pid_t child = fork();
+  if (child == 0) {
+    try {
+      Profiler({.output = folder / "child.profdb"}).start();
+    } catch (const Error&) {
+      _exit(0);
+    }
+    _exit(1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
 TEST(Profiler, WhatGoesWrongInAScheduleComesOutOfStopAndTheProgramGoesOn) {
   const TempFolder folder;
   std::filesystem::create_directory(folder / "traces");

@@ -136,6 +136,19 @@ TEST(Samples, ArePickedInProportionFromTheFastClockWhileThreadsAreBrief) {
   EXPECT_FALSE(picker.wants_fast_clock());
 }
 
+TEST(SamplePicker, APoolOfThreadsThatEachDoALittleGetsItsShare) {
+  constexpr std::int64_t kPeriodNs = 10'000'000;
+  sampling::SamplePicker picker(kPeriodNs);
+  for (std::uint32_t tid = 1; tid <= 900; ++tid) picker.note_start(tid);
+  int picked = 0;
+  for (std::uint32_t tid = 1; tid <= 900; ++tid) {
+    const std::int64_t period = picker.wants_fast_clock() ? picker.draw_fast_period() : kPeriodNs;
+    for (std::int64_t ns = kPeriodNs * 2 / 3; ns >= period; ns -= period)
+      picked += picker.pick(tid, period) ? 1 : 0;
+  }
+  EXPECT_NEAR(picked, 600, 60);
+}
+
 TEST(Frames, HaveOneIdWhetherOrNotTheyFollowTheirParent) {
   TestTrace test;
   std::mt19937 random(7);

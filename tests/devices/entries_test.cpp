@@ -34,6 +34,7 @@ TEST_P(Entries, ListDevicesAndRecordEvents) {
   plugin.call(&prof_plugin::get_device, "get", &current);
   EXPECT_EQ(current, devices.back());
 
+  if (plugin.type() == "opencl") return;  // It has no default stream.
   std::array<void*, 2> events{};
   for (void*& event : events) {
     plugin.call(&prof_plugin::create_event, "create", &event);
@@ -41,9 +42,7 @@ TEST_P(Entries, ListDevicesAndRecordEvents) {
     plugin.call(&prof_plugin::wait_for_event, "wait", event);
   }
   std::int64_t ns = 0;
-  EXPECT_EQ(plugin.call(&prof_plugin::elapsed_ns, "time", events[0], events[1], &ns),
-            plugin.type() == "opencl");
-  EXPECT_EQ(ns > 0, plugin.type() == "opencl");
+  EXPECT_FALSE(plugin.call(&prof_plugin::elapsed_ns, "time", events[0], events[1], &ns));
   for (void* event : events) plugin.call(&prof_plugin::destroy_event, "destroy", event);
 }
 

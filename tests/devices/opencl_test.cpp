@@ -108,8 +108,9 @@ TEST_F(OpenCl, EachPairOfATimerHoldsItsKernel) {
   EXPECT_EQ(std::tuple(timer.size(), timer.capacity(), timer.total_ns()), std::tuple(0U, 3U, 0));
 
   EXPECT_EQ(status_of([&] { timer.stop(); }), PROF_DEVICE_MISUSE);
-  timer.start();
-  EXPECT_EQ(status_of([&] { timer.start(); }), PROF_DEVICE_MISUSE);
+  EXPECT_EQ(status_of([&] { timer.start(); }), PROF_DEVICE_FAILED);
+  timer.start(queue);
+  EXPECT_EQ(status_of([&] { timer.start(queue); }), PROF_DEVICE_MISUSE);
   EXPECT_EQ(status_of([&] { timer.total_ns(); }), PROF_DEVICE_MISUSE);
   timer.stop();
   EXPECT_GE(timer.total_ns(), 0);

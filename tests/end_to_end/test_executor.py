@@ -39,7 +39,8 @@ def test_the_parts_of_a_step_add_up_in_the_cli_json_and_sql():
     ]
     assert {one["op_id"]: one["host_ns"] for one in view["operators"]} == dict(
         query(
-            "select json_extract(args, '$.op_id'), sum(duration_ns) from span where kind = 'operator' group by 1"
+            "select json_extract(args, '$.op_id'), sum(duration_ns) from span"
+            " where kind = 'operator' group by 1"
         )
     )
     assert [(job["type"], job["micro_batch"]) for job in view["jobs"]] == 10 * [

@@ -195,7 +195,7 @@ def test_a_slow_step_and_a_failure_each_save_the_time_around_them(server):
         assert numbers[0] < step - 100 and numbers[-1] > step + 100
         assert report("info", "--check", trace=window)["complete"]
         assert os.stat(window).st_size <= LIMIT
-    assert "could not get" in prof("mem", "oom", WINDOWS[1]).stdout
+    assert "pool ran out of memory" in prof("mem", "oom", WINDOWS[1]).stdout
 
 
 def test_the_program_and_a_command_trigger_up_to_the_limit_and_a_kill_keeps_the_end():
@@ -218,3 +218,19 @@ def test_the_program_and_a_command_trigger_up_to_the_limit_and_a_kill_keeps_the_
 def test_names_that_never_repeat_do_not_outgrow_the_size():
     closing = record_with("--keep-last", "8MB", scenario="distinct_names", count=3_000_000).stderr
     assert os.stat(TRACE).st_size <= LIMIT and "give ids as arguments" in closing
+
+
+def test_a_metric_has_its_value_at_the_end_of_the_steps():
+    prof("run", "-o", TRACE, "--steps", "2:4", "--", SCENARIOS, "steps", 6)
+    assert query("select max(value) from counter where name = 'finished'") == [(3,)]
+
+
+def test_any_program_shows_when_it_was_recorded():
+    prof("run", "-o", TRACE, "--delay", "50ms", "--duration", "50ms", "--", "sleep", 1)
+    switches = query("select value from counter where name = 'prof.recording' order by time_ns")
+    assert switches == [(1,), (0,)]
+
+
+def test_a_heap_that_was_paused_says_what_it_lacks():
+    prof("run", "-o", TRACE, "--heap", "--paused", "--", "true")
+    assert any("heap lacks" in warning for warning in report("info")["warnings"])

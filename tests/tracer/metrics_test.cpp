@@ -66,6 +66,12 @@ TEST(Metrics, ANameIsUniqueUntilItsMetricIsDeleted) {
   EXPECT_EQ(prometheus_text(), "");
 }
 
+TEST(Metrics, RoundBoundsAreRound) {
+  EXPECT_THAT(Histogram("tens", "", {1e-6, 10, 6})().value().bounds,
+              testing::ElementsAre(1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1));
+  EXPECT_EQ(Histogram("twos", "", {1, 2, 61})().value().bounds.back(), 0x1p60);
+}
+
 TEST(Metrics, AHistogramAgreesWithPlainCode) {
   for (const std::size_t count : {1U, 2U, 7U, 64U}) {
     const Histogram sizes("sizes", "", {0.25, 1.5, count});

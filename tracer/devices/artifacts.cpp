@@ -48,14 +48,17 @@ void quietly(Action action) noexcept {
 }
 
 void keep(const wire::ArtifactMessage& message) {
-  wire::ArtifactMessage key{
-      .device = message.device, .group = message.group, .stage = message.stage};
-  key.numbers = {.is_description = message.numbers.is_description,
-                 .kind = message.numbers.kind,
-                 .form = message.numbers.form};
+  const wire::ArtifactMessage description{
+      .numbers = {.is_description = 1}, .device = message.device, .group = message.group};
+  const wire::ArtifactMessage key{.numbers = {.is_description = message.numbers.is_description,
+                                              .kind = message.numbers.kind,
+                                              .form = message.numbers.form},
+                                  .device = message.device,
+                                  .group = message.group,
+                                  .stage = message.stage};
   std::string bytes = message.data.size() <= wire::kMaxArtifactBytes ? message.encode() : "";
   if (!bytes.empty() && bytes.size() <= wire::kMaxMessageBytes)
-    return keep_message(key.encode(), std::move(bytes));
+    return keep_message(key.encode(), std::move(bytes), description.encode());
   keep_warning("an artifact of the kernel group " + std::string(message.group.substr(0, 100)) +
                " was left out, since it has over 64 MiB");
 }

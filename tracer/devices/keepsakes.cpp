@@ -71,7 +71,7 @@ void keep_warning(const std::string& text) {
   if (kept().warnings.size() < kMaxWarnings) kept().warnings.insert(text);
 }
 
-void keep_message(const std::string& key, std::string message) {
+void keep_message(const std::string& key, std::string message, const std::string& needed_key) {
   const std::scoped_lock lock(fork_safe_mutex<Kept>());
   send_message(message);
   if (!expects_profiler() && prof_detail_run_switches() != 0) return;
@@ -79,8 +79,10 @@ void keep_message(const std::string& key, std::string message) {
   if (const auto old = all.by_key.find(key); old != all.by_key.end()) all.drop(old->second);
   const auto added = all.messages.insert(all.messages.end(), {key, std::move(message)});
   all.by_key.emplace(added->key, added);
-  for (all.bytes += added->weight(); all.bytes > wire::kMaxArtifactBytes && all.messages.size() > 1;
-       ++all.forgotten)
+  if (const auto needed = all.by_key.find(needed_key); needed != all.by_key.end())
+    all.messages.splice(all.messages.end(), all.messages, needed->second);
+  for (all.bytes += added->weight();
+       all.bytes > wire::kMaxArtifactBytes && all.messages.begin() != added; ++all.forgotten)
     all.drop(all.messages.begin());
 }
 

@@ -12,7 +12,8 @@ bool expects_profiler();
 
 // Both send it now, if anything records. A message replaces the one that had its key.
 void keep_warning(const std::string& text);
-void keep_message(const std::string& key, std::string message);
+// The one with `needed_key` is kept for at least as long.
+void keep_message(const std::string& key, std::string message, const std::string& needed_key);
 
 // Sends everything again, if a reader is new.
 void repeat_keepsakes();

@@ -1,7 +1,7 @@
 #include "tracer/metrics/cell.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <limits>
 #include <new>
 
 #include "tracer/metrics/sampler.hpp"
@@ -11,6 +11,7 @@ namespace {
 
 // Two cache lines, since processors fetch them in pairs.
 constexpr std::size_t kShardAlignment = 128;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 }  // namespace
 
@@ -38,8 +39,8 @@ prof_cell::Word* prof_cell::add_shard() noexcept try {
       (words * sizeof(Word) + kShardAlignment - 1) / kShardAlignment * kShardAlignment;
   auto* shard = static_cast<Word*>(::operator new(bytes, std::align_val_t{kShardAlignment}));
   std::uninitialized_value_construct_n(shard, words);
-  set_real(shard[kMin], INFINITY);
-  set_real(shard[kMax], -INFINITY);
+  set_real(shard[kMin], kInfinity);
+  set_real(shard[kMax], -kInfinity);
   return slot = shard;
 } catch (const std::bad_alloc&) {
   return nullptr;
@@ -55,7 +56,7 @@ std::int64_t prof_cell::integer() const {
 
 prof_histogram prof_cell::histogram(std::uint64_t* buckets) const {
   if (buckets != nullptr) std::fill_n(buckets, bounds().size() + 1, 0);
-  prof_histogram all{.min = INFINITY, .max = -INFINITY};
+  prof_histogram all{.min = kInfinity, .max = -kInfinity};
   for (const std::atomic<Word*>& slot : shards_.slots()) {
     const Word* shard = slot.load();
     if (shard == nullptr) continue;

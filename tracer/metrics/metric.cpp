@@ -1,7 +1,9 @@
 #include "tracer/metrics/metric.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <charconv>
 #include <cmath>
 #include <stdexcept>
 
@@ -41,6 +43,16 @@ void insert(std::span<std::atomic<prof_cell*>> slots, prof_cell& cell) {
   slot_of(slots, cell.values().size(), value_at, none) = &cell;
 }
 
+// 1e-6 times 10 is a little under 1e-5.
+double as_meant(double bound) {
+  std::array<char, 32> text{};
+  const char* end =
+      std::to_chars(text.begin(), text.end(), bound, std::chars_format::scientific, 8).ptr;
+  double round = 0;
+  std::from_chars(text.data(), end, round);
+  return std::abs(round - bound) <= bound * 1e-14 ? round : bound;
+}
+
 std::vector<std::string> names_printed_by(const prof_metric& metric) {
   if (metric.type != PROF_METRIC_HISTOGRAM) return {metric.name};
   return {metric.name, metric.name + "_bucket", metric.name + "_sum", metric.name + "_count"};
@@ -69,7 +81,7 @@ prof_metric::prof_metric(const prof_metric_spec& spec)
   for (std::size_t bucket = 0;
        type == PROF_METRIC_HISTOGRAM && bucket < std::max<std::size_t>(spec.bucket_count, 1);
        ++bucket) {
-    const double bound = spec.scale * std::pow(spec.factor, bucket);
+    const double bound = as_meant(spec.scale * std::pow(spec.factor, bucket));
     insist(spec.bucket_count - 1 < PROF_METRIC_MAX_BUCKETS && spec.factor > 1 &&
                std::isnormal(bound) && bound > (bounds.empty() ? 0 : bounds.back()),
            "needs a scale above 0, a factor above 1, and 1 to 1,024 buckets with finite bounds");

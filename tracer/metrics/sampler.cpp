@@ -3,6 +3,7 @@
 #include <prof/prof.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -18,8 +19,12 @@ namespace {
 constexpr std::chrono::milliseconds kPeriod{20};
 // With very many cells the period grows, so that sampling takes no more of a core than this.
 constexpr int kRestToWork = 100;
-// A value that stays the same is repeated, so that any window of a trace soon has it.
-constexpr std::int64_t kRepeatNs = 10'000'000'000;
+// A value that stays the same is repeated, so that any window of a trace soon has it. The more
+// cells there are, the more seldom.
+constexpr std::int64_t kRepeatNsPerCell = 1'000'000;
+constexpr std::int64_t kShortestRepeatNs = 100'000'000;
+constexpr std::int64_t kLongestRepeatNs = 10'000'000'000;
+constexpr std::uint64_t kRoundsPerText = 100;  // since those are instants, which crowd a timeline
 constexpr std::size_t kMaxWaiting = 100'000;
 
 // Under the Lock.
@@ -47,11 +52,13 @@ std::uint64_t state_of(const prof_cell& cell) {
 
 void take_changes(prof_metric& metric) {
   Samples& all = samples();
+  const bool is_text = metric.type == PROF_METRIC_TEXT_GAUGE;
   for (prof_cell& cell : metric.cells) {
-    const prof_cell::Sampled now{.round = all.round, .bits = state_of(cell)};
+    const prof_cell::Sampled now{.round = is_text ? 1 + all.round / kRoundsPerText : all.round,
+                                 .bits = state_of(cell)};
     if (now.round == cell.sampled.round && now.bits == cell.sampled.bits) continue;
     cell.sampled = now;
-    add_series(metric, cell, metric.type == PROF_METRIC_TEXT_GAUGE ? all.texts : all.numbers);
+    add_series(metric, cell, is_text ? all.texts : all.numbers);
   }
 }
 
@@ -63,8 +70,11 @@ void sample_all() noexcept try {
     const Lock lock;
     Samples& all = samples();
     if (const std::int64_t now = wire::monotonic_ns(); !is_recording || now >= all.round_ends_ns) {
-      ++all.round;
-      all.round_ends_ns = now + kRepeatNs;
+      all.round += is_recording && all.round_ends_ns != 0 ? 1 : kRoundsPerText;
+      std::int64_t ns = 0;
+      for (const auto& [name, metric] : all_metrics())
+        ns += kRepeatNsPerCell * std::ssize(metric->cells);
+      all.round_ends_ns = now + std::clamp(ns, kShortestRepeatNs, kLongestRepeatNs);
     }
     for (const auto& [name, metric] : all_metrics()) {
       if (is_recording) take_changes(*metric);

@@ -1,7 +1,5 @@
 #include "tracer/opencl/devices.hpp"
 
-#include <map>
-#include <mutex>
 #include <utility>
 
 #include "tracer/devices/backend.hpp"
@@ -21,20 +19,8 @@ cl_device_id handle_of(std::uint32_t device) {
 }
 
 cl_command_queue queue_of(void* stream) {
-  if (stream != nullptr) return static_cast<cl_command_queue>(stream);
-  static std::mutex mutex;
-  static auto* const defaults = new std::map<std::uint32_t, cl_command_queue>;
-  const std::scoped_lock lock(mutex);
-  cl_command_queue& queue = (*defaults)[current_device];
-  if (queue != nullptr) return queue;
-  cl_device_id device = handle_of(current_device);
-  cl_int error = CL_SUCCESS;
-  cl_context context = api.clCreateContext(nullptr, 1, &device, nullptr, nullptr, &error);
-  check(error);
-  queue = api.clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, &error);
-  api.clReleaseContext(context);
-  check(error);
-  return queue;
+  if (stream == nullptr) throw backend::Failure("it has no default queue; give a cl_command_queue");
+  return static_cast<cl_command_queue>(stream);
 }
 
 // An event here holds the marker that was last recorded in it.

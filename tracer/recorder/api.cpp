@@ -26,7 +26,10 @@ bool is_identity(const prof_arg& arg) {
 }
 
 void choose(bool on) {
-  if (this_thread.busy || !has_left_parent() || !process.choose(on)) return;
+  if (this_thread.busy || !has_left_parent()) return;
+  if (!on && prof_detail_is_on(PROF_DETAIL_STEPS) != 0)
+    prof_detail_announce(wire::Moment::LastCall);
+  if (!process.choose(on)) return;
   record([=](ThreadWriter& writer) { return writer.write_timed(wire::Type::Recording, {on}); });
   if (on) prof_detail_announce(wire::Moment::Start);
 }

@@ -9,7 +9,7 @@ namespace prof::wire {
 
 enum class Moment : std::uint8_t {
   Start,     // a reader is new, or a pause has ended
-  LastCall,  // a Profiler is about to leave
+  LastCall,  // a Profiler is about to leave, or the program to pause
 };
 
 }  // namespace prof::wire

@@ -41,9 +41,11 @@ SCENARIO(steps) {
   for (; worker == 0; std::this_thread::sleep_for(2ms)) {
     PROF_SCOPE("worker");
   }
+  const prof::metrics::IntGauge finished("finished", "");
   for (std::int64_t step = 0; step < count; ++step) {
     prof::Scope("in step " + std::to_string(step)).end();
     std::this_thread::sleep_for(10ms);
+    finished().set(step);
     prof::step();
   }
   kill(worker, SIGKILL);
