@@ -92,8 +92,9 @@ void Recording::follow_stepping_processes() {
 
 std::optional<std::string> Recording::save_window_if_due(std::int64_t now) {
   if (!flight_recorder_ || !flight_recorder_->is_due(now)) return std::nullopt;
+  FlightRecorder& recorder = *flight_recorder_;
   commit();
-  return flight_recorder_->save([this] { beat(); });
+  return recorder.save([this] { beat(); });
 }
 
 std::optional<std::string> Recording::save_window(const std::string& reason) {

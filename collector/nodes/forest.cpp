@@ -220,10 +220,11 @@ bool Forest::enter_lane(Nodes::Iterator& iterator, LaneState& state) {
   return scan_lane(iterator, state);
 }
 
-bool Forest::has_parent_in_view(const Row& row) {
-  if (row.parent == SpanId{} || view_.is_whole()) return row.parent != SpanId{};
+bool Forest::is_root(const LaneState& state, const Row& row) {
+  if (row.parent == SpanId{} || (state.lane.depth == 0 && !state.is_of_stream)) return true;
+  if (view_.is_whole()) return false;
   const std::optional<store::FoundRow> parent = reader().find_row(row.parent);
-  return parent && view_.window().overlaps(parent->row().start, parent->row().end);
+  return !parent || !view_.window().overlaps(parent->row().start, parent->row().end);
 }
 
 bool Forest::scan_lane(Nodes::Iterator& iterator, LaneState& state) {
@@ -250,13 +251,11 @@ bool Forest::scan_lane(Nodes::Iterator& iterator, LaneState& state) {
     if (cursor.parent != 0) {
       if (store::number(row.parent) == cursor.parent) return true;
       if (is_past(row, cursor.parent, cursor.end_ns)) return false;
-    } else if (state.lane.depth == 0) {
-      if (!state.is_of_stream || !has_parent_in_view(row)) return true;
-    } else {
-      // A scope that outlived its parent can reach into a window that its parent is not in.
-      if (row.start > cursor.start_ns) return false;
-      if (!has_parent_in_view(row)) return true;
+      continue;
     }
+    // A scope that outlived its parent can reach into a window that its parent is not in.
+    if (state.lane.depth != 0 && row.start > cursor.start_ns) return false;
+    if (is_root(state, row)) return true;
   }
 }
 

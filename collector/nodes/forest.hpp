@@ -35,7 +35,7 @@ class Forest : public detail::Counted {
   [[nodiscard]] const Track& track(TrackId id) const;
   [[nodiscard]] const Device& device(DeviceId id) const;
 
-  Nodes roots(std::optional<TrackId> track);
+  Nodes roots(std::optional<TrackId> only);
   std::optional<Node> find(SpanId id);
   // `types` has a bit for each NodeType.
   static Nodes children(const Node& node, std::uint8_t types);
@@ -56,7 +56,7 @@ class Forest : public detail::Counted {
   bool enter_lane(Nodes::Iterator& iterator, LaneState& state);
   bool scan_lane(Nodes::Iterator& iterator, LaneState& state);
   bool enter_distant(Nodes::Iterator& iterator, const DistantChildren::Candidate& candidate);
-  bool has_parent_in_view(const store::Row& row);
+  bool is_root(const LaneState& state, const store::Row& row);
   // Keeps the number of lanes that hold a page bounded.
   void hold(LaneState& state, const PagePtr& page);
 

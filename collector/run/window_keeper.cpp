@@ -42,7 +42,7 @@ std::int64_t WindowKeeper::work() {
   const std::int64_t now = recording_.clock().now();
   if (now >= resume_at_) switch_to(true);
   if (const auto since = recording_.first_recorded_at(); since && duration_ns_)
-    pause_at_ = *since + *std::exchange(duration_ns_, std::nullopt);
+    pause_at_ = *since + std::exchange(duration_ns_, std::nullopt).value_or(0);
   if (now >= pause_at_) switch_to(false);
   listener_.set_paused(!recording_.is_on());
   return std::min(resume_at_, pause_at_);

@@ -25,7 +25,7 @@ TEST(Metrics, PrintAsPrometheusText) {
   requests("GET", std::string("200")).add(2);
   requests("a\"\\\n\xff", "").add();
   requests("GET", "200").add(-1);
-  load().set(-INFINITY);
+  load().set(-HUGE_VAL);
   ready().set(true);
   version("core").set("1.2");
   for (const double seconds : {0.5, 0.75, 3.0, double{NAN}}) waits().add(seconds);

@@ -38,8 +38,10 @@ SCENARIO(steps) {
   prof::Allocator weights("weights");
   weights.allocated(&weights, 1000);
   const pid_t worker = fork();
-  for (; worker == 0; std::this_thread::sleep_for(2ms)) {
-    PROF_SCOPE("worker");
+  if (worker == 0) {
+    for (;; std::this_thread::sleep_for(2ms)) {
+      PROF_SCOPE("worker");
+    }
   }
   const prof::metrics::IntGauge finished("finished", "");
   for (std::int64_t step = 0; step < count; ++step) {
