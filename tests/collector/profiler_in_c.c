@@ -6,7 +6,7 @@
 #define EXPECT(condition) \
   if (!(condition)) return #condition
 
-struct prof_seen {
+struct Seen {
   int results;
   int nodes;
   uint32_t deepest;
@@ -15,28 +15,28 @@ struct prof_seen {
 };
 
 static void on_result(void* context, const prof_trace* trace) {
-  ((struct prof_seen*)context)->results += trace != NULL;
+  ((struct Seen*)context)->results += trace != NULL;
 }
 
 static int on_node(void* context, const prof_node* node) {
-  struct prof_seen* seen = context;
+  struct Seen* seen = context;
   ++seen->nodes;
   if (strstr(node->args, "op_id") != NULL) seen->deepest = node->depth;
   return 0;
 }
 
 static int on_row(void* context, const prof_summary_row* row) {
-  if (row->kind == PROF_KIND_OPERATOR) ((struct prof_seen*)context)->operator_calls = row->calls;
+  if (row->kind == PROF_KIND_OPERATOR) ((struct Seen*)context)->operator_calls = row->calls;
   return 0;
 }
 
 static int on_values(void* context, size_t count, const char* const* values) {
   if (count == 2 && values[1] == NULL)
-    ((struct prof_seen*)context)->parts_ns = strtoll(values[0], NULL, 10);
+    ((struct Seen*)context)->parts_ns = strtoll(values[0], NULL, 10);
   return 0;
 }
 
-static const char* read_back(const prof_trace* trace, const char* saved, struct prof_seen* seen) {
+static const char* read_back(const prof_trace* trace, const char* saved, struct Seen* seen) {
   EXPECT(prof_trace_walk(trace, on_node, seen) == 0 && seen->nodes == 6 && seen->deepest == 1);
   EXPECT(prof_trace_summarize(trace, on_row, seen) == 0 && seen->operator_calls == 2);
   EXPECT(prof_trace_query(trace, "select sum(normalized_ns), null from executor", on_values,
@@ -49,7 +49,7 @@ static const char* read_back(const prof_trace* trace, const char* saved, struct 
 }
 
 const char* profile_in_c(const char* output, const char* saved) {
-  struct prof_seen seen = {0};
+  struct Seen seen = {0};
   const prof_profiler_options options = {.output = output,
                                          .schedule = {.skip = 1, .record = 2, .repeat = 1},
                                          .on_result = on_result,
