@@ -155,6 +155,7 @@ TEST_F(OpenCl, StopWaitsOnlySoLongAndCountsWhatItLeaves) {
               ElementsAre("device_unfinished|2"));
   profiler.start();
   clSetUserEventStatus(gate, CL_COMPLETE);
+  clReleaseEvent(gate);
   launch(1);
   clFinish(queue);
   EXPECT_THAT(rows_of(profiler.stop(), "select count(*), (select count(*) from loss) from kernel"),
