@@ -16,5 +16,6 @@ struct prof_allocator {  // NOLINT(readability-identifier-naming)
   prof_allocator* next_idle = nullptr;  // of those that wait to be used again
   bool is_open = false;
   bool wants_stacks = false;
+  bool has_python_stacks = false;
   prof::memstats::SpinLock lifetime;  // held while it opens, closes or is listed from outside
 };

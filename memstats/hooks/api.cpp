@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include "memstats/hooks/adapter_calls.hpp"
 #include "memstats/hooks/oom_snapshot.hpp"
 #include "memstats/hooks/registry.hpp"
 #include "memstats/hooks/text_dump.hpp"
@@ -55,7 +56,9 @@ std::uint8_t send_stack(const prof::unwind::Registers& from) {
 
 // Inlined, so that the stack starts at the caller of the hook.
 [[gnu::always_inline]] inline std::uint8_t stack_for(const prof_allocator& allocator) {
-  return allocator.wants_stacks ? send_stack(prof::wire::caller()) : 0;
+  if (!allocator.wants_stacks) return 0;
+  return allocator.has_python_stacks ? prof::wire::kWithPythonStack
+                                     : send_stack(prof::wire::caller());
 }
 
 [[gnu::always_inline]] inline void reserve(prof_allocator* allocator, const void* base,
@@ -89,6 +92,13 @@ std::uint8_t send_stack(const prof::unwind::Registers& from) {
 prof_allocator* prof_allocator_create(const char* name, const prof_allocator_options* options) {
   return prof::memstats::open_allocator(name,
                                         options != nullptr ? *options : prof_allocator_options{});
+}
+
+void prof_allocator_adapt(prof_allocator* allocator, prof::memstats::Adaptation adaptation) {
+  if (allocator == nullptr) return;
+  allocator->has_python_stacks = adaptation.has_python_stacks;
+  allocator->wants_stacks |= adaptation.has_python_stacks;
+  if (adaptation.joins_late) allocator->tracker.join_late();
 }
 
 void prof_allocator_destroy(prof_allocator* allocator) {

@@ -60,7 +60,7 @@ void for_each_open(Visit visit) {
       place->sole_user.reset();
     for (prof_allocator* one = allocators; one != nullptr; one = one->next) {
       one->lifetime.unlock();
-      one->tracker.unlock_in_child();
+      one->tracker.enter_child();
       one->lister.unlock_in_child();
       one->owner.unlock_in_child();
     }
@@ -99,6 +99,7 @@ prof_allocator* open_allocator(const char* name, const prof_allocator_options& o
     allocator->lister.set(nullptr, nullptr);
     allocator->owner.reset(options.max_retries);
     allocator->wants_stacks = options.stacks != 0;
+    allocator->has_python_stacks = false;
     allocator->is_open = true;
   }
   allocator->tracker.catch_up();

@@ -64,13 +64,17 @@ void Tracker::open(std::uint32_t id, const char* name, PlaceTotals& place,
   sole_user_.reset();
   listed_in_ = 0;
   failures_ = bad_calls_ = offloaded_bytes_ = 0;
-  is_warming_up_ = false;
+  is_warming_up_ = joins_late_ = false;
   for (Shard& shard : shards_) shard.additions = shard.removals = 0;
   totals_.reset_peaks();
 }
 
 void Tracker::close() {
   send_alone({.details = {.op = MemoryOp::Retire}});
+  forget_blocks();
+}
+
+void Tracker::forget_blocks() {
   for (Shard& shard : shards_) {
     SoleUser::Turn* const turn = lock(shard);
     std::uint64_t bytes = 0;
@@ -103,10 +107,13 @@ bool Tracker::copy_to(Inventory& inventory) {
   return with_all_shards([&](std::span<Shard> shards) { return inventory.fill(shards); });
 }
 
-void Tracker::unlock_in_child() {
+void Tracker::enter_child() {
   sole_user_.reset();
   listing_.unlock();
   for (Shard& shard : shards_) shard.lock.unlock();
+  if (!joins_late_) return;
+  forget_blocks();
+  totals_.reset_peaks();
 }
 
 // Asked under the lock: a listing that is taken later then has this change, and one that was taken
@@ -225,7 +232,7 @@ void Tracker::free(std::uint64_t address) {
   Shard& shard = shard_for(address);
   const Access access = enter(shard);
   // As with free(), a null pointer is nothing. But 0 can also be an offset.
-  bool is_silent = address == 0;
+  bool is_silent = address == 0 || joins_late_;
   if (Entry* entry = shard.entries.find(address)) [[likely]] {
     is_silent = entry->is_profs_own;
     subtract_allocated(access, entry->bytes);

@@ -36,6 +36,7 @@ class Tracker {
   // It can be opened again after close(), and a late call in between is harmless.
   void open(std::uint32_t id, const char* name, PlaceTotals& place, std::uint64_t capacity_bytes);
   void close();
+  void join_late() { joins_late_ = true; }
 
   [[nodiscard]] const Label& name() const { return name_; }
   [[nodiscard]] PlaceTotals& place() const { return *place_; }
@@ -55,7 +56,7 @@ class Tracker {
     return result;
   }
 
-  // `flags` may be wire::kFromLister or wire::kWithStack.
+  // `flags` may be wire::kFromLister, or one for a stack.
   void allocate(std::uint64_t address, std::uint64_t bytes);
   void allocate(std::uint64_t address, std::uint64_t bytes, const prof_block_details& details,
                 std::uint8_t flags = 0);
@@ -74,7 +75,7 @@ class Tracker {
 
   // Lists the blocks, if a recording may lack some.
   void catch_up();
-  void unlock_in_child();
+  void enter_child();
 
  private:
   // What a recording is to hear of a change.
@@ -95,6 +96,7 @@ class Tracker {
     return shards_[1 + (hash_of(address) >> (64 - kShardBits))];
   }
 
+  void forget_blocks();
   SoleUser::Turn* lock(Shard& shard);
   static void unlock(Shard& shard, SoleUser::Turn* turn);
   // Any recording is then up to date, or is to hear nothing of this change.
@@ -117,6 +119,7 @@ class Tracker {
   alignas(64) PlaceTotals* place_ = nullptr;
   SoleUser sole_user_;
   std::uint32_t id_ = 0;
+  bool joins_late_ = false;
   // The epoch in which the recording has heard of every change, or 0.
   std::atomic<std::uint32_t> listed_in_ = 0;
   std::uint64_t capacity_bytes_ = 0;

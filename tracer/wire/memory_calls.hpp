@@ -40,6 +40,7 @@ constexpr std::uint8_t kFromLister = 4;  // the scope that is open did not cause
 constexpr std::uint8_t kInListing = 8;
 constexpr std::uint8_t kWithStack = 16;  // the thread's latest stack is this call's
 constexpr std::uint8_t kSampled = 32;    // `bytes` are those of all the blocks that it stands for
+constexpr std::uint8_t kWithPythonStack = 64;
 
 struct MemoryDetails {
   std::uint32_t padding = 0;  // the bytes above those requested
