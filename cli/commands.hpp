@@ -30,6 +30,7 @@ struct RunArguments {
   bool heap = false;
   std::optional<std::string> heap_sample;
   std::optional<std::uint32_t> sample_hz;
+  bool python_calls = false;
   bool no_device = false;
   bool paused = false;
   std::optional<std::string> delay;

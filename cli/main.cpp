@@ -165,6 +165,7 @@ class CommandLine {
     add_count(command, "--sample", run_.sample_hz,
               "CPU samples a second; 0 for none (default: 99)");
     command.get_option("--sample")->type_name("HZ");
+    command.add_flag("--python-calls", run_.python_calls, "Record every call of a Python function");
     add_plugins(command, run_.plugins);
     command.add_flag("--no-device", run_.no_device,
                      "Leave CUDA and OpenCL alone, or to another tool");

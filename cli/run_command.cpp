@@ -79,18 +79,22 @@ void print_closing_report(const Trace& trace, const fs::path& file) {
   }
   print_caveats(trace);
   out << "\n";
-  const bool has_spans = info.spans > info.stalls;
-  if (has_spans) {
-    const Summary summary = summarize(trace, {.top = kRowsShown});
-    print_summary(out, summary);
-    print_remainder(out, kRowsShown, summary.names, "names", "");
-  } else {
+  const Summary summary = summarize(trace, {.top = kRowsShown});
+  // Any program may have these, and they say little of where its time went.
+  const bool has_spans = std::ranges::any_of(summary.rows, [](const SummaryRow& row) {
+    return row.kind != Kind::Overhead && row.kind != Kind::GarbageCollection;
+  });
+  if (!has_spans) {
     print_busiest_processes(out, processes, kRowsShown);
     print_remainder(out, kRowsShown, processes.size(), "processes", "");
     if (count_samples(trace) >= kSamplesWorthShowing) {
       out << "\n";
       print_samples(out, summarize_samples(trace, {.sort = SortKey::Self, .top = kRowsShown}));
     }
+  }
+  if (info.spans > info.stalls) {
+    print_summary(out << (has_spans ? "" : "\n"), summary);
+    print_remainder(out, kRowsShown, summary.names, "names", "");
   }
   mem::print_verdicts(out, trace);
   print_next_steps(out, file, trace, has_spans);
@@ -153,6 +157,7 @@ int run(const RunArguments& arguments) {
       .keep_last = keep_last_of(arguments),
       .artifacts = artifacts_of(arguments),
       .traces_devices = !arguments.no_device,
+      .python_calls = arguments.python_calls,
       .heap = heap_interval(arguments),
       .sample_hz = arguments.sample_hz,
       .plugins = plugin_paths(arguments.plugins),

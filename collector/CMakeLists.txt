@@ -9,8 +9,8 @@ function(prof_collector_part name)
 endfunction()
 
 prof_collector_part(base
-  SOURCES arg_members.cpp gzip.cpp json_report.cpp memory_model.cpp model.cpp output_file.cpp sqlite.cpp system.cpp
-    text.cpp units.cpp
+  SOURCES arg_members.cpp frame_owner.cpp gzip.cpp json_report.cpp memory_model.cpp model.cpp output_file.cpp
+    sqlite.cpp system.cpp text.cpp units.cpp
   USES prof_block_model prof_wire absl::btree absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
     absl::node_hash_map absl::strings fmt::fmt nlohmann_json::nlohmann_json PkgConfig::isal
     PkgConfig::utf8proc SQLite::SQLite3 Threads::Threads)
@@ -38,12 +38,12 @@ prof_collector_part(sampling
   USES prof_symbols)
 
 prof_collector_part(drain
-  SOURCES artifact_decoder.cpp device_clock.cpp device_events.cpp device_source.cpp
+  SOURCES artifact_decoder.cpp description.cpp device_clock.cpp device_events.cpp device_source.cpp
     driver_memory.cpp flight_recorder.cpp heap_allocators.cpp
-    launch_table.cpp mappings.cpp memory_decoder.cpp memory_events.cpp pool_reader.cpp
+    launch_table.cpp mappings.cpp memory_decoder.cpp memory_events.cpp phase_track.cpp pool_reader.cpp
     process_events.cpp recording.cpp stack_decoder.cpp static_names.cpp thread_decoder.cpp
     trace_clock.cpp work.cpp
-  USES prof_symbols)
+  USES prof_symbols simdjson::simdjson)
 
 prof_collector_part(process
   SOURCES command_line.cpp proc_files.cpp process_sampler.cpp process_tree.cpp

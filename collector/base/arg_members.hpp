@@ -9,6 +9,9 @@
 namespace prof {
 
 constexpr std::string_view kOperatorIdKey = R"("op_id":)";
+// A backward operator has the number of the forward one that it is the gradient of.
+constexpr std::string_view kSequenceKey = R"("sequence":)";
+constexpr std::string_view kForwardSequenceKey = R"("forward_sequence":)";
 
 // Where the member starts, apart from any in a nested object, or npos.
 std::size_t find_member(std::string_view members, std::string_view key);

@@ -1,4 +1,4 @@
-#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 #include <prof/memory_model.hpp>
@@ -7,44 +7,10 @@
 #include <array>
 #include <span>
 
-#include "collector/base/stack_names.hpp"
+#include "collector/base/frame_owner.hpp"
 
 namespace prof {
 namespace {
-
-// From the frame that tells a user the most to the one that tells the least.
-enum class Owner : std::uint8_t { User, Library, Framework, Gradient, Native, Runtime, Allocator };
-
-bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(
-      parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
-}
-
-// Code that allocates only on behalf of its caller: C's and C++'s libraries, and wrappers of
-// malloc.
-bool is_runtime(const Frame& frame) {
-  return has_any(frame.module, {"/libc.so", "/libstdc++.so", "/libc++.so", "/ld-linux"}) ||
-         has_any(frame.file, {"/include/c++/"}) || frame.function.starts_with("std::") ||
-         frame.function.starts_with("__gnu_cxx::") ||
-         has_any(absl::AsciiStrToLower(frame.function), {"malloc", "calloc", "realloc"});
-}
-
-Owner owner_of(const Frame& frame) {
-  if (frame.function == stack_name::kCut) return Owner::Allocator;
-  std::string file = '/' + frame.file;
-  std::ranges::replace(file, '\\', '/');
-  if (file.ends_with(".py") || file.starts_with("/<")) {
-    if (has_any(file, {"-packages/torch/", "/pytorch/torch/", "/torchinductor_", "/<eval_with_key",
-                       "/<frozen "}))
-      return Owner::Framework;
-    return has_any(file, {"-packages/", "/lib/python", "/Lib/"}) ? Owner::Library : Owner::User;
-  }
-  // A backward pass runs on a thread with no Python.
-  if (frame.function.starts_with("torch::autograd::generated::")) return Owner::Gradient;
-  if (has_any(frame.function, {"unwind", "CapturedTraceback", "gather_with_cpp", "Allocator"}))
-    return Owner::Allocator;
-  return !frame.module.empty() && is_runtime(frame) ? Owner::Runtime : Owner::Native;
-}
 
 // A C++ function's parameters would fill the line.
 std::string without_parameters(const std::string& function) {
@@ -108,7 +74,8 @@ std::string Site::owner() const {
   if (const Frame* frame = own_frame()) return frame->label();
   // Nearly all of PyTorch's operators allocate through these.
   const auto telling = std::find_if(path.rbegin(), path.rend(), [](const std::string& name) {
-    return !name.starts_with("aten::") || !has_any(name, {"empty", "resize_"});
+    return !name.starts_with("aten::") ||
+           !(absl::StrContains(name, "empty") || absl::StrContains(name, "resize_"));
   });
   return telling != path.rend() ? *telling : label();
 }

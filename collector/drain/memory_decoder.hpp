@@ -13,8 +13,12 @@ namespace prof::drain {
 class MemoryDecoder {
  public:
   MemoryDecoder(MemoryEvents& events, tree::TraceBuilder& builder, tree::TrackBuilder& track,
-                StackDecoder& stack)
-      : events_(events), builder_(builder), track_(track), stack_(stack) {}
+                StackDecoder& stack, StackDecoder& python_stack)
+      : events_(events),
+        builder_(builder),
+        track_(track),
+        stack_(stack),
+        python_stack_(python_stack) {}
 
   void free(std::int64_t time, std::uint64_t key, std::uint64_t address) {
     const store::Origin origin = builder_.origin_on(track_);
@@ -28,10 +32,12 @@ class MemoryDecoder {
   // Returns false, having done nothing, unless it is a plain allocation and its turn.
   bool allocate(std::int64_t time, std::uint64_t key, std::uint64_t address, std::uint64_t bytes,
                 wire::MemoryDetails details) {
-    tree::MemoryBuilder* memory = details.op == wire::MemoryOp::Allocate &&
-                                          (details.flags & ~wire::kWithStack) <= wire::kMobilityMask
-                                      ? events_.take_turn(key)
-                                      : nullptr;
+    tree::MemoryBuilder* memory =
+        details.op == wire::MemoryOp::Allocate &&
+                (details.flags & ~(wire::kWithStack | wire::kWithPythonStack)) <=
+                    wire::kMobilityMask
+            ? events_.take_turn(key)
+            : nullptr;
     if (memory == nullptr) return false;
     memory->allocate({.time = time,
                       .address = address,
@@ -49,7 +55,11 @@ class MemoryDecoder {
  private:
   store::Origin origin_of(wire::MemoryDetails details) {
     store::Origin origin = builder_.origin_on(track_);
-    if ((details.flags & wire::kWithStack) != 0) origin.site = stack_.site_under(origin.site);
+    if ((details.flags & wire::kWithStack) != 0) {
+      origin.site = stack_.site_under(origin.site);
+    } else if ((details.flags & wire::kWithPythonStack) != 0) {
+      origin.site = python_stack_.site_under(origin.site);
+    }
     return origin;
   }
   bool add_to_listing(const MemoryCall& call);
@@ -58,6 +68,7 @@ class MemoryDecoder {
   tree::TraceBuilder& builder_;
   tree::TrackBuilder& track_;
   StackDecoder& stack_;
+  StackDecoder& python_stack_;
   std::unique_ptr<MemoryListing> listing_;
   store::Origin unseen_;
 };

@@ -33,8 +33,11 @@ void ProcessEvents::retire_thread(TrackBuilder& track, std::int64_t time) {
   builder_.close_track(track, time);
 }
 
-void ProcessEvents::begin_range(store::NameId name, std::int64_t time, std::uint64_t token) {
+void ProcessEvents::begin_range(store::NameId name, std::int64_t time, std::uint64_t token,
+                                std::string_view args) {
   waiting_.push_back({.time = time, .token = token, .name = name, .type = Type::BeginRange});
+  if (!args.empty())
+    waiting_.back().arg = std::make_unique<StoredArg>(StoredArg{.value = std::string(args)});
 }
 
 void ProcessEvents::end(std::uint64_t token, std::int64_t time) {
@@ -50,8 +53,19 @@ void ProcessEvents::set_arg(std::uint64_t token, std::int64_t time, const tree::
        .type = Type::Arg});
 }
 
-void ProcessEvents::step(std::int64_t time, std::uint64_t number) {
-  waiting_.push_back({.time = time, .token = number, .type = Type::Step});
+void ProcessEvents::step(std::int64_t time, std::uint64_t number, bool is_implied) {
+  waiting_.push_back(
+      {.time = time, .token = number, .type = is_implied ? Type::ImpliedStep : Type::Step});
+}
+
+void ProcessEvents::add_to_phase(Kind phase, std::int64_t start, std::int64_t end) {
+  waiting_.push_back({.time = end,
+                      .token = static_cast<std::uint64_t>(start),
+                      .type = phase == Kind::Forward ? Type::Forward : Type::Backward});
+}
+
+void ProcessEvents::end_phase(std::int64_t time) {
+  waiting_.push_back({.time = time, .type = Type::EndPhase});
 }
 
 void ProcessEvents::resume(std::int64_t time) {
@@ -98,11 +112,7 @@ bool ProcessEvents::on_any_track(Try attempt) {
 bool ProcessEvents::apply(const Event& event) {
   switch (event.type) {
     case Type::BeginRange:
-      if (!track(ranges_, TrackKind::Async, "ranges")
-               .begin_apart(event.name, event.time, event.token)) {
-        lose(cause::kTooManyOpen, event.time);
-        note_skipped_begin();
-      }
+      apply_begin(event);
       break;
     case Type::Arg:
       return on_any_track([&](TrackBuilder& candidate) {
@@ -117,13 +127,36 @@ bool ProcessEvents::apply(const Event& event) {
     case Type::End:
       return apply_end(event);
     case Type::Step:
-      apply_step(event.time, event.token);
+    case Type::ImpliedStep:
+      phases_.end_phase();
+      apply_step(event.time, event.token, event.type == Type::ImpliedStep);
       break;
     case Type::Resume:
+      phases_.end_phase();
       resumed_at_ = event.time;
+      break;
+    case Type::Forward:
+    case Type::Backward:
+      first_phase_ = first_phase_.value_or(static_cast<std::int64_t>(event.token));
+      phases_.add_operator(event.type == Type::Forward ? Kind::Forward : Kind::Backward,
+                           static_cast<std::int64_t>(event.token), event.time);
+      break;
+    case Type::EndPhase:
+      first_phase_ = first_phase_.value_or(event.time);
+      phases_.end_phase();
       break;
   }
   return true;
+}
+
+void ProcessEvents::apply_begin(const Event& begin) {
+  TrackBuilder& ranges = track(ranges_, TrackKind::Async, "ranges");
+  if (!ranges.begin_apart(begin.name, begin.time, begin.token)) {
+    lose(cause::kTooManyOpen, begin.time);
+    note_skipped_begin();
+  } else if (begin.arg) {
+    ranges.args_of(begin.token)->add(begin.arg->value);
+  }
 }
 
 bool ProcessEvents::apply_end(const Event& end) {
@@ -155,12 +188,13 @@ void ProcessEvents::count_unmatched(const Event& end) {
   }
 }
 
-void ProcessEvents::apply_step(std::int64_t time, std::uint64_t number) {
+void ProcessEvents::apply_step(std::int64_t time, std::uint64_t number, bool is_implied) {
   TrackBuilder& steps = track(steps_, TrackKind::Step, "steps");
   if (!step_name_) step_name_ = builder_.intern("step", Kind::Step);
   const bool follows_last = step_count_ > 0 && number == last_step_ + 1;
-  const std::int64_t start = std::max(
-      steps.last_time(), follows_last ? 0 : std::min(resumed_at_.value_or(first_event_), time));
+  const std::int64_t first = is_implied ? first_phase_.value_or(first_event_) : first_event_;
+  const std::int64_t start =
+      std::max(steps.last_time(), follows_last ? 0 : std::min(resumed_at_.value_or(first), time));
   last_step_ = number;
   const std::string shown = std::to_string(number - std::min(number, step_options_.first));
   steps.begin(*step_name_, start, ++step_count_);
@@ -174,6 +208,7 @@ void ProcessEvents::apply_step(std::int64_t time, std::uint64_t number) {
 
 void ProcessEvents::close(std::int64_t horizon, std::int64_t time) {
   apply(INT64_MAX, horizon);
+  phases_.close(time);
   for (const auto& [id, thread] : threads_) builder_.close_track(*thread, time);
   for (TrackBuilder* shared : {ranges_, steps_}) {
     if (shared != nullptr) builder_.close_track(*shared, time);

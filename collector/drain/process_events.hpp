@@ -8,12 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "collector/drain/phase_track.hpp"
 #include "collector/tree/trace_builder.hpp"
 
 namespace prof::drain {
 
-// The events that involve more than one thread of a process: ranges, steps, and the ends and
-// arguments of spans begun elsewhere. Threads are read one after another, so these wait here
+// The events that involve more than one thread of a process: ranges, steps, phases, and the ends
+// and arguments of spans begun elsewhere. Threads are read one after another, so these wait here
 // until they can be put in order of time.
 class ProcessEvents {
  public:
@@ -25,7 +26,11 @@ class ProcessEvents {
   // Tokens below `first_token` may have begun before the recording did.
   ProcessEvents(tree::TraceBuilder& builder, ProcessId process, std::uint64_t first_token,
                 Steps steps)
-      : builder_(builder), process_(process), first_token_(first_token), step_options_(steps) {}
+      : builder_(builder),
+        process_(process),
+        first_token_(first_token),
+        step_options_(steps),
+        phases_(builder, process) {}
 
   [[nodiscard]] tree::TraceBuilder& builder() const { return builder_; }
   [[nodiscard]] ProcessId process() const { return process_; }
@@ -41,10 +46,14 @@ class ProcessEvents {
   // A span was left out, so one end that matches nothing is to be expected.
   void note_skipped_begin() { ++skipped_begins_; }
 
-  void begin_range(store::NameId name, std::int64_t time, std::uint64_t token);
+  void begin_range(store::NameId name, std::int64_t time, std::uint64_t token,
+                   std::string_view args = {});
   void end(std::uint64_t token, std::int64_t time);
   void set_arg(std::uint64_t token, std::int64_t time, const tree::Arg& arg);
-  void step(std::int64_t time, std::uint64_t number);
+  // The first that a framework implies begins with its first phase, and not with the imports.
+  void step(std::int64_t time, std::uint64_t number, bool is_implied);
+  void add_to_phase(Kind phase, std::int64_t start, std::int64_t end);
+  void end_phase(std::int64_t time);
   // A step whose start was not recorded counts from here.
   void resume(std::int64_t time);
 
@@ -54,7 +63,17 @@ class ProcessEvents {
   void close(std::int64_t horizon, std::int64_t time);
 
  private:
-  enum class Type : std::uint8_t { BeginRange, Arg, End, Step, Resume };
+  enum class Type : std::uint8_t {
+    BeginRange,
+    Arg,
+    End,
+    Step,
+    ImpliedStep,
+    Resume,
+    Forward,
+    Backward,
+    EndPhase
+  };
   struct StoredArg {
     std::string key;
     std::string value;
@@ -62,7 +81,7 @@ class ProcessEvents {
   };
   struct Event {
     std::int64_t time;
-    std::uint64_t token = 0;
+    std::uint64_t token = 0;  // or the number of a step, or the start of an operator
     std::unique_ptr<StoredArg> arg{};
     store::NameId name{};
     Type type;
@@ -71,9 +90,10 @@ class ProcessEvents {
   void apply(std::int64_t until, std::int64_t horizon);
   // Returns false if no open span has the event's token.
   bool apply(const Event& event);
+  void apply_begin(const Event& begin);
   bool apply_end(const Event& end);
   void count_unmatched(const Event& end);
-  void apply_step(std::int64_t time, std::uint64_t number);
+  void apply_step(std::int64_t time, std::uint64_t number, bool is_implied);
   tree::TrackBuilder& track(tree::TrackBuilder*& slot, TrackKind kind, const char* name);
   template <class Try>
   bool on_any_track(Try attempt);
@@ -82,6 +102,7 @@ class ProcessEvents {
   ProcessId process_;
   std::uint64_t first_token_;
   Steps step_options_;
+  PhaseTrack phases_;
   std::vector<Event> waiting_;
   std::map<TrackId, tree::TrackBuilder*> threads_;
   std::set<TrackId> retired_;
@@ -92,6 +113,7 @@ class ProcessEvents {
   std::uint64_t step_count_ = 0;
   std::uint64_t last_step_ = 0;
   std::optional<std::int64_t> resumed_at_;
+  std::optional<std::int64_t> first_phase_;
   std::int64_t first_event_ = INT64_MAX;
   std::uint64_t skipped_begins_ = 0;
 };

@@ -1,5 +1,6 @@
 #include "collector/drain/stack_decoder.hpp"
 
+#include "tracer/wire/python_calls.hpp"
 #include "tracer/wire/stack_calls.hpp"
 
 namespace prof::drain {
@@ -11,6 +12,7 @@ constexpr std::size_t kMaxSitesKnown = 1'800'000;
 }  // namespace
 
 std::uint64_t PoolModules::translate(std::uint64_t frame) {
+  if (frame >= wire::kPythonFrame) return frame;
   const std::uint32_t module = wire::module_of(frame);
   if (module == 0) return std::min(frame, wire::kUnknownCode);
   auto found = numbers_.find(module);

@@ -5,7 +5,9 @@
 #include <bit>
 #include <cstring>
 
+#include "collector/base/arg_members.hpp"
 #include "collector/base/text.hpp"
+#include "tracer/wire/python_calls.hpp"
 
 namespace prof::drain {
 namespace {
@@ -42,9 +44,69 @@ void ThreadDecoder::give_name(std::string_view name) {
   const std::optional<store::NameId> id = name_of(name);
   if (id && track_.begin(*id, time, last_token_)) [[likely]]
     return true;
+  const Description* description = id ? nullptr : description_of(name);
+  if (description != nullptr && begin_described(*description, time)) return true;
   context_.events.note_skipped_begin();
-  if (id) context_.events.lose(cause::kTooDeep, time);
-  return id || may_miss_names();
+  if (!id && description == nullptr) return may_miss_names();
+  context_.events.lose(cause::kTooDeep, time);
+  return true;
+}
+
+bool ThreadDecoder::begin_described(const Description& description, std::int64_t time) {
+  if (!track_.begin(description.name, time, last_token_)) return false;
+  if (description.is_located || !description.args.empty())
+    add_described_args(description, *track_.args_of(last_token_));
+  if (description.loads_data) context_.events.end_phase(time);
+  return true;
+}
+
+void ThreadDecoder::add_described_args(const Description& description, tree::ArgList& args) {
+  args.add(description.args);
+  if (!description.is_located) return;
+  if (!location_) {
+    const store::SiteId site = python_stack_.site_under({});
+    location_ = context_.locations.get(site, [&] {
+      return std::make_shared<const std::string>(
+          location_members(context_.events.builder().sites().describe(site)));
+    });
+  }
+  args.add(*location_);
+}
+
+bool ThreadDecoder::begin_range(std::uint64_t name, std::int64_t time) {
+  ++last_token_;
+  if (const std::optional<store::NameId> id = name_of(name)) {
+    context_.events.begin_range(*id, time, last_token_);
+  } else if (const Description* description = description_of(name)) {
+    tree::ArgList args;
+    add_described_args(*description, args);
+    context_.events.begin_range(description->name, time, last_token_, args.text());
+  } else {
+    context_.events.note_skipped_begin();
+    return may_miss_names();
+  }
+  return true;
+}
+
+void ThreadDecoder::add_autograd(std::int64_t time, Fields fields) {
+  tree::ArgList* args = track_.args_of(fields[0]);
+  if (args == nullptr) return;
+  const bool is_backward = (fields[2] & wire::kIsBackward) != 0;
+  if (fields[1] != wire::kNoSequence) {
+    format_value(PROF_ARG_UINT, fields[1]);
+    args->set({.key = is_backward ? kForwardSequenceKey : kSequenceKey, .value = value_});
+  }
+  if ((fields[2] & wire::kIsInPhase) != 0)
+    context_.events.add_to_phase(is_backward ? Kind::Backward : Kind::Forward,
+                                 track_.innermost_start(), time);
+}
+
+void ThreadDecoder::add_python_frame(Fields fields) {
+  const std::size_t end = text_.find('\0');
+  context_.modules.stacks().symbolizer.add_python_frame(
+      fields[0], {.function = text_.substr(0, end),
+                  .file = text_.substr(end + 1),
+                  .line = static_cast<std::int32_t>(fields[1])});
 }
 
 [[gnu::always_inline]] inline void ThreadDecoder::end(std::uint64_t token, std::int64_t time) {
@@ -113,6 +175,11 @@ bool ThreadDecoder::decode_extended(std::uint64_t word, Fields shared) {
   const auto type = static_cast<Type>(wire::low_bits(wire::payload_of(word), wire::kTypeBits));
   if (type == Type::Text) return add_text(wire::time_of(word), shared);
   if (type == Type::Stack) return true;  // It goes on from frames that this reader never had.
+  if (type == Type::PythonStack) {
+    location_.reset();
+    python_stack_.change(wire::time_of(word), shared);
+    return true;
+  }
   if (shared.size() != wire::fields_of(type)) return false;
   std::array<std::uint64_t, wire::kMaxFields> fields;
   std::ranges::transform(shared, fields.begin(), read_once);
@@ -133,7 +200,12 @@ bool ThreadDecoder::decode_untimed(Type type, Fields fields) {
   } else if (type == Type::Work) {
     if (text_.size() != sizeof next_work_) return may_miss_names();
     std::memcpy(&next_work_, text_.data(), sizeof next_work_);
+  } else if (type == Type::Members) {
+    next_members_ = text_;
+  } else if (type == Type::PythonFrame) {
+    add_python_frame(fields);
   } else if (type == Type::ForgetNames) {
+    descriptions_.clear();
     works_.clear();
     names_.clear();
     key_indexes_.clear();
@@ -165,7 +237,7 @@ bool ThreadDecoder::decode_timed(Type type, std::int64_t time, Fields fields) {
       end(fields[0], time);
       return true;
     case Type::Step:
-      events.step(time, fields[0]);
+      events.step(time, fields[0], fields[1] != 0);
       return true;
     case Type::Recording:
       return add_switch(time, fields[0]);
@@ -189,8 +261,10 @@ bool ThreadDecoder::decode_timed(Type type, std::int64_t time, Fields fields) {
       events.lose(cause::kUnmatchedEnd, time);
       return true;
     case Type::BeginRange:
-      ++last_token_;
-      break;
+      return begin_range(fields[0], time);
+    case Type::Autograd:
+      add_autograd(time, fields);
+      return true;
     case Type::Instant:
     case Type::Counter:
     case Type::Metric:
@@ -210,13 +284,8 @@ bool ThreadDecoder::decode_timed(Type type, std::int64_t time, Fields fields) {
   }
 
   const std::optional<store::NameId> name = name_of(fields[0]);
-  if (!name) {
-    if (type == Type::BeginRange) events.note_skipped_begin();
-    return may_miss_names();
-  }
-  if (type == Type::BeginRange) {
-    events.begin_range(*name, time, last_token_);
-  } else if (type == Type::Instant) {
+  if (!name) return may_miss_names();
+  if (type == Type::Instant) {
     track_.instant(*name, time, fields[1] != 0 ? instant_args_.text() : std::string_view());
   } else if (type == Type::Metric) {
     events.builder().sample(events.process(), *name, time, std::bit_cast<double>(fields[1]));
@@ -253,6 +322,14 @@ bool ThreadDecoder::add_text(std::uint64_t header, Fields words) {
 
 bool ThreadDecoder::define_name(std::uint64_t slot, std::uint64_t kind) {
   if (slot >= wire::kNameSlots) return false;
+  if (kind >= wire::kDescribedKind) {
+    std::optional<Description> description =
+        read_description(context_.events.builder(), kind, text_, next_members_);
+    if (!description) return may_miss_names();
+    if (slot >= descriptions_.size()) descriptions_.resize(std::bit_ceil(slot + 1));
+    descriptions_[slot] = std::make_unique<const Description>(std::move(*description));
+    return true;
+  }
   if (kind >= wire::kWorkKind) {
     if (slot >= works_.size()) works_.resize(std::bit_ceil(slot + 1));
     works_[slot] = context_.devices.define_work(kind - wire::kWorkKind, next_work_, text_);

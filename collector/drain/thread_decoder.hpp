@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "collector/drain/artifact_decoder.hpp"
+#include "collector/drain/description.hpp"
 #include "collector/drain/device_events.hpp"
 #include "collector/drain/memory_decoder.hpp"
 #include "collector/drain/process_events.hpp"
@@ -31,6 +32,7 @@ struct DecoderContext {
   MemoryEvents memory;
   PoolModules modules;
   store::Memo<store::SiteId, std::shared_ptr<const std::string>> stack_texts{};
+  store::Memo<store::SiteId, std::shared_ptr<const std::string>> locations{};
   // Names that one thread gave another, by tid, since the reader last looked.
   std::vector<std::pair<std::uint32_t, std::string>> given_names{};
 };
@@ -43,7 +45,8 @@ class ThreadDecoder {
       : context_(context),
         track_(context.events.add_thread(origin.tid, origin.is_aside != 0)),
         stack_(context.modules, context.events.builder()),
-        memory_(context.memory, context.events.builder(), track_, stack_) {}
+        python_stack_(context.modules, context.events.builder()),
+        memory_(context.memory, context.events.builder(), track_, stack_, python_stack_) {}
 
   [[nodiscard]] tree::TrackBuilder& track() const { return track_; }
 
@@ -73,6 +76,10 @@ class ThreadDecoder {
                : nullptr;
   }
 
+  [[nodiscard]] const Description* description_of(std::uint64_t slot) const {
+    return slot < descriptions_.size() ? descriptions_[slot].get() : nullptr;
+  }
+
   [[nodiscard]] std::int64_t time_of(std::uint64_t word) const;
   // Returns false for a time before the start, or an impossible one.
   bool accept(std::int64_t time);
@@ -80,6 +87,11 @@ class ThreadDecoder {
   bool decode_block(std::uint64_t word, Fields shared);
   bool decode_extended(std::uint64_t word, Fields shared);
   bool begin(std::uint32_t name, std::int64_t time);
+  bool begin_described(const Description& description, std::int64_t time);
+  void add_described_args(const Description& description, tree::ArgList& args);
+  bool begin_range(std::uint64_t name, std::int64_t time);
+  void add_autograd(std::int64_t time, Fields fields);
+  void add_python_frame(Fields fields);
   void end(std::uint64_t token, std::int64_t time);
   bool decode_untimed(wire::Type type, Fields fields);
   bool decode_timed(wire::Type type, std::int64_t time, Fields fields);
@@ -101,6 +113,8 @@ class ThreadDecoder {
   DecoderContext& context_;
   tree::TrackBuilder& track_;
   StackDecoder stack_;
+  StackDecoder python_stack_;
+  std::shared_ptr<const std::string> location_;  // of that stack, once it is needed
   MemoryDecoder memory_;
   ArtifactDecoder artifacts_;
   TraceClock::Line line_{};
@@ -117,6 +131,8 @@ class ThreadDecoder {
   std::vector<std::string> keys_;
   std::vector<std::shared_ptr<Work>> works_;
   prof_work next_work_{};
+  std::vector<std::unique_ptr<const Description>> descriptions_;
+  std::string next_members_;
   std::string text_;
   std::string value_;
   tree::ArgList instant_args_;

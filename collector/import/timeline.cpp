@@ -170,7 +170,7 @@ void Timeline::begin(TrackState& state, Open span, const Event& event, std::stri
   if (!track.begin(event.name, span.start, ++tokens_, event.flags))
     return builder_.lose(state.track.process, cause::kTooDeep, 1, span.start);
   state.open.push_back(span);
-  if (!args.empty()) track.args_of(tokens_)->assign(args);
+  if (!args.empty()) track.args_of(tokens_)->add(args);
   if (!event.has_correlation) return;
   if (const auto launch = track.mark_as_launch())
     launches_.add(launch_space(state.space), event.value, *launch);

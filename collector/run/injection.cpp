@@ -14,6 +14,7 @@
 #include "collector/devices/probe.hpp"
 #include "tracer/cuda/device_node.hpp"
 #include "tracer/wire/device_calls.hpp"
+#include "tracer/wire/python_calls.hpp"
 #include "tracer/wire/stack_calls.hpp"
 
 namespace prof::run {
@@ -91,6 +92,23 @@ std::vector<std::string> add_given_plugins(Injection& injection, const RunOption
   return paths;
 }
 
+void add_python_agent(Injection& injection, const RunOptions& options) {
+  std::error_code absent;
+  const fs::path folder = fs::canonical(options.library_folder / "prof/python", absent);
+  if (absent || folder.native().find(':') != std::string::npos) {
+    if (options.python_calls)
+      throw Error(
+          "--python-calls needs a prof that was built with Python's headers, in a path with no "
+          "colon");
+    return;
+  }
+  // An empty entry of the user's stands for the current folder, so theirs is kept as it is.
+  const std::string given = variable("PYTHONPATH");
+  injection.variables.emplace_back("PYTHONPATH",
+                                   folder.string() + (given.empty() ? "" : ':' + given));
+  injection.variables.emplace_back(wire::kPythonCallsVariable, options.python_calls ? "1" : "0");
+}
+
 // `first` go before the user's own, such as an allocator, and `last` after them.
 void preload(Injection& injection, const std::vector<std::string>& first,
              const std::vector<std::string>& last) {
@@ -132,6 +150,7 @@ Injection plan_injection(const RunOptions& options, std::int64_t timer_ns) {
   Injection injection;
   claim(injection, "NVTX_INJECTION64_PATH", own_library(options.library_folder, "nvtx"),
         "NVTX ranges were");
+  add_python_agent(injection, options);
   std::vector<std::string> plugins;
   if (options.traces_devices) {
     add_built_in_plugins(injection, options.library_folder);

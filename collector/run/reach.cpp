@@ -30,6 +30,14 @@ bool is_static(const fs::path& program) {
          !program.filename().native().starts_with("ld-");
 }
 
+// The agent starts before any of the program does. A process that has just ended has no library.
+bool is_python_without_agent(const Process& process) {
+  constexpr std::int64_t kLongPastItsStartNs = 200'000'000;
+  const auto pid = static_cast<pid_t>(process.pid);
+  return process.name.starts_with("python") && process.cpu_ns > kLongPastItsStartNs &&
+         !process::has_library(pid, "/_prof_agent/") && process::has_library(pid, "/libc");
+}
+
 }  // namespace
 
 void ReachCheck::check_command(const std::string& command, tree::TraceBuilder& builder) {
@@ -37,7 +45,14 @@ void ReachCheck::check_command(const std::string& command, tree::TraceBuilder& b
   check(fs::canonical(find_command(command), absent), builder);
 }
 
-void ReachCheck::check_process(pid_t pid, tree::TraceBuilder& builder) {
+void ReachCheck::check_process(const Process& process, tree::TraceBuilder& builder) {
+  if (is_python_without_agent(process)) {
+    builder.warn(
+        "a Python ran without prof's agent, so its PyTorch, garbage collection and calls were not "
+        "recorded. That takes CPython 3.10 or later with its GIL, none of -I, -E and -S, and "
+        "PYTHONPATH added to and not replaced, as in PYTHONPATH=$PYTHONPATH:src");
+  }
+  const auto pid = static_cast<pid_t>(process.pid);
   std::error_code error;
   const fs::path program = fs::read_symlink(fmt::format("/proc/{}/exe", pid), error);
   if (!error) return check(program, builder);

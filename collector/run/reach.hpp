@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <filesystem>
 #include <set>
 #include <string>
@@ -11,7 +9,8 @@
 
 namespace prof::run {
 
-// Warns, once for each, of the static and setuid programs that a run cannot fully record.
+// Warns, once for each, of the static and setuid programs and the Pythons that a run cannot fully
+// record.
 class ReachCheck {
  public:
   ReachCheck() = default;
@@ -21,7 +20,7 @@ class ReachCheck {
         uses_timer_(uses_timer) {}
 
   void check_command(const std::string& command, tree::TraceBuilder& builder);
-  void check_process(pid_t pid, tree::TraceBuilder& builder);
+  void check_process(const Process& process, tree::TraceBuilder& builder);
 
  private:
   void check(const std::filesystem::path& program, tree::TraceBuilder& builder);

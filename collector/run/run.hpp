@@ -60,6 +60,7 @@ struct RunOptions {
   drain::KeepLast keep_last{};
   std::optional<std::string> artifacts{};  // for wire::kArtifactsVariable
   bool traces_devices = true;
+  bool python_calls = false;
   // The mean bytes between samples of the heap, or 0 for every allocation.
   std::optional<std::uint64_t> heap{};
   // 0 is none. Only a rate that was asked for falls back on a timer in the program.

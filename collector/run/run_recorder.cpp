@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "collector/process/command_line.hpp"
+#include "tracer/cuda/device_node.hpp"
 
 namespace prof::run {
 
@@ -49,8 +50,10 @@ void RunRecorder::warn_users_of_cuda(const std::string& problem, bool now) {
 
 void RunRecorder::inspect(const Process& process) {
   const auto pid = static_cast<pid_t>(process.pid);
-  reach_.check_process(pid, builder());
-  if (!cuda_warning_.empty() && process::has_library(pid, "libcudart"))
+  reach_.check_process(process, builder());
+  // PyTorch loads CUDA's libraries wherever it runs.
+  if (!cuda_warning_.empty() && process::has_library(pid, "libcudart") &&
+      (cuda::has_device_node() || !process::has_library(pid, "libtorch")))
     builder().warn(std::exchange(cuda_warning_, {}));
   if (has_warned_of_namespace_ || process::shares_our_network(pid) ||
       !process::has_library(pid, "libprof-tracer"))

@@ -6,6 +6,7 @@
 
 #include "collector/base/stack_names.hpp"
 #include "collector/symbols/module_symbols.hpp"
+#include "tracer/wire/python_calls.hpp"
 #include "tracer/wire/quiet_thread.hpp"
 #include "tracer/wire/stack_calls.hpp"
 
@@ -69,6 +70,15 @@ std::uint32_t Symbolizer::add_module(const std::string& path, const std::string&
   if (name.starts_with("libprof-tracer.so")) module.role = Role::Recorder;
   module.is_loader = name.starts_with("ld-linux");
   return entry->second;
+}
+
+// A thread does not send one twice, so these are never forgotten.
+void Symbolizer::add_python_frame(std::uint64_t frame, const Frame& line) {
+  if (python_frames_.size() >= kMaxCalls || python_frames_.contains(frame)) return;
+  python_frames_[frame] =
+      builder_.sites().call({.function = label(line.function),
+                             .file = label(line.file),
+                             .line = static_cast<decltype(FrameNode::line)>(line.line)});
 }
 
 store::LabelId Symbolizer::label(std::string_view text) {
@@ -142,6 +152,11 @@ std::optional<FrameId> Symbolizer::fold_own_frame(FrameId& stack, std::uint64_t 
 
 FrameId Symbolizer::extend(FrameId stack, std::uint64_t frame, Detail detail) {
   if (frame == wire::kWholeStack) return stack;
+  if (frame >= wire::kPythonFrame) {
+    if (const auto line = python_frames_.find(frame); line != python_frames_.end())
+      return builder_.sites().frame(stack, line->second);
+    frame = wire::kUnknownCode;
+  }
   // A process starts in code of the loader's that has no table, and no caller.
   if (stack == cut_ && modules_.at(wire::module_of(frame)).is_loader) stack = {};
   if (const auto own = detail == Detail::Function ? fold_own_frame(stack, frame) : std::nullopt)

@@ -29,6 +29,7 @@ class Symbolizer {
   Symbolizer& operator=(const Symbolizer&) = delete;
 
   std::uint32_t add_module(const std::string& path, const std::string& build_id);
+  void add_python_frame(std::uint64_t frame, const Frame& line);
   // The stack with one more frame, and with the functions that were inlined there.
   store::FrameId extend(store::FrameId stack, std::uint64_t frame, Detail detail);
   // Without the innermost frames that only pass a request on, such as operator new.
@@ -67,6 +68,7 @@ class Symbolizer {
   std::size_t open_modules_ = 0;
   absl::flat_hash_map<std::uint64_t, Calls> known_;
   std::vector<StoredCall> calls_;
+  absl::flat_hash_map<std::uint64_t, store::CallId> python_frames_;
   absl::flat_hash_set<store::LabelId> wrappers_;
   absl::flat_hash_map<store::FrameId, Role> own_frames_;
   std::optional<store::FrameId> cut_;  // the root of the stacks that lack their callers

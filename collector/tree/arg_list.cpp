@@ -2,6 +2,13 @@
 
 namespace prof::tree {
 
+void ArgList::add(std::string_view members) {
+  if (members.empty()) return;
+  if (!text_.empty()) text_ += ',';
+  text_ += members;
+  members_.push_back({.size = static_cast<std::uint32_t>(members.size() + 1)});
+}
+
 bool ArgList::set(const Arg& arg) {
   if (text_.size() + arg.key.size() + arg.value.size() > kMaxBytes) return false;
   std::size_t begin = 0;

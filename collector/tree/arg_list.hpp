@@ -23,8 +23,8 @@ class ArgList {
   // Returns false, and changes nothing, if that would pass a limit.
   bool set(const Arg& arg);
 
-  // All of them at once. set() must not follow.
-  void assign(std::string_view members) { text_ = members; }
+  // Several at once, whose keys no other has, before or after.
+  void add(std::string_view members);
 
   [[nodiscard]] std::string_view text() const { return text_; }
   void clear() {

@@ -30,6 +30,7 @@ class TrackBuilder {
   [[nodiscard]] const Track& track() const { return track_; }
   [[nodiscard]] std::int64_t last_time() const { return last_time_; }
   [[nodiscard]] bool has_open_spans() const { return top_ != frames_.data() || !apart_.empty(); }
+  [[nodiscard]] std::int64_t innermost_start() const { return top_->start; }
   void rename(std::string_view name);
   // A track enters the trace with its first event.
   void announce();

@@ -34,6 +34,19 @@ void choose(bool on) {
   if (on) prof_detail_announce(wire::Moment::Start);
 }
 
+void end_step(StepSource source) {
+  if (this_thread.busy || !has_left_parent() || !process.takes_step_from(source)) return;
+  const std::uint64_t step = process.count_step();
+  if (prof_detail_is_on(PROF_DETAIL_STEPS) != 0)
+    record([=](ThreadWriter& writer) {
+      return writer.write_timed(wire::Type::Step, {step, source == StepSource::Framework});
+    });
+  if (const std::optional<bool> on = process.switch_after(step + 1)) choose(*on);
+  // Not where the pause was seen to end, which may have been inside an allocator.
+  if (process.take_resumed()) prof_detail_announce(wire::Moment::Start);
+  announce_step();
+}
+
 }  // namespace
 }  // namespace prof::recorder
 
@@ -115,15 +128,11 @@ PROF_DETAIL_API void prof_detail_metric(const char* name, size_t size, double va
 }
 
 PROF_DETAIL_API void prof_record_step() {
-  using namespace prof::recorder;
-  if (this_thread.busy || !has_left_parent()) return;
-  const std::uint64_t step = process.count_step();
-  if (prof_detail_is_on(PROF_DETAIL_STEPS) != 0)
-    record([=](ThreadWriter& writer) { return writer.write_timed(Type::Step, {step}); });
-  if (const std::optional<bool> on = process.switch_after(step + 1)) choose(*on);
-  // Not where the pause was seen to end, which may have been inside an allocator.
-  if (process.take_resumed()) prof_detail_announce(prof::wire::Moment::Start);
-  announce_step();
+  prof::recorder::end_step(prof::recorder::StepSource::Program);
+}
+
+PROF_DETAIL_API void prof_detail_implied_step() {
+  prof::recorder::end_step(prof::recorder::StepSource::Framework);
 }
 
 PROF_DETAIL_API void prof_record_trigger(const char* reason, size_t size) {

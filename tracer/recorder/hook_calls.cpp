@@ -1,4 +1,4 @@
-// The entry points for prof's other libraries: devices, allocators, the heap and the timer.
+// The entry points for prof's other libraries: devices, allocators, the heap, the timer and Python.
 #include <bit>
 
 #include "tracer/recorder/thread_slot.hpp"
@@ -39,9 +39,9 @@ PROF_DETAIL_API void prof_detail_activity(uint32_t source, const prof_activity* 
   record([=](ThreadWriter& writer) { return writer.activity(source, *activity); });
 }
 
-PROF_DETAIL_API void prof_detail_device_record(Type type, const uint64_t* fields, const void* text,
+PROF_DETAIL_API bool prof_detail_device_record(Type type, const uint64_t* fields, const void* text,
                                                size_t text_size) {
-  record([=](ThreadWriter& writer) {
+  return record([=](ThreadWriter& writer) {
     return writer.device_record(type, fields, {static_cast<const char*>(text), text_size});
   });
 }
@@ -125,4 +125,29 @@ PROF_DETAIL_API void prof_detail_sample(const prof::unwind::Registers* from, uin
       process.pool().header().dropped_events.fetch_add(count, std::memory_order_relaxed);
   });
   this_thread.busy = was_busy;
+}
+
+[[gnu::flatten]] PROF_DETAIL_API prof_token
+prof_detail_described_scope(uint64_t hash, prof::wire::Describe describe, const void* context) {
+  return record(
+      [=](ThreadWriter& writer) { return writer.begin_scope({hash, describe, context}); });
+}
+
+PROF_DETAIL_API prof_token prof_detail_described_range(uint64_t hash, prof::wire::Describe describe,
+                                                       const void* context) {
+  return record(
+      [=](ThreadWriter& writer) { return writer.begin_range({hash, describe, context}); });
+}
+
+PROF_DETAIL_API bool prof_detail_python_stack(size_t kept, const uint64_t* frames, size_t count) {
+  return record([=](ThreadWriter& writer) {
+    return writer.write_frames(Type::PythonStack, kept, {frames, count});
+  });
+}
+
+[[gnu::flatten]] PROF_DETAIL_API void prof_detail_autograd(prof_token token, uint64_t sequence,
+                                                           uint64_t flags) {
+  record([=](ThreadWriter& writer) {
+    return writer.write_timed(Type::Autograd, {token, sequence, flags});
+  });
 }

@@ -187,6 +187,14 @@ void ProcessRecorder::set_mirrored(bool on) {
   publish_switches();
 }
 
+bool ProcessRecorder::takes_step_from(StepSource source) {
+  if (has_own_steps_.load(std::memory_order_relaxed)) return source == StepSource::Program;
+  if (source == StepSource::Framework) return true;
+  has_own_steps_ = true;
+  // In a loop that ends with both, the framework has just ended this very step.
+  return steps_ != 1;
+}
+
 std::uint64_t ProcessRecorder::count_step() {
   const std::uint64_t step = steps_.fetch_add(1, std::memory_order_relaxed);
   if (step == 0 && is_recording()) pool_.header().has_stepped = 1;

@@ -15,6 +15,8 @@
 
 namespace prof::recorder {
 
+enum class StepSource : std::uint8_t { Program, Framework };
+
 // What the threads of a process share: the pool, and who reads it. All zero until start(), and
 // never destroyed, since threads record while the process exits.
 class ProcessRecorder {
@@ -75,6 +77,8 @@ class ProcessRecorder {
     return !skips_details_.load(std::memory_order_relaxed);
   }
 
+  // Once the program marks steps of its own, only those count.
+  bool takes_step_from(StepSource source);
   // Returns the number of the step that ends.
   std::uint64_t count_step();
   // Whether the run's window of steps opens or closes once `steps` have ended.
@@ -115,6 +119,7 @@ class ProcessRecorder {
   std::atomic<bool> was_resumed_ = false;
   std::atomic<bool> skips_details_ = false;
   std::atomic<std::uint64_t> steps_ = 0;
+  std::atomic<bool> has_own_steps_ = false;
   pid_t collector_pid_ = 0;
   wire::Pool pool_;
   wire::ClockKind clock_{};

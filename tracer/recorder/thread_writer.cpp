@@ -24,9 +24,8 @@ prof_token ThreadWriter::begin_static(std::uint32_t* site, std::string_view name
   return number != 0 ? begin(number) : begin_scope(name, kind);
 }
 
-prof_token ThreadWriter::begin_range(std::string_view name, prof_kind kind) {
-  const std::optional<std::uint32_t> number = number_of(name, kind);
-  return number && write_timed(Type::BeginRange, {*number}) ? ++prof_detail_thread.last_token : 0;
+prof_token ThreadWriter::begin_apart(std::optional<std::uint32_t> name) {
+  return name && write_timed(Type::BeginRange, {*name}) ? ++prof_detail_thread.last_token : 0;
 }
 
 bool ThreadWriter::end(prof_token token) {
@@ -132,16 +131,20 @@ bool ThreadWriter::stack(const unwind::Registers& from) {
   const std::span<const std::uint64_t> frames = stack_->frames();
   if (kept == frames.size() && kept == frames_sent_) return true;
   frames_sent_ = std::min(frames_sent_, kept);
+  const bool is_sent = write_frames(Type::Stack, frames_sent_, frames.subspan(frames_sent_));
+  frames_sent_ = is_sent ? frames.size() : 0;
+  return is_sent;
+}
+
+[[gnu::flatten]] bool ThreadWriter::write_frames(Type type, std::size_t kept,
+                                                 std::span<const std::uint64_t> frames) {
   do {
-    if (!chunk_.reserve(2)) {
-      frames_sent_ = 0;
-      return false;
-    }
-    const std::size_t count =
-        std::min<std::size_t>(frames.size() - frames_sent_, chunk_.room() - 1);
-    write(Type::Stack, frames.subspan(frames_sent_, count), frames_sent_);
-    frames_sent_ += count;
-  } while (frames_sent_ < frames.size());
+    if (!chunk_.reserve(2)) return false;
+    const std::size_t count = std::min<std::size_t>(frames.size(), chunk_.room() - 1);
+    write(type, frames.first(count), kept);
+    kept += count;
+    frames = frames.subspan(count);
+  } while (!frames.empty());
   return true;
 }
 
@@ -166,6 +169,16 @@ bool ThreadWriter::define(std::string_view name, std::uint32_t kind, std::uint64
   if (!write_text(name) || !write_untimed(Type::DefineName, {slot, kind})) return false;
   names_.fill(slot, hash);
   return true;
+}
+
+bool ThreadWriter::define(const wire::Description& description, std::uint64_t hash) {
+  const std::uint32_t kind =
+      wire::kDescribedKind + description.kind + (description.is_located ? wire::kLocatedKind : 0);
+  // Half of an object would be taken for damage.
+  const bool is_cut = description.args.size() > wire::kMaxTextBytes;
+  return (!is_cut || write_untimed(Type::TextCut, {})) &&
+         write_text(is_cut ? "" : description.args) && write_untimed(Type::Members, {}) &&
+         define(description.name, kind, hash);
 }
 
 bool ThreadWriter::write_untimed(Type type, Fields fields) {

@@ -13,6 +13,7 @@
 #include "tracer/recorder/thread_stack.hpp"
 #include "tracer/wire/hash.hpp"
 #include "tracer/wire/memory_calls.hpp"
+#include "tracer/wire/python_calls.hpp"
 #include "tracer/wire/records.hpp"
 
 namespace prof::recorder {
@@ -20,6 +21,12 @@ namespace prof::recorder {
 // Turns a thread's events into records. A false or 0 result means that the event was dropped.
 class ThreadWriter {
  public:
+  struct Described {
+    std::uint64_t hash;
+    wire::Describe describe;
+    const void* context;
+  };
+
   ThreadWriter() = default;
   ~ThreadWriter();
   ThreadWriter(const ThreadWriter&) = delete;
@@ -30,7 +37,14 @@ class ThreadWriter {
     const std::optional<std::uint32_t> number = number_of(name, kind);
     return number ? begin(*number) : 0;
   }
-  prof_token begin_range(std::string_view name, prof_kind kind);
+  prof_token begin_scope(const Described& described) {
+    const std::optional<std::uint32_t> number = number_of(described);
+    return number ? begin(*number) : 0;
+  }
+  prof_token begin_range(std::string_view name, prof_kind kind) {
+    return begin_apart(number_of(name, kind));
+  }
+  prof_token begin_range(const Described& described) { return begin_apart(number_of(described)); }
   bool end(prof_token token);
   bool arg(prof_token token, const prof_arg& arg);
   bool instant(std::string_view name, std::span<const prof_arg> args);
@@ -47,6 +61,7 @@ class ThreadWriter {
 
   // Sends what has changed since the last.
   bool stack(const unwind::Registers& from);
+  bool write_frames(wire::Type type, std::size_t kept, std::span<const std::uint64_t> frames);
   // `rest` follows the key. That is taken last, since other threads' events wait for its record.
   template <class... Fields>
   bool heap_event(wire::Type type, std::uint32_t allocator, Fields... rest) {
@@ -107,6 +122,15 @@ class ThreadWriter {
     return names_.find(hash);
   }
 
+  [[gnu::always_inline]] std::optional<std::uint32_t> number_of(const Described& described) {
+    const std::uint64_t hash = described.hash | 1;
+    const std::uint32_t slot = names_.find(hash);
+    if (is_defined(slot)) return slot;
+    if (!define(described.describe(described.context), hash)) return std::nullopt;
+    return names_.find(hash);
+  }
+
+  prof_token begin_apart(std::optional<std::uint32_t> name);
   prof_token begin(std::uint32_t name) {
     if (prof_detail_write(wire::make_word(wire::Tag::Begin, name, 0)) == 0) {
       const std::optional<std::uint64_t> time = chunk_.reserve_timed(1);
@@ -119,6 +143,7 @@ class ThreadWriter {
 
   [[gnu::noinline]] bool define(std::string_view name, std::uint32_t kind, std::uint64_t hash,
                                 const prof_work* work = nullptr);
+  [[gnu::noinline]] bool define(const wire::Description& description, std::uint64_t hash);
   bool write_untimed(wire::Type type, std::initializer_list<std::uint64_t> fields);
   bool write_text(std::string_view text);
 

@@ -25,7 +25,8 @@ PROF_DETAIL_API void prof_detail_call_arg(prof_token call, const prof_arg* arg);
 PROF_DETAIL_API void prof_detail_mirror(void (*push)(const char* name), void (*pop)(),
                                         prof_level level);
 PROF_DETAIL_API void prof_detail_activity(std::uint32_t source, const prof_activity* activity);
-// A record with as many of `fields` as its type has. `text` may be null.
-PROF_DETAIL_API void prof_detail_device_record(prof::wire::Type type, const std::uint64_t* fields,
+// A record with as many of `fields` as its type has. `text` may be null. Returns false if it was
+// dropped.
+PROF_DETAIL_API bool prof_detail_device_record(prof::wire::Type type, const std::uint64_t* fields,
                                                const void* text, std::size_t text_size);
 }

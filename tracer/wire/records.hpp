@@ -10,7 +10,7 @@
 namespace prof::wire {
 
 // Covers the records, the pool and the handshake. Any change to them needs a new number.
-constexpr std::uint32_t kVersion = 3;
+constexpr std::uint32_t kVersion = 4;
 
 enum class Tag : std::uint8_t {
   Begin = PROF_DETAIL_TAG_BEGIN,
@@ -30,7 +30,7 @@ enum class Type : std::uint8_t {
   Instant,       // name, number of arguments
   Counter,       // name, bits of a double
   Metric,        // the same, for a counter of the whole process
-  Step,          // its number in the process
+  Step,          // its number in the process, and whether a framework implied it
   Stall,         // ticks spent waiting for the collector, up to the record's time
   NameThread,    // tid; text
   UnmatchedEnd,  //
@@ -59,21 +59,26 @@ enum class Type : std::uint8_t {
   Memory,    // all of them
   Stack,     // frames follow, after as many of the thread's last ones as the time field says
   Sample,    // how many samples have the thread's stack
+  // From Python.
+  Members,      // text: the arguments, for the next DefineName of kDescribedKind
+  PythonFrame,  // frame, line; text: its function, a NUL, and its file
+  PythonStack,  // as Stack
+  Autograd,     // token, the number of a node of PyTorch's, flags
 };
 
-// The words that follow a record's first. Text and Stack have any number.
+// The words that follow a record's first. Text and the stacks have any number.
 constexpr std::size_t fields_of(Type type) {
   using enum Type;
   if (type == LongActivity) return 10;
   if (type == Memory) return 5;
   if (type == Allocate || type == Activity || type == ClockPair || type == DeviceUsage) return 4;
-  if (type == Arg || type == NodeCloned) return 3;
-  for (const Type two :
-       {Free, DefineName, Instant, Counter, Metric, Launch, NodeCaptured, DeviceInfo, DeviceLoss}) {
+  if (type == Arg || type == NodeCloned || type == Autograd) return 3;
+  for (const Type two : {Free, DefineName, Instant, Counter, Metric, Launch, NodeCaptured,
+                         DeviceInfo, DeviceLoss, PythonFrame, Step}) {
     if (type == two) return 2;
   }
-  for (const Type one : {BeginRange, EndToken, Step, StackArg, MessagePart, Artifact, Stall,
-                         NameThread, Source, Recording, Sample}) {
+  for (const Type one : {BeginRange, EndToken, StackArg, MessagePart, Artifact, Stall, NameThread,
+                         Source, Recording, Sample}) {
     if (type == one) return 1;
   }
   return 0;
@@ -84,7 +89,8 @@ constexpr std::size_t kMaxFields = fields_of(Type::LongActivity);
 constexpr bool is_timed(Type type) {
   using enum Type;
   return type != ForgetNames && type != DefineName && type != InstantArgs && type != NameThread &&
-         type != TextCut && type != Launch && type != Work;
+         type != TextCut && type != Launch && type != Work && type != Members &&
+         type != PythonFrame;
 }
 
 // In a Recording record, which is then for a Profiler: its first step begins here.
@@ -113,6 +119,9 @@ constexpr std::uint32_t kWorkKind = 512;
 constexpr std::uint32_t kMaxSources = 64;
 // Of a static name that describes a module.
 constexpr std::uint32_t kModuleKind = 1024;
+// Plus a kind, and perhaps the next, for a Description.
+constexpr std::uint32_t kDescribedKind = 2048;
+constexpr std::uint32_t kLocatedKind = 4096;
 
 constexpr std::size_t kMaxTextBytes = 256 << 10;
 constexpr unsigned kTextSizeBits = 20;

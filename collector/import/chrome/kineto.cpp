@@ -8,6 +8,7 @@
 #include "collector/base/kineto_names.hpp"
 #include "collector/base/text.hpp"
 #include "collector/import/chrome/dialect.hpp"
+#include "tracer/wire/torch_names.hpp"
 
 namespace prof::import::chrome {
 namespace {
@@ -40,12 +41,6 @@ std::optional<Kind> kind_of_category(std::string_view category) {
       return Kind::Runtime;
   }
   return std::nullopt;
-}
-
-Kind kind_of_annotation(std::string_view name) {
-  if (name.starts_with("enumerate(DataLoader)#")) return Kind::DataLoad;
-  if (name.starts_with("Optimizer.")) return Kind::Optimize;
-  return name.starts_with("nccl:") || name.starts_with("gloo:") ? Kind::Communication : Kind::Scope;
 }
 
 Kind kind_of_mtia_event(std::string_view name) {
@@ -198,7 +193,7 @@ class Kineto : public Dialect {
       reading.track = context_.catalog.steps(event);
       append_arg(reading.args, {"step", std::to_string(number_in(event.name))});
     } else if (reading.kind == Kind::Scope) {
-      reading.kind = kind_of_annotation(event.name);
+      reading.kind = wire::kind_of_torch_label(event.name);
     } else if (reading.kind == Kind::Runtime) {
       reading.correlation = event.integer("correlation");
       if (reading.correlation) note_correlation(event, *reading.correlation);
