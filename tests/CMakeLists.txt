@@ -93,6 +93,9 @@ add_subdirectory(fuzz)
 add_library(test-plugin MODULE devices/test_plugin.c)
 target_link_libraries(test-plugin PRIVATE prof_wire prof_options)
 
+add_library(operators-stand-in MODULE end_to_end/programs/operators_stand_in.c)
+target_link_libraries(operators-stand-in PRIVATE prof_wire prof_options)
+
 file(GLOB modules CONFIGURE_DEPENDS end_to_end/test_*.py)
 foreach(module ${modules})
   get_filename_component(name "${module}" NAME_WE)

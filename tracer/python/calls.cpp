@@ -89,15 +89,18 @@ void begin(const void* function, std::uint64_t hash, wire::Describe describe,
   }
 }
 
-// It may have begun before the hooks were in, or under another greenlet's calls.
+void end_down_to(std::vector<Open>& open, std::size_t depth) {
+  for (; open.size() > depth; open.pop_back()) prof_end(open.back().token);
+}
+
+// It may have begun before the hooks were in. The ends of those above it were missed, as while
+// another tool had the hooks.
 void end(const void* function) {
   Thread* const thread = per_thread<Thread>();
   if (thread == nullptr) return;
   std::vector<Open>& open = thread->open;
   const auto found = std::ranges::find(open.rbegin(), open.rend(), function, &Open::function);
-  if (found == open.rend()) return;
-  prof_end(found->token);
-  open.erase(std::next(found).base());
+  if (found != open.rend()) end_down_to(open, static_cast<std::size_t>(open.rend() - found) - 1);
 }
 
 void enter(const void* code) { begin(code, frames.id_of_code(code), describe_code, code); }
@@ -155,6 +158,7 @@ PyObject* on_first_event(PyObject* self, PyObject* const* args, Py_ssize_t count
   const Owned bootstrap(PyObject_GetAttrString(self, "on_first_event"));
   if (!bootstrap) return nullptr;
   PyEval_SetProfile(on_event, bootstrap.get());
+  if (PyObject* replacer = PySys_GetObject("setprofile")) leave(native_of(replacer));
   if (count != 3 || !PyUnicode_Check(args[1]) ||
       args[0] != reinterpret_cast<PyObject*>(PyEval_GetFrame()))
     return none();
@@ -167,8 +171,7 @@ PyObject* on_first_event(PyObject* self, PyObject* const* args, Py_ssize_t count
 }
 
 PyObject* end_all(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize_t /*count*/) {
-  for (Thread* const thread = per_thread<Thread>(); thread != nullptr && !thread->open.empty();)
-    end(thread->open.back().function);
+  if (Thread* const thread = per_thread<Thread>()) end_down_to(thread->open, 0);
   return none();
 }
 

@@ -41,17 +41,17 @@ else:
     import threading
 
     def _hook() -> None:
-        if sys.getprofile() is not None:
-            native.warn("Python calls were not recorded: another tool has sys.setprofile()")
-            return
-        threading.setprofile(native.on_first_event)
-        sys.setprofile(native.on_first_event)
+        if sys.getprofile() is None:
+            threading.setprofile(native.on_first_event)
+            sys.setprofile(native.on_first_event)
 
     def _unhook() -> None:
         if threading.getprofile() is native.on_first_event:
             threading.setprofile(None)
         if sys.getprofile() is native.on_first_event:
             sys.setprofile(None)
+        elif threading.current_thread() is threading.main_thread():
+            native.warn("some Python calls were not recorded: another tool took sys.setprofile()")
 
 
 def start() -> None:
@@ -60,5 +60,6 @@ def start() -> None:
 
 
 def stop() -> None:
+    atexit.unregister(stop)
     _unhook()
     native.end_calls()

@@ -1,0 +1,202 @@
+"""Real programs on the releases of PyTorch in PROF_TEST_TORCH, which `scripts/test --all` sets."""
+
+import collections
+import json
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import TRACE, calls, prof, query, record, report, run, unsanitized
+from pythons import listed_in, record_script
+
+PROGRAMS = Path(__file__).parent / "pytorch"
+PYTHONS = listed_in("PROF_TEST_TORCH")
+pytestmark = [
+    unsanitized,
+    pytest.mark.skipif(not PYTHONS, reason="PyTorch is large; scripts/test --all fetches it"),
+    pytest.mark.parametrize("python", PYTHONS or [None]),
+]
+
+
+@pytest.fixture(autouse=True)
+def compile_once(in_empty_folder, tmp_path_factory, monkeypatch):
+    cache = tmp_path_factory.getbasetemp() / "torch-cache"
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+    monkeypatch.setenv("PYTHONPATH", str(PROGRAMS))
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+
+
+def needs(python, module):
+    code = f"import importlib.util as u; exit(not u.find_spec({module!r}))"
+    if subprocess.run([python, "-c", code], check=False).returncode:
+        pytest.skip(f"{module} is installed only beside the newest PyTorch")
+
+
+def digests(result):
+    return sorted(line for line in result.stdout.splitlines() if line.startswith("weights"))
+
+
+def our_operators(where):
+    rows = query(f"""
+        select s.name, s.args from span s join track t on t.id = s.track
+        join process p on p.id = t.process where s.kind = 'operator' and t.tid = p.pid and {where}
+        """)
+    return collections.Counter(
+        signature(name, json.loads(args), "shapes", "dtypes") for name, args in rows
+    )
+
+
+def their_operators(path):
+    return collections.Counter(
+        signature(event["name"], event["args"], "Input Dims", "Input type")
+        for event in json.loads(Path(path).read_text())["traceEvents"]
+        if event.get("cat") == "cpu_op"
+    )
+
+
+def signature(name, args, shapes, dtypes):
+    return name, str(args.get(shapes, [])), str(args.get(dtypes, []))
+
+
+def check_against_torch_profiler(launcher, script, *arguments, rank="null"):
+    """Alone, and then under both profilers."""
+    alone = digests(run(*launcher, PROGRAMS / script, *arguments))
+    assert alone
+    observed = (PROGRAMS / "observe.py", "theirs-%r.json", PROGRAMS / script, *arguments)
+    assert digests(record(*launcher, *observed)) == alone
+    theirs = their_operators("theirs-0.json")
+    assert theirs.total() > 100
+    # What ran during the imports was before torch.profiler started.
+    main = f"""p.rank is {rank} and p.id = (select process from track where kind = 'step' and process = p.id)
+        and s.start_ns >= (select max(start_ns) from span i where i.name = 'observing' and i.track = t.id)"""
+    assert our_operators(main) == theirs
+    assert (report("info")["dropped_events"], report("info")["warnings"]) == (0, [])
+
+
+def test_many_sorts_of_operator(python):
+    check_against_torch_profiler([python], "layers.py")
+    assert calls().items() >= {"step": 3, "forward": 3, "backward": 3, "model": 3}.items()
+    assert query("select distinct args ->> 'line' from span where name = 'aten::stack'") == [(25,)]
+    links = query("""
+        with f as materialized (select name, args ->> 'sequence' as n from span where n is not null)
+        select distinct b.name, f.name from span b left join f on f.n = b.args ->> 'forward_sequence'
+        where b.args ->> 'forward_sequence' is not null""")
+    assert {("DoubleBackward", "Double"), ("AddmmBackward0", "aten::addmm")} <= set(links)
+    assert ("IndexBackward0", "aten::index") in links
+    assert [backward for backward, forward in links if forward is None] == []
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_a_resnet_with_loader_workers(python, start):
+    needs(python, "torchvision")
+    check_against_torch_profiler([python], "resnet.py", start)
+    assert calls()["step"] == 6
+    by_process = query("""
+        select count(*) from span s join track t on t.id = s.track
+        where s.name = 'aten::stack' and s.args ->> '$.shapes[0][0][0]' = 3 group by t.process""")
+    assert by_process == [(3,), (3,)]
+    # A worker has its own tensors, and not its parent's.
+    peaks = sorted(
+        one["peak_allocated_bytes"]
+        for one in json.loads(prof("mem", "stats", TRACE, "--json").stdout)["allocators"]
+    )
+    assert peaks[-1] > 100e6 > 1e6 > peaks[-2] > 0
+
+
+def test_the_hugging_face_trainer(python, monkeypatch):
+    needs(python, "transformers")
+    monkeypatch.setenv("HF_HOME", str(Path(python).parents[1] / "models"))
+    check_against_torch_profiler([python], "finetune.py")
+    assert calls().items() >= {"step": 4, "backward": 8}.items()
+    assert query("""select distinct args ->> 'file' like '%/finetune.py', args ->> 'via' like 'pytorch_utils.py:%'
+        from span where name = 'aten::addmm'""") == [(1, 1)]
+
+
+def test_two_ranks_over_gloo(python):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    torchrun = [python, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    check_against_torch_profiler(torchrun, "ddp.py", rank=0)
+    assert query("""
+        select p.rank, s.name, s.args ->> 'bytes', count(*) from span s join track t on t.id = s.track
+        join process p on p.id = t.process where s.name in ('step', 'gloo:all_reduce') group by 1, 2, 3
+        """) == [
+        (rank, name, size, 5)
+        for rank in (0, 1)
+        for name, size in (("gloo:all_reduce", 4 * (64 * 32 + 32)), ("step", None))
+    ]
+
+
+@pytest.mark.parametrize("ending", ["pass", "os.kill(os.getpid(), 9)"])
+def test_a_leak_of_one_tensor_a_step_comes_first(python, ending):
+    record_script(
+        f"""
+        import os, torch
+        model = torch.nn.Linear(512, 512)
+        optimizer = torch.optim.Adam(model.parameters())
+        history = []
+        for step in range(30):
+            output = model(torch.randn(16, 512))
+            output.sum().backward()
+            history.append(output.detach().mean(0))
+            optimizer.step()
+            optimizer.zero_grad()
+        {ending}
+        """,
+        python=python,
+        status=0 if ending == "pass" else 137,
+    )
+    first = json.loads(prof("mem", "leaks", TRACE, "--json").stdout)["sites"][0]
+    assert (first["stack"][0]["file"], first["stack"][0]["line"]) == (
+        str(Path("script.py").resolve()),
+        8,
+    )
+    assert first["count"] == 30
+    assert "script.py:2" in prof("mem", "peak", TRACE).stdout
+
+
+def test_a_failed_allocation_raises_as_it_would_and_gets_a_verdict(python):
+    source = """
+        import torch
+        try:
+            torch.empty(1 << 60, dtype=torch.uint8)
+        except RuntimeError as error:
+            print(str(error).splitlines()[0])
+        """
+    result = record_script(source, python=python)
+    assert result.stdout == run(python, "script.py").stdout != ""
+    assert "ran out of memory" in result.stderr
+    assert "script.py:3" in result.stderr
+
+
+def test_compiled_nested_and_subclassed_tensors(python):
+    result = record_script(
+        """
+        import threading, torch
+        compiled = torch.compile(lambda x: (x @ x.t()).relu(), backend="aot_eager", dynamic=True)
+        for rows in (2, 3, 4):
+            compiled(torch.ones(rows, 5, requires_grad=True)).sum().backward()
+        for layout in (torch.strided, torch.jagged):
+            torch.nested.nested_tensor([torch.ones(2, 3), torch.ones(4, 3)], layout=layout).mul(2)
+        seen = []
+        class Watching(torch.utils._python_dispatch.TorchDispatchMode):
+            def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+                seen.append(str(function))
+                return function(*args, **kwargs or {})
+        with Watching():
+            torch.ones(3).neg()
+        print(seen)
+        threading.Thread(target=lambda: torch.ones(7).cosh()).start()
+        """,
+        python=python,
+    )
+    assert result.stdout == "['aten.ones.default', 'aten.neg.default']\n"
+    assert sum(count for name, count in calls().items() if "Torch-Compiled Region" in name) == 3
+    assert query(
+        "select args ->> 'shapes', args ->> 'line' from span where name = 'aten::cosh'"
+    ) == [("[[7]]", 15)]
+    assert (report("info")["dropped_events"], report("info")["unfinished_spans"]) == (0, 0)
