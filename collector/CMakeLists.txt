@@ -94,7 +94,6 @@ prof_collector_part(import
     torch/history.cpp
     torch/importer.cpp
     torch/pickle.cpp
-    torch/segment_map.cpp
     torch/snapshot.cpp
     torch/spans.cpp
     torch/unpickler.cpp

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "memstats/model/round_up.hpp"
+
 namespace prof::memstats {
 namespace {
 
@@ -10,10 +12,6 @@ constexpr std::uint64_t kAddressSpace = std::uint64_t{1} << 60;
 constexpr std::uint64_t kUnitsSplitByDefault = 4;
 constexpr std::uint64_t kSmallestPage = 4096;
 constexpr std::uint64_t kLargestPage = 2 << 20;
-
-std::uint64_t round_up(std::uint64_t bytes, std::uint64_t unit) {
-  return (bytes + unit - 1) / unit * unit;
-}
 
 }  // namespace
 

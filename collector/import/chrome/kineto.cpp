@@ -8,6 +8,7 @@
 #include "collector/base/kineto_names.hpp"
 #include "collector/base/text.hpp"
 #include "collector/import/chrome/dialect.hpp"
+#include "memstats/torch/pool.hpp"
 
 namespace prof::import::chrome {
 namespace {
@@ -145,7 +146,8 @@ class Kineto : public Dialect {
     const std::int64_t device = event.integer("Device Id").value_or(-1);
     const bool is_on_host = event.integer("Device Type").value_or(0) == 0;
     note->allocator = context_.memory.allocator(
-        "torch", is_on_host ? std::nullopt : std::optional(std::max<std::int64_t>(device, 0)));
+        memstats::torch::kAllocatorName,
+        is_on_host ? std::nullopt : std::optional(std::max<std::int64_t>(device, 0)));
     // On the host PyTorch caches nothing, and writes 0.
     if (!is_on_host) note->total_reserved = event.integer("Total Reserved");
     if (!is_on_host && type_.empty()) type_ = "cuda";

@@ -1,43 +1,29 @@
 #include "collector/import/torch/history.hpp"
 
+#include <absl/container/btree_map.h>
 #include <fmt/format.h>
 
-#include <bit>
 #include <ranges>
 
-#include "collector/import/torch/segment_map.hpp"
+#include "memstats/torch/capacity.hpp"
+#include "memstats/torch/segment_map.hpp"
 
 namespace prof::import::torch {
 namespace {
 
+namespace rules = memstats::torch;
 using Action = Entry::Action;
+using SegmentMap = rules::SegmentMap<Segment>;
 using LiveBlocks = absl::btree_map<std::uint64_t, std::uint32_t>;  // indexes, by address
 
-// The constants of PyTorch's caching allocator.
-constexpr std::uint64_t kSmallestBlockBytes = 512;
-constexpr std::uint64_t kSmallSegmentBytes = 2 << 20;
-constexpr std::uint64_t kLargePageBytes = 20 << 20;
-
-std::uint64_t rounded(std::uint64_t request, const Settings& settings) {
-  if (request <= kSmallestBlockBytes) return kSmallestBlockBytes;
-  const auto octave = static_cast<std::size_t>(std::bit_width(request / (2 * kLargestSmallBytes)));
-  const std::uint64_t divisions =
-      settings.divisions[std::min(octave, settings.divisions.size() - 1)];
-  const std::uint64_t unit = divisions > 1 && request > kSmallestBlockBytes * divisions
-                                 ? std::bit_floor(request) / std::bit_floor(divisions)
-                                 : kSmallestBlockBytes;
-  return (request + unit - 1) / unit * unit;
-}
-
-// An entry does not name its pool, but the size tells it. Only a run of small pages as long
-// as a large one is mistaken, until a block or a neighbour shows what it is.
-Segment segment_of(const Entry& entry) {
+// A run of small pages that is mistaken for large ones is mended once a block or a neighbour shows
+// what it is.
+Segment segment_of(const Entry& entry, const Settings& settings) {
   const bool is_expandable =
       entry.action == Action::SegmentMap || entry.action == Action::SegmentUnmap;
   return {.address = entry.address,
           .bytes = entry.bytes,
-          .pool = {.is_small = is_expandable ? entry.bytes % kLargePageBytes != 0
-                                             : entry.bytes == kSmallSegmentBytes,
+          .pool = {.is_small = rules::is_small_segment(settings, entry.bytes, is_expandable),
                    .is_expandable = is_expandable,
                    .stream = entry.stream},
           .stack = entry.stack};
@@ -61,7 +47,7 @@ class Reconstruction {
     }
     for (const Entry& entry : device_.history) apply(entry, links_[entry_++]);
     finish();
-    if (history_.capacity_bytes < peak_reserved_bytes_) history_.capacity_bytes = 0;
+    history_.capacity_bytes = capacity_.bytes();
     return std::move(history_);
   }
 
@@ -99,13 +85,12 @@ class Reconstruction {
       }
       case Action::FreeCompleted: {
         earliest_blocks_[entry.address] = add_block(entry);
-        if (rounded(entry.bytes, settings_) <= kLargestSmallBytes)
-          earliest_segments_.mark_as_small(entry.address);
+        if (rules::is_small(entry.bytes)) earliest_segments_.mark_as_small(entry.address);
         return 0;
       }
       case Action::SegmentAlloc:
       case Action::SegmentMap: {
-        Segment segment = segment_of(entry);
+        Segment segment = segment_of(entry, settings_);
         if (const Segment* known = earliest_segments_.holding(entry.address))
           segment.pool = known->pool;
         earliest_segments_.remove(segment.address, segment.end());
@@ -114,7 +99,7 @@ class Reconstruction {
       }
       case Action::SegmentFree:
       case Action::SegmentUnmap:
-        earliest_segments_.add(segment_of(entry));
+        earliest_segments_.add(segment_of(entry, settings_));
         return 0;
       default:
         return 0;
@@ -147,9 +132,8 @@ class Reconstruction {
         evict(entry.address, entry.address + entry.bytes);
         return segments_.remove(entry.address, entry.address + entry.bytes);
       case Action::Oom:
-        // If the device had the bytes, it was some other limit that was reached.
-        if (entry.address < entry.bytes)
-          history_.capacity_bytes = segments_.bytes() + entry.address;
+        if (entry.address != Entry::kUnknownBytes)
+          capacity_.note_failure(settings_, entry.bytes, segments_.bytes(), entry.address);
         return note(Change::Type::Fail, 0);
       default:
         return;
@@ -173,23 +157,15 @@ class Reconstruction {
     }
   }
 
-  // Whether the allocator would leave `rest` bytes in a block, as too few to split off.
-  [[nodiscard]] bool keeps(const Segment& segment, std::uint64_t bytes, std::uint64_t rest) const {
-    if (segment.pool.is_small || segment.pool.is_expandable) return rest < kSmallestBlockBytes;
-    return rest <= kLargestSmallBytes || bytes >= settings_.max_split_bytes;
-  }
-
   // An entry has the requested size. The block's own follows from the free run that it was cut
   // from.
   [[nodiscard]] std::uint64_t size_of(const Block& block) const {
-    const std::uint64_t bytes = rounded(block.requested_bytes, settings_);
     const Segment* segment = segments_.holding(block.address);
-    if (segment == nullptr) return bytes;
+    if (segment == nullptr) return rules::rounded(settings_, block.requested_bytes);
     const auto next = live_.upper_bound(block.address);
-    const std::uint64_t run =
-        std::min(segment->end(), next != live_.end() ? next->first : UINT64_MAX) - block.address;
-    if (run < block.requested_bytes) return bytes;
-    return run <= bytes || keeps(*segment, bytes, run - bytes) ? run : bytes;
+    const std::uint64_t end =
+        std::min(segment->end(), next != live_.end() ? next->first : UINT64_MAX);
+    return rules::block_bytes(settings_, segment->pool, block.requested_bytes, end - block.address);
   }
 
   // A block is cut from the start of a free run. That gives the true end of a block from before the
@@ -204,7 +180,7 @@ class Reconstruction {
     if (limit == limits_.end() || address > limit->second) return;
     limit->second = address;
     if (segment != nullptr && block.address >= segment->address && block.end() < address &&
-        keeps(*segment, block.bytes, address - block.end())) {
+        rules::keeps_rest(settings_, segment->pool, block.bytes, address - block.end())) {
       block.bytes = address - block.address;
     }
   }
@@ -263,14 +239,14 @@ class Reconstruction {
   LiveBlocks earliest_blocks_;
 
   std::uint32_t entry_ = 0;
-  std::uint64_t peak_reserved_bytes_ = 0;
+  rules::Capacity capacity_;
   LiveBlocks live_;
   // For each block whose size is a guess, the nearest address above it that another has had.
   absl::flat_hash_map<std::uint32_t, std::uint64_t> limits_;
   SegmentMap segments_{[this](const Segment& segment) {
     note(Change::Type::Resize, history_.segments.size());
     history_.segments.push_back(segment);
-    peak_reserved_bytes_ = std::max(peak_reserved_bytes_, segments_.bytes());
+    capacity_.note_reserved(segments_.bytes());
   }};
 };
 

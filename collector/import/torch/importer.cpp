@@ -13,10 +13,9 @@
 namespace prof::import::torch {
 namespace {
 
+namespace rules = memstats::torch;
+using rules::stream_of;
 using store::MemoryRow;
-
-// To prof, stream 0 is every stream. CUDA's other handle for the default one is 1.
-std::uint64_t stream_of(std::uint64_t handle) { return std::max<std::uint64_t>(handle, 1); }
 
 Snapshot read_file(const Source& source, tree::TraceBuilder& builder) {
   FileReader file(source.path);
@@ -80,7 +79,7 @@ class Player {
         return allocate(history_.blocks[change.index], row);
       case Change::Type::AwaitFree:
         row.address = history_.blocks[change.index].address;
-        row.label = label("awaiting free");
+        row.label = label(rules::kAwaitingFreeTag);
         return memory_.tag(row);
       case Change::Type::Free:
         return memory_.free(row.time, history_.blocks[change.index].address, row.origin);
@@ -116,8 +115,13 @@ class Player {
   void fail(const Entry& entry, MemoryRow row) {
     row.bytes = entry.bytes;
     row.stream = stream_of(entry.stream);
-    row.label = label_of({.is_small = entry.bytes <= kLargestSmallBytes});
+    row.label = label_of({.is_small = rules::is_small(entry.bytes)});
     row.origin.site = site_of(row, entry.stack);
+    if (entry.address != Entry::kUnknownBytes) {
+      const AllocatorInfo& info = memory_.writer().info();
+      builder_.sample(info.process, builder_.intern(rules::device_free_counter(info.place)),
+                      row.time, static_cast<double>(entry.address));
+    }
     memory_.fail(row);
   }
 
@@ -135,12 +139,7 @@ class Player {
 
   store::LabelId label(std::string_view text) { return store::label_of(builder_.intern(text)); }
 
-  store::LabelId label_of(const Pool& pool) {
-    const std::string_view size = pool.is_small ? "small" : "large";
-    const auto [first, second] = pool.private_id;
-    if (first == 0 && second == 0) return label(size);
-    return label(fmt::format("{} (private {},{})", size, first, second));
-  }
+  store::LabelId label_of(const Pool& pool) { return label(rules::name_of(pool)); }
 
   const DeviceSnapshot& device_;
   History history_;
@@ -155,6 +154,9 @@ class SnapshotImport {
 
   std::int64_t run() {
     builder_.set_property("source", "torch_snapshot");
+    rules::sample_settings(snapshot_.settings, [this](const std::string& name, double value) {
+      builder_.sample(process_, builder_.intern(name), 0, value);
+    });
     for (auto& [ordinal, device] : snapshot_.devices) add_device(ordinal, device);
     // Time 0 is kept for what was there before the first entry.
     const std::int64_t origin = first_time_us_ != INT64_MAX ? to_ns(first_time_us_ - 1) : 0;
@@ -171,7 +173,7 @@ class SnapshotImport {
 
  private:
   void add_device(std::uint64_t ordinal, DeviceSnapshot& device) {
-    const std::string place = fmt::format("cuda:{}", ordinal);
+    const std::string place = rules::place_of(ordinal);
     History history = reconstruct(device, snapshot_.settings);
     if (history.gaps > 0) {
       builder_.warn(
@@ -180,7 +182,7 @@ class SnapshotImport {
     }
     tree::MemoryBuilder& memory =
         builder_.add_allocator({.process = process_,
-                                .name = "torch",
+                                .name = rules::kAllocatorName,
                                 .place = place,
                                 .capacity_bytes = history.capacity_bytes});
     players_.emplace_back(device, std::move(history), memory, builder_).play_start();

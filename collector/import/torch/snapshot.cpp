@@ -198,6 +198,7 @@ class Reader {
                           .bytes = number(source, "total_size", kMaxBytes),
                           .pool = read_pool(source),
                           .stack = read_stack(source)};
+    snapshot_.settings.has_expandable_segments |= segment.pool.is_expandable;
     DeviceSnapshot& device = device_of(source);
     device.segments.push_back(segment);
     std::uint64_t next = segment.address;
@@ -240,8 +241,9 @@ class Reader {
     Entry entry{.time_us = time_of(source), .action = action_named(text(source, "action"))};
     if (entry.action == Action::Other || entry.action == Action::Snapshot) return entry;
     const bool is_oom = entry.action == Action::Oom;
-    entry.address = is_oom ? find_number(source, "device_free", kMaxBytes).value_or(kMaxBytes)
-                           : number(source, "addr", kMaxAddress);
+    entry.address =
+        is_oom ? find_number(source, "device_free", kMaxBytes).value_or(Entry::kUnknownBytes)
+               : number(source, "addr", kMaxAddress);
     // A request that fails can be of any size.
     entry.bytes = number(source, "size", is_oom ? UINT64_MAX : kMaxBytes);
     entry.stream = or_zero(find(source, "stream"));
@@ -266,12 +268,13 @@ class Reader {
 
   void read_settings(Ref source) {
     Settings& settings = snapshot_.settings;
+    settings.has_expandable_segments |= or_zero(find(source, "expandable_segments")) != 0;
     if (const std::uint64_t bytes = or_zero(find(source, "max_split_size")); bytes != 0)
       settings.max_split_bytes = bytes;
     const std::optional<Ref> divisions = find(source, "roundup_power2_divisions");
     for (std::size_t index = 0; divisions && index < settings.divisions.size(); ++index) {
       settings.divisions[index] =
-          std::min(or_zero(find(*divisions, std::to_string(1U << index))), kLargestSmallBytes);
+          std::min(or_zero(find(*divisions, std::to_string(1U << index))), memstats::torch::kMiB);
     }
   }
 

@@ -1,7 +1,6 @@
 // What torch.cuda.memory._dump_snapshot() writes, without Python's shapes.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -9,11 +8,12 @@
 
 #include "collector/import/torch/pickle.hpp"
 #include "collector/tree/trace_builder.hpp"
+#include "memstats/torch/rules.hpp"
 
 namespace prof::import::torch {
 
-// A request up to this is served from the small pool.
-constexpr std::uint64_t kLargestSmallBytes = 1 << 20;
+using memstats::torch::Pool;
+using memstats::torch::Settings;
 
 // In a stack that has both, the later one here counts.
 enum class Pass : std::uint8_t { None, Forward, Backward };
@@ -21,15 +21,6 @@ enum class Pass : std::uint8_t { None, Forward, Backward };
 struct Stack {
   store::FrameId id{};
   Pass pass{};
-};
-
-struct Pool {
-  bool is_small = false;
-  bool is_expandable = false;
-  std::uint64_t stream = 0;
-  std::array<std::uint64_t, 2> private_id{};  // of a CUDA graph or a MemPool, or else zero
-
-  bool operator==(const Pool&) const = default;
 };
 
 struct Segment {
@@ -66,8 +57,10 @@ struct Entry {
     Snapshot,
   };
 
+  static constexpr std::uint64_t kUnknownBytes = UINT64_MAX;
+
   std::int64_t time_us = 0;   // 0 in older files
-  std::uint64_t address = 0;  // of an Oom, the bytes that the device had free
+  std::uint64_t address = 0;  // of an Oom, the bytes that the device had free, or kUnknownBytes
   std::uint64_t bytes = 0;    // of a block, as they were requested
   std::uint64_t stream = 0;
   Stack stack{};
@@ -87,12 +80,6 @@ struct DeviceSnapshot {
   std::vector<Block> blocks;  // the used ones
   std::vector<Entry> history;
   std::vector<Annotation> annotations;
-};
-
-// Those of PYTORCH_CUDA_ALLOC_CONF that decide a block's size.
-struct Settings {
-  std::uint64_t max_split_bytes = UINT64_MAX;
-  std::array<std::uint64_t, 16> divisions{};  // for sizes below 2 MiB, below 4 MiB, and so on
 };
 
 struct Snapshot {
