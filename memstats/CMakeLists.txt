@@ -19,6 +19,13 @@ target_link_libraries(prof_memstats PUBLIC prof_tracer PRIVATE prof_block_model)
 target_compile_options(prof_memstats PRIVATE -fno-plt)
 prof_public_library(prof_memstats memstats)
 
+# The mirror of PyTorch's CUDA caching allocator, for a library that is loaded into programs.
+add_library(prof_torch_cache STATIC torch/cuda_host.cpp torch/device_mirror.cpp)
+target_link_libraries(prof_torch_cache PUBLIC prof_memstats prof_wire PRIVATE prof_options)
+target_compile_options(prof_torch_cache PRIVATE -fno-plt)
+set_target_properties(prof_torch_cache PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+
 prof_injected_library(prof_heap heap
   SOURCES interposer.cpp malloc.cpp mmap.cpp new.cpp sampling.cpp spare_stack.cpp
   USES prof_preload prof_tracer)

@@ -58,6 +58,9 @@ add_executable(scenarios
 target_link_libraries(scenarios PRIVATE prof::devices prof::memstats prof::metrics prof_wire prof_options
   Threads::Threads)
 
+add_executable(torch-entries end_to_end/programs/torch_entries.cpp)
+target_link_libraries(torch-entries PRIVATE prof_torch_cache prof_options Threads::Threads)
+
 add_executable(embedding end_to_end/programs/embedding.cpp)
 target_link_libraries(embedding PRIVATE prof::collector prof_options)
 

@@ -167,6 +167,7 @@ void MemoryEvents::apply_resize(tree::MemoryBuilder& memory, const MemoryCall& c
 void MemoryEvents::apply_status(Queue& queue, const MemoryCall& status) {
   AllocatorInfo& info = queue.memory->writer().change_info();
   const std::int64_t time = queue.memory->writer().advance(status.row.time);
+  info.capacity_bytes = status.row.address;
   if (std::exchange(info.offloaded_bytes, status.row.bytes) != status.row.bytes) {
     builder_.sample(process_, builder_.intern(info.label() + ".offloaded_bytes"), time,
                     static_cast<double>(status.row.bytes));

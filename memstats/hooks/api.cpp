@@ -101,6 +101,37 @@ void prof_allocator_adapt(prof_allocator* allocator, prof::memstats::Adaptation 
   if (adaptation.joins_late) allocator->tracker.join_late();
 }
 
+void prof_allocator_adopt_segment(prof_allocator* allocator, uint64_t base, uint64_t bytes,
+                                  const prof_pool& pool) {
+  if (allocator != nullptr) allocator->tracker.reserve(base, bytes, &pool, prof::wire::kInListing);
+}
+
+void prof_allocator_adopt_block(prof_allocator* allocator, uint64_t address, uint64_t bytes,
+                                const prof_block_details& details) {
+  if (allocator != nullptr)
+    allocator->tracker.allocate(address, bytes, details, prof::wire::kInListing);
+}
+
+void prof_allocator_list_adopted(prof_allocator* allocator) {
+  if (allocator != nullptr) allocator->tracker.catch_up();
+}
+
+void prof_allocator_regroup(prof_allocator* allocator, uint64_t base, uint64_t bytes,
+                            const prof_pool& pool) {
+  if (allocator == nullptr) return;
+  if (bytes == 0) return allocator->tracker.release(base, prof::wire::kFromLister);
+  allocator->tracker.reserve(base, bytes, &pool, prof::wire::kFromLister);
+}
+
+void prof_allocator_set_capacity(prof_allocator* allocator, uint64_t bytes) {
+  if (allocator != nullptr) allocator->tracker.set_capacity(bytes);
+}
+
+void prof_allocator_record_failure(prof_allocator* allocator, uint64_t bytes,
+                                   const prof_pool& pool) {
+  if (allocator != nullptr) allocator->tracker.fail(bytes, pool, stack_for(*allocator));
+}
+
 void prof_allocator_destroy(prof_allocator* allocator) {
   if (allocator != nullptr) prof::memstats::close_allocator(*allocator);
 }

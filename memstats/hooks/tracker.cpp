@@ -128,6 +128,14 @@ void Tracker::enter_child() {
   return enter_after_listing(shard);
 }
 
+[[gnu::always_inline]] inline Tracker::Access Tracker::enter(Shard& shard, std::uint8_t flags) {
+  if ((flags & wire::kInListing) == 0) [[likely]]
+    return enter(shard);
+  SoleUser::Turn* const turn = lock(shard);
+  listed_in_ = 0;
+  return {shard, turn, Use::Nothing};
+}
+
 [[gnu::noinline]] Tracker::Access Tracker::enter_after_listing(Shard& shard) {
   for (;;) {
     const std::uint32_t epoch = prof_detail_epoch();
@@ -216,7 +224,7 @@ void Tracker::allocate(std::uint64_t address, std::uint64_t bytes,
   if (details.tag != nullptr) tag.emplace(details.tag);
 
   Shard& shard = shard_for(address);
-  const Access access = enter(shard);
+  const Access access = enter(shard, flags);
   if (Entry* entry = add(access, address, bytes)) {
     entry->stream = described.stream;
     entry->padding = described.padding;
@@ -270,7 +278,7 @@ void Tracker::mark(std::uint64_t address, prof_mobility mobility) {
 void Tracker::reserve(std::uint64_t base, std::uint64_t bytes, const prof_pool* pool,
                       std::uint8_t flags) {
   Shard& shard = segments();
-  const Access access = enter(shard);
+  const Access access = enter(shard, flags);
   bool is_new = false;
   Entry* entry = shard.entries.find_or_add(base, is_new);
   if (entry == nullptr) return unlock(shard, access.turn);
@@ -304,8 +312,13 @@ void Tracker::release(std::uint64_t base, std::uint8_t flags) {
 }
 
 MemoryRecord Tracker::status() const {
-  return {.bytes = offloaded_bytes_,
+  return {.address = capacity_bytes_,
+          .bytes = offloaded_bytes_,
           .details = {.op = MemoryOp::Status, .flags = is_warming_up_.load()}};
+}
+
+void Tracker::set_capacity(std::uint64_t bytes) {
+  if (capacity_bytes_.exchange(bytes) != bytes) send_alone(status());
 }
 
 void Tracker::set_offloaded(std::uint64_t bytes) {

@@ -56,7 +56,8 @@ class Tracker {
     return result;
   }
 
-  // `flags` may be wire::kFromLister, or one for a stack.
+  // `flags` may be wire::kFromLister, or one for a stack. With wire::kInListing, a recording hears
+  // of the change only in its next listing.
   void allocate(std::uint64_t address, std::uint64_t bytes);
   void allocate(std::uint64_t address, std::uint64_t bytes, const prof_block_details& details,
                 std::uint8_t flags = 0);
@@ -67,6 +68,7 @@ class Tracker {
   void reserve(std::uint64_t base, std::uint64_t bytes, const prof_pool* pool,
                std::uint8_t flags = 0);
   void release(std::uint64_t base, std::uint8_t flags = 0);
+  void set_capacity(std::uint64_t bytes);
   void set_offloaded(std::uint64_t bytes);
   void set_warming_up(bool is_warming_up);
   // Returns whether a recording has it.
@@ -101,6 +103,7 @@ class Tracker {
   static void unlock(Shard& shard, SoleUser::Turn* turn);
   // Any recording is then up to date, or is to hear nothing of this change.
   Access enter(Shard& shard);
+  Access enter(Shard& shard, std::uint8_t flags);
   Access enter_after_listing(Shard& shard);
   Key leave(const Access& access, bool is_silent = false);
   void add_allocated(const Access& access, std::uint64_t change);
@@ -122,7 +125,7 @@ class Tracker {
   bool joins_late_ = false;
   // The epoch in which the recording has heard of every change, or 0.
   std::atomic<std::uint32_t> listed_in_ = 0;
-  std::uint64_t capacity_bytes_ = 0;
+  std::atomic<std::uint64_t> capacity_bytes_ = 0;
   Label name_;
 
   SpinLock listing_;

@@ -209,6 +209,7 @@ GROUPS: dict[str, Callable[[int], None]] = {
     "import": importing,
     "embedded": embedded,
     "hooks": memory.hooks,
+    "torch_cache": memory.torch_cache,
     "mem": memory.reports,
     "view": viewer.viewing,
     "heap": native.heap,

@@ -32,6 +32,19 @@ def hooks(scale: int) -> None:
     print_table([*titles, "Collector, program"], rows)
 
 
+def torch_cache(scale: int) -> None:
+    count = 20 * MILLION // scale
+    rows = []
+    for pool in ["small", "large"]:
+        idle = [run("bench-torch_cache", pool, count) for _ in range(3)]
+        recorded = [record(["bench-torch_cache"], pool, count).finished for _ in range(3)]
+        medians = [
+            statistics.median(float(one.output) for one in runs) for runs in (idle, recorded)
+        ]
+        rows.append([f"The {pool} pool, 1,000 live", *(f"{ns:.0f} ns" for ns in medians)])
+    print_table(["PyTorch's CUDA allocator: allocate and free", "Not recording", "Recording"], rows)
+
+
 def slowest_instant(trace: Path) -> str:
     """Of twenty across the run, since the distance to a checkpoint varies."""
     duration = json.loads(run("prof", "info", trace, "--json").output)["duration_ns"]
