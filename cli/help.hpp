@@ -156,7 +156,8 @@ Examples:
 constexpr Page kMemWhatIf{"Replay the requests against other policies, or another capacity",
                           R"(Examples:
   prof mem whatif run.profdb
-  prof mem whatif run.profdb --capacity 40GiB --policy split_limit --split-limit 128MiB)"};
+  prof mem whatif run.profdb --capacity 40GiB --policy split_limit --split-limit 128MiB
+  prof mem whatif memory.pickle --policy torch --split-limit 512MiB)"};
 
 constexpr Page kView{
     "Open a trace in the viewer",

@@ -335,15 +335,14 @@ class CommandLine {
 
     CLI::App& what_if = add("whatif", help::kMemWhatIf, mem::what_if, "");
     Choices<std::optional<Policy>> policies;
-    for (const Policy policy : WhatIfOptions().policies)
-      policies.emplace_back(to_string(policy), policy);
+    for (const Policy policy : kPolicies) policies.emplace_back(to_string(policy), policy);
     add_choice(what_if, "--policy", "NAME", mem_.policy, "Only one", policies);
     add_text(what_if, "--capacity", "SIZE", mem_.capacity,
              "The most that may be reserved, or none");
     add_text(what_if, "--segment", "SIZE", mem_.segment,
              "Segments are multiples of this (default: as recorded)");
     add_text(what_if, "--split-limit", "SIZE", mem_.split_limit,
-             "Larger blocks are never split (default: 4 x that)");
+             "Larger blocks are never split (default: 4 x that); for torch, max_split_size_mb");
   }
 
   void add_view() {

@@ -1,5 +1,6 @@
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/mem/common.hpp"
 
@@ -43,9 +44,54 @@ Json to_json(const AllocatorInfo& allocator, const WhatIf& report) {
                {"policies", Json::array()}});
   for (const WhatIf::Pool& pool : report.pools)
     json["pools"].push_back({{"name", pool.name}, {"segment_bytes", pool.segment_bytes}});
-  for (const auto& [policy, outcome] : report.policies)
-    json["policies"].emplace_back(Json{{"policy", to_string(policy)}}).update(to_json(outcome));
+  for (const auto& [policy, outcome] : report.policies) {
+    Json& one = json["policies"].emplace_back(Json{{"policy", to_string(policy)}});
+    one.update(to_json(outcome));
+    one["repacks_blocks"] = outcome.repacks_blocks;
+    if (outcome.compared_blocks == 0) continue;
+    one["compared_blocks"] = outcome.compared_blocks;
+    one["blocks_as_recorded"] = outcome.blocks_as_recorded;
+  }
   return json;
+}
+
+void print_caveats(Output& out, const WhatIf& report) {
+  std::vector<std::string_view> repacking;
+  for (const auto& [policy, outcome] : report.policies) {
+    if (outcome.repacks_blocks) repacking.push_back(to_string(policy));
+    if (outcome.compared_blocks == 0) continue;
+    print_paragraph(
+        out << "\n",
+        fmt::format(
+            "{} is the policy that was recorded. Its replay put {} of {} where PyTorch did.",
+            to_string(policy), format_count(outcome.blocks_as_recorded),
+            count_of(outcome.compared_blocks, "block")));
+  }
+  if (!repacking.empty()) {
+    print_paragraph(
+        out << "\n",
+        fmt::format(
+            "Blocks from before the recording are packed afresh, without the gaps that their "
+            "history left, so {} are too hopeful. Record the run from its start to compare "
+            "policies.",
+            repacking.size() == report.policies.size()
+                ? "these figures"
+                : fmt::format("the figures of {}", fmt::join(repacking, " and "))));
+  }
+
+  std::vector<std::string> units;
+  units.reserve(report.pools.size());
+  for (const WhatIf::Pool& pool : report.pools)
+    units.push_back(format_size(pool.segment_bytes) +
+                    (pool.name.empty() ? "" : " in " + pool.name));
+  std::vector<std::string> notes;
+  if (!units.empty()) {
+    notes.push_back(fmt::format("Blocks are multiples of {}, and segments of {}.",
+                                format_size(report.alignment_bytes), fmt::join(units, ", ")));
+  }
+  if (report.recorded.failures > 0)
+    notes.emplace_back("What the program would have asked for after a failure is not known.");
+  if (!notes.empty()) print_paragraph(out << "\n", fmt::to_string(fmt::join(notes, " ")));
 }
 
 void print_report(Output& out, const WhatIf& report) {
@@ -70,27 +116,7 @@ void print_report(Output& out, const WhatIf& report) {
   table.add({"(lower bound)", format_size(report.lower_bound_bytes),
              is_hopeless ? "the peak of live bytes: no policy can fit" : "the peak of live bytes"});
   table.finish();
-
-  if (report.repacks_blocks) {
-    print_paragraph(
-        out << "\n",
-        "Blocks from before the recording are packed afresh, without the gaps that their history "
-        "left, so "
-        "these figures are too hopeful. Record the run from its start to compare policies.");
-  }
-
-  std::string units;
-  for (const WhatIf::Pool& pool : report.pools) {
-    units += fmt::format("{}{}{}", units.empty() ? "" : ", ", format_size(pool.segment_bytes),
-                         pool.name.empty() ? "" : " in " + pool.name);
-  }
-  out << "\n";
-  print_paragraph(
-      out, fmt::format("Blocks are multiples of {}, and segments of {}.{}",
-                       format_size(report.alignment_bytes), units,
-                       report.recorded.failures > 0
-                           ? " What the program would have asked for after a failure is not known."
-                           : ""));
+  print_caveats(out, report);
 }
 
 }  // namespace

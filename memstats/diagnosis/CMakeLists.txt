@@ -12,6 +12,10 @@ add_library(prof_diagnosis STATIC
   stacks.cpp
   steps.cpp
   timeline.cpp
+  torch_advice.cpp
+  torch_counters.cpp
+  torch_replay.cpp
+  torch_simulator.cpp
   usage.cpp
   what_if.cpp)
 target_link_libraries(prof_diagnosis PUBLIC prof_analysis PRIVATE prof_options)

@@ -10,7 +10,9 @@
 #include "collector/base/json_report.hpp"
 #include "collector/base/units.hpp"
 #include "memstats/diagnosis/growth.hpp"
+#include "memstats/diagnosis/torch_advice.hpp"
 #include "memstats/model/fit.hpp"
+#include "memstats/torch/pool.hpp"
 
 namespace prof {
 namespace {
@@ -56,6 +58,10 @@ class Diagnosis {
                    has_layout() ? moment_.map.free_bytes() : totals.reserved() - totals.allocated,
                .largest_free_bytes = moment_.map.largest_free_bytes(),
                .largest_usable_bytes = moment_.map.largest_free_bytes(request_.pool)};
+    // PyTorch reserves more than it is asked for, so room for the request itself was of no use.
+    if (is_torchs() &&
+        request_.capacity_bytes >= memstats::end_of(totals.reserved(), request_.bytes))
+      request_.capacity_bytes = totals.reserved();
     for (const MemoryIncident& action : one.actions) {
       if (is_for_this_request(action)) result_.attempts.push_back(action);
     }
@@ -80,6 +86,10 @@ class Diagnosis {
  private:
   // Some imported traces have only the total of their segments.
   [[nodiscard]] bool has_layout() const { return !moment_.map.segments().empty(); }
+
+  [[nodiscard]] bool is_torchs() const {
+    return window_.log.info().name == memstats::torch::kAllocatorName;
+  }
 
   bool releases_segments() {
     return request_.capacity_bytes != 0 ||
@@ -191,7 +201,8 @@ class Diagnosis {
   }
 
   void add_remedy(Remedy remedy, const std::string& advice) {
-    remedy.in_effect = std::ranges::count(result_.attempts, remedy.name, &MemoryIncident::kind) > 0;
+    remedy.in_effect |=
+        std::ranges::count(result_.attempts, remedy.name, &MemoryIncident::kind) > 0;
     if (remedy.fits && !remedy.in_effect && remedy.gained_bytes > 0) remedy.advice = advice;
     result_.remedies.push_back(std::move(remedy));
   }
@@ -207,10 +218,25 @@ class Diagnosis {
 
   void add_remedies() {
     if (const std::uint64_t bytes = without_growth_.gained_bytes; bytes > 0) {
-      add_remedy({"fix_leak", bytes, without_growth_.fits != 0 || result_.verdict == Verdict::Leak},
-                 fmt::format("Free the {} that growing sites keep; prof mem leaks lists them.",
-                             format_size(bytes)));
+      add_remedy(
+          {"fix_leak", bytes, without_growth_.fits != 0 || result_.verdict == Verdict::Leak},
+          is_torchs()
+              ? memstats::torch::advice_on_leak(bytes)
+              : fmt::format("Free the {} that growing sites keep; prof mem leaks lists them.",
+                            format_size(bytes)));
     }
+    is_torchs() ? add_torchs_remedies() : add_owners_remedies();
+  }
+
+  void add_torchs_remedies() {
+    for (Remedy& remedy :
+         memstats::torch::remedies_for(trace_, window_.log.info(), result_, moment_.map)) {
+      const std::string advice = std::exchange(remedy.advice, {});
+      add_remedy(std::move(remedy), advice);
+    }
+  }
+
+  void add_owners_remedies() {
     const std::uint64_t cached =
         add_action(PROF_ACTION_RELEASE_CACHE,
                    "Release the cache before failing: {} was in wholly free segments.");

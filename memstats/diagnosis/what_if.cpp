@@ -7,10 +7,13 @@
 
 #include "memstats/diagnosis/moment.hpp"
 #include "memstats/diagnosis/simulator.hpp"
+#include "memstats/diagnosis/torch_counters.hpp"
+#include "memstats/diagnosis/torch_replay.hpp"
 
 namespace prof {
 namespace {
 
+namespace torch = memstats::torch;
 using memstats::Simulator;
 using store::LabelId;
 using store::MemoryOp;
@@ -19,14 +22,18 @@ using store::MemoryRow;
 constexpr std::uint64_t kLargestAlignment = 4096;
 constexpr std::uint64_t kUnitWithoutSegments = 4096;
 
-// The window's events, after what was live at its start, oldest first.
+// The window's events, after what was live at its start, oldest first, which counts as listed.
 void for_each_row(trace::MemoryWindow& window, trace::ProgressMeter& meter,
                   const std::function<void(std::span<const MemoryRow>)>& visit) {
   store::LiveMemory before = window.log.live_at(window.first);
-  for (const auto& [address, segment] : before.segments().by_address()) visit({&segment, 1});
+  for (auto [address, segment] : before.segments().by_address()) {
+    segment.flags |= MemoryRow::kListed;
+    visit({&segment, 1});
+  }
   std::vector<MemoryRow> blocks = before.take_blocks();
   std::ranges::sort(blocks, {},
                     [](const MemoryRow& block) { return std::pair(block.time, block.address); });
+  for (MemoryRow& block : blocks) block.flags |= MemoryRow::kListed;
   visit(blocks);
   window.log.for_each_batch(window.first, window.last, [&](std::span<const MemoryRow> batch) {
     visit(batch);
@@ -47,11 +54,15 @@ struct Geometry {
   std::map<LabelId, std::uint64_t> units;
   std::int64_t reservations = 0;
   bool has_listed_blocks = false;
+  bool has_begun = false;
+  std::uint64_t reserved_at_start = 0;
   Outcome recorded;
 
   void note(const MemoryRow& row) {
     if (row.op == MemoryOp::Allocate) size_bits |= row.bytes;
     if (row.address == store::kNoAddress && row.op == MemoryOp::Reserve) return;
+    has_begun |= (row.flags & MemoryRow::kListed) == 0;
+    if (row.op == MemoryOp::Reserve && !has_begun) reserved_at_start += row.bytes;
     if (row.op == MemoryOp::Reserve) units[row.label] = std::gcd(units[row.label], row.bytes);
     has_listed_blocks |= row.op == MemoryOp::Allocate && !row.is_new_allocation();
     reservations += row.op == MemoryOp::Reserve ? 1 : 0;
@@ -60,12 +71,19 @@ struct Geometry {
   [[nodiscard]] std::uint64_t alignment() const { return size_bits & -size_bits; }
 };
 
+bool is_torchs(Policy policy) {
+  return policy == Policy::Torch || policy == Policy::TorchExpandable;
+}
+
+// For all of the result's policies but PyTorch's. It also finds the lower bound.
 class Replay {
  public:
   Replay(const Geometry& geometry, const WhatIfOptions& options, WhatIf& result)
       : geometry_(geometry), options_(options), result_(result) {
-    for (const Policy policy : options.policies) {
-      result.policies.emplace_back(policy, Outcome{});
+    for (auto& [policy, outcome] : result.policies) {
+      if (is_torchs(policy)) continue;
+      outcome.repacks_blocks = geometry.has_listed_blocks;
+      outcomes_.push_back(&outcome);
       simulators_.emplace_back(Simulator::Options{policy, result.capacity_bytes,
                                                   geometry.alignment(), options.split_limit_bytes});
     }
@@ -93,7 +111,7 @@ class Replay {
 
   void finish() {
     for (std::size_t index = 0; index < simulators_.size(); ++index)
-      result_.policies[index].second.peak_reserved_bytes = simulators_[index].peak_reserved_bytes();
+      outcomes_[index]->peak_reserved_bytes = simulators_[index].peak_reserved_bytes();
   }
 
  private:
@@ -126,7 +144,7 @@ class Replay {
       if (is_new) simulators_[index].add_pool(unit_of(key.first));
       Simulator::Block& block = blocks_[slot * simulators_.size() + index];
       block = simulators_[index].allocate(pool->second, bytes);
-      if (block.bytes == 0) count_failure(result_.policies[index].second, request);
+      if (block.bytes == 0) count_failure(*outcomes_[index], request);
     }
     return slot;
   }
@@ -146,6 +164,7 @@ class Replay {
   const WhatIfOptions& options_;
   WhatIf& result_;
   std::vector<Simulator> simulators_;
+  std::vector<Outcome*> outcomes_;  // one for each
   store::LiveSegments segments_;
   absl::flat_hash_map<PoolKey, std::size_t> pools_;
   std::pair<std::uint64_t, PoolKey> largest_;
@@ -156,10 +175,70 @@ class Replay {
   std::uint64_t live_bytes_ = 0;
 };
 
+// One of PyTorch's policies, with the recorded settings where the allocator was PyTorch's.
+class TorchPolicy {
+ public:
+  TorchPolicy(const torch::Replay::Options& options, bool is_recorded_policy,
+              store::StoreReader& reader, Outcome& outcome)
+      : replay_(options, [&reader](LabelId label) { return store::read_label(reader, label); }),
+        is_recorded_policy_(is_recorded_policy),
+        outcome_(outcome) {}
+
+  void apply(const MemoryRow& row) {
+    if (!replay_.apply(row)) count_failure(outcome_, row);
+  }
+
+  void finish() {
+    outcome_.peak_reserved_bytes = replay_.peak_reserved_bytes();
+    if (!is_recorded_policy_) return;
+    outcome_.compared_blocks = replay_.placed();
+    outcome_.blocks_as_recorded = replay_.placed_as_recorded();
+  }
+
+ private:
+  torch::Replay replay_;
+  bool is_recorded_policy_;
+  Outcome& outcome_;
+};
+
+std::vector<TorchPolicy> torch_policies(const Trace& trace, store::MemoryReader& log,
+                                        const Geometry& geometry, const WhatIfOptions& options,
+                                        WhatIf& result) {
+  const AllocatorInfo& allocator = log.info();
+  const bool is_torch = torch::is_caching_allocator(allocator.name, allocator.place);
+  const torch::Settings recorded =
+      is_torch ? torch::settings_at(trace, allocator, INT64_MAX) : torch::Settings{};
+  std::vector<TorchPolicy> policies;
+  for (auto& [policy, outcome] : result.policies) {
+    if (!is_torchs(policy)) continue;
+    torch::Settings settings = recorded;
+    settings.has_expandable_segments = policy == Policy::TorchExpandable;
+    settings.max_split_bytes = options.split_limit_bytes.value_or(recorded.max_split_bytes);
+    const bool is_as_recorded =
+        is_torch && settings == recorded && geometry.reservations > 0 &&
+        (result.capacity_bytes == 0 || result.capacity_bytes >= geometry.reserved_at_start);
+    outcome.repacks_blocks = geometry.has_listed_blocks && !is_as_recorded;
+    policies.emplace_back(torch::Replay::Options{.settings = settings,
+                                                 .capacity_bytes = result.capacity_bytes,
+                                                 .follows_releases = is_torch,
+                                                 .keeps_start = is_as_recorded},
+                          is_as_recorded, log.store(), outcome);
+  }
+  return policies;
+}
+
+std::vector<Policy> default_policies(const AllocatorInfo& allocator) {
+  const bool is_torch = torch::is_caching_allocator(allocator.name, allocator.place);
+  std::vector<Policy> policies(kPolicies.begin(), kPolicies.end());
+  std::erase_if(policies, [&](Policy policy) { return is_torchs(policy) != is_torch; });
+  return policies;
+}
+
 }  // namespace
 
 std::string_view to_string(Policy policy) {
-  constexpr std::array kNames{"best_fit", "size_classes", "split_limit", "expandable"};
+  constexpr std::array kNames{"best_fit",   "size_classes", "split_limit",
+                              "expandable", "torch",        "torch_expandable"};
   return kNames.at(static_cast<std::size_t>(policy));
 }
 
@@ -183,17 +262,27 @@ WhatIf memory_what_if(const Trace& trace, AllocatorId allocator, const WhatIfOpt
   // Another capacity for one arena is an arena of that size.
   if (geometry.reservations == 1 && options.capacity_bytes.value_or(0) != 0)
     geometry.units.begin()->second = result.capacity_bytes;
-  const store::MemoryTotals before = window.log.totals_at(window.first);
-  result.repacks_blocks = before.allocated != 0 || geometry.has_listed_blocks;
+  for (const Policy policy :
+       options.policies.empty() ? default_policies(window.log.info()) : options.policies)
+    result.policies.emplace_back(policy, Outcome{});
 
   Replay replay(geometry, options, result);
-  for (const auto& [pool, unit] : geometry.units)
-    result.pools.push_back({store::read_label(window.log.store(), pool), replay.unit_of(pool)});
-  if (result.pools.empty()) result.pools.push_back({"", replay.unit_of({})});
+  std::vector<TorchPolicy> torchs = torch_policies(trace, window.log, geometry, options, result);
+  if (torchs.size() < result.policies.size()) {
+    for (const auto& [pool, unit] : geometry.units)
+      result.pools.push_back({store::read_label(window.log.store(), pool), replay.unit_of(pool)});
+    if (result.pools.empty()) result.pools.push_back({"", replay.unit_of({})});
+  }
   for_each_row(window, meter, [&](std::span<const MemoryRow> rows) {
     for (const MemoryRow& row : rows) replay.apply(row);
+    for (TorchPolicy& policy : torchs) {
+      for (const MemoryRow& row : rows) policy.apply(row);
+    }
   });
   replay.finish();
+  for (TorchPolicy& policy : torchs) policy.finish();
+  for (const auto& [policy, outcome] : result.policies)
+    result.repacks_blocks |= outcome.repacks_blocks;
   return result;
 }
 

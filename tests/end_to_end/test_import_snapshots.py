@@ -5,17 +5,15 @@ import gzip
 import json
 import os
 import pickle
-import random
 import sqlite3
 import struct
 from pathlib import Path
 
 import pytest
 from harness import prof, query
-from torch_allocator import MIB, Allocator, at_line, frames, round_up
+from snapshots import FILE, PUBLIC, load, mem, public_trace, save
+from torch_allocator import MIB, Allocator, at_line, churn, frames, round_up
 
-FILE = "snapshot.pickle"
-PUBLIC = ["snapshot-windows.pickle", "snapshot-native-frames.pickle", "snapshot-44gib.pickle"]
 TORCH = "/venv/lib/python3.12/site-packages/torch"
 STACK = frames(
     ("torch::unwind::unwind()", "??", 0),
@@ -25,14 +23,6 @@ STACK = frames(
     ("attend", "C:\\work\\modèle.py", 41),
     ("<module>", "C:\\work\\train.py", 7),
 )
-
-
-def save(snapshot, protocol=4):
-    Path(FILE).write_bytes(pickle.dumps(snapshot, protocol))
-
-
-def mem(command, *arguments, trace=FILE):
-    return json.loads(prof("mem", command, trace, *arguments, "--json").stdout)
 
 
 def warnings(trace=FILE):
@@ -62,20 +52,7 @@ def assert_ends_as(snapshot, trace=FILE):
 
 @pytest.fixture(params=PUBLIC)
 def public(request):
-    folder = os.environ.get("PROF_TEST_TRACES")
-    if not folder:
-        pytest.skip("PROF_TEST_TRACES does not name the folder of public traces")
-    return Path(folder) / request.param
-
-
-class DataUnpickler(pickle.Unpickler):
-    def find_class(self, module, name):
-        raise pickle.UnpicklingError(f"{module}.{name} is not data")
-
-
-def load(path):
-    with path.open("rb") as file:
-        return DataUnpickler(file).load()
+    return public_trace(request.param)
 
 
 def test_a_public_snapshot_has_its_published_figures(public):
@@ -136,27 +113,6 @@ def test_a_public_snapshot_matches_a_plain_replay(public):
         for entry in history
         if entry["action"] == "alloc"
     )
-
-
-def churn(expandable, seed):
-    chance = random.Random(seed)
-    allocator = Allocator(expandable)
-    live, waiting = [], []
-    for _ in range(600):
-        roll = chance.random()
-        if roll < 0.5 or not live:
-            size = chance.randint(1, chance.choice([MIB, MIB, 9 * MIB, 70 * MIB]))
-            live.append(allocator.alloc(size, at_line(size % 7 + 1), chance.choice([0, 0, 0xAB00])))
-        elif roll < 0.9:
-            allocator.free(live.pop(chance.randrange(len(live))))
-        elif roll < 0.93:
-            waiting.append(live.pop())
-            allocator.free(waiting[-1], completes=False)
-        elif roll < 0.95 and waiting:
-            allocator.free(waiting.pop(0))
-        else:
-            allocator.empty_cache()
-    return allocator
 
 
 def totals_by_time(trace=FILE):

@@ -1,6 +1,7 @@
 """A model of PyTorch's caching allocator, which writes snapshots and knows the true figures."""
 
 import copy
+import random
 
 MIB = 1 << 20
 EPOCH_US = 1_776_479_641_085_368
@@ -174,3 +175,24 @@ class Allocator:
                 "external_annotations": self.annotations,
             }
         )
+
+
+def churn(expandable, seed):
+    chance = random.Random(seed)
+    allocator = Allocator(expandable)
+    live, waiting = [], []
+    for _ in range(600):
+        roll = chance.random()
+        if roll < 0.5 or not live:
+            size = chance.randint(1, chance.choice([MIB, MIB, 9 * MIB, 70 * MIB]))
+            live.append(allocator.alloc(size, at_line(size % 7 + 1), chance.choice([0, 0, 0xAB00])))
+        elif roll < 0.9:
+            allocator.free(live.pop(chance.randrange(len(live))))
+        elif roll < 0.93:
+            waiting.append(live.pop())
+            allocator.free(waiting[-1], completes=False)
+        elif roll < 0.95 and waiting:
+            allocator.free(waiting.pop(0))
+        else:
+            allocator.empty_cache()
+    return allocator

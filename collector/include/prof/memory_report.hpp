@@ -6,6 +6,7 @@
 #include <prof/memory_types.h>
 #include <prof/trace.hpp>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -192,10 +193,10 @@ struct Blamed : SiteUse {
 };
 
 struct Remedy {
-  std::string name;  // release_cache, compact, offload, fix_leak or more_memory
+  std::string name;  // docs/memory.md lists them
   std::uint64_t gained_bytes = 0;
   bool fits = false;       // the request would have fitted
-  bool in_effect = false;  // the owner had just done it
+  bool in_effect = false;  // the owner had just done it, or the program has it already
   std::string advice;      // empty unless it fits and is not in effect
 };
 
@@ -227,13 +228,23 @@ struct MemoryFailures {
 MemoryFailures memory_failures(const Trace& trace, AllocatorId allocator, std::size_t most = 100,
                                const Progress& progress = {});
 
-enum class Policy : std::uint8_t { BestFit, SizeClasses, SplitLimit, Expandable };
+enum class Policy : std::uint8_t {
+  BestFit,
+  SizeClasses,
+  SplitLimit,
+  Expandable,
+  Torch,
+  TorchExpandable
+};
+inline constexpr std::array kPolicies{Policy::BestFit,    Policy::SizeClasses,
+                                      Policy::SplitLimit, Policy::Expandable,
+                                      Policy::Torch,      Policy::TorchExpandable};
 std::string_view to_string(Policy policy);
 
 // What is left out follows from the trace.
 struct WhatIfOptions {
-  std::vector<Policy> policies{Policy::BestFit, Policy::SizeClasses, Policy::SplitLimit,
-                               Policy::Expandable};
+  // By default PyTorch's two for its own allocators of devices, and the first four for any other.
+  std::vector<Policy> policies{};
   std::optional<std::uint64_t> capacity_bytes{};  // 0 is no limit
   std::optional<std::uint64_t> segment_bytes{};
   std::optional<std::uint64_t> split_limit_bytes{};
@@ -245,6 +256,12 @@ struct Outcome {
   std::int64_t failures = 0;
   std::optional<std::int64_t> first_failure_ns;
   std::uint64_t first_failure_bytes = 0;
+  // Of a policy: some blocks have no recorded request, so it packs them afresh, with no gaps.
+  bool repacks_blocks = false;
+  // Where a policy is the recorded allocator's own, how well the model follows it: the requests
+  // replayed, and how many of them got their recorded address.
+  std::int64_t compared_blocks = 0;
+  std::int64_t blocks_as_recorded = 0;
 };
 
 struct WhatIf {
@@ -254,10 +271,9 @@ struct WhatIf {
   };
   std::uint64_t capacity_bytes = 0;
   std::uint64_t alignment_bytes = 0;
-  std::vector<Pool> pools;
+  std::vector<Pool> pools;  // none if all the policies are PyTorch's, which have their own sizes
   std::uint64_t lower_bound_bytes = 0;  // the peak of the live bytes, with any request that failed
-  // Some blocks have no recorded request, so they are packed afresh, with none of their gaps.
-  bool repacks_blocks = false;
+  bool repacks_blocks = false;          // some policy does
   Outcome recorded;
   std::vector<std::pair<Policy, Outcome>> policies;
 };
