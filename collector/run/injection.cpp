@@ -39,8 +39,8 @@ void claim(Injection& injection, const char* name, const fs::path& library, std:
   if (library.empty()) return;
   if (const fs::path tool = variable(name);
       !tool.empty() && tool.filename() != library.filename()) {
-    injection.warnings.push_back(
-        fmt::format("{} not recorded: {} gives them to another tool", what, name));
+    injection.warnings.push_back(fmt::format("{} not recorded: {} gives them to another tool, {}",
+                                             what, name, tool.filename().string()));
   } else {
     injection.variables.emplace_back(name, library);
   }

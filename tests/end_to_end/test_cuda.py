@@ -215,6 +215,7 @@ def test_collecting_is_not_shown_as_overhead():
     ("acts", "reason"),
     [
         ("held", "Nsight Systems holds CUPTI"),
+        ("held", "leave CUDA to it with prof run --no-device"),
         ("old_driver", "driver may be too old"),
         ("fatal", "detached itself"),
     ],

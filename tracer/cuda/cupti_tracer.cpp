@@ -44,7 +44,8 @@ void CuptiTracer::subscribe() {
                                  : cupti_.subscribe(&subscriber_, on_callback, this);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
     throw backend::Failure(std::string(holder[0] != '\0' ? holder.data() : "another tool") +
-                           " holds CUPTI, which serves one tool at a time");
+                           " holds CUPTI, and only one tool can trace CUDA: run without it, or "
+                           "leave CUDA to it with prof run --no-device");
   }
   cupti_.check(result, "cuptiSubscribe");
 }
