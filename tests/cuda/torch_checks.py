@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import os
+import random
 import sys
 import time
 from collections.abc import Callable
@@ -11,10 +12,18 @@ from typing import Any
 
 import torch  # type: ignore[import-not-found]
 
+MIB = 1 << 20
+GIB = 1 << 30
+
 
 def profiler(wanted: bool = True) -> Any:
     kinds = [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA]
-    return torch.profiler.profile(activities=kinds) if wanted else contextlib.nullcontext()
+    if not wanted:
+        return contextlib.nullcontext()
+    # With what prof records.
+    return torch.profiler.profile(
+        activities=kinds, record_shapes=True, profile_memory=True, with_stack=True
+    )
 
 
 def ns_for_each(count: int, body: Callable[[], object]) -> int:
@@ -88,7 +97,7 @@ def graphed() -> None:
     values = torch.zeros(16, device="cuda")
     values.add_(1)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph), torch.cuda.nvtx.range("captured"):
+    with torch.cuda.graph(graph):
         values.add_(1)
     for _ in range(10):
         graph.replay()
@@ -107,11 +116,56 @@ def profiler_later() -> None:
 
 
 def allocations() -> None:
-    held = torch.empty(1 << 30, dtype=torch.uint8, device="cuda")
+    held = torch.empty(GIB, dtype=torch.uint8, device="cuda")
     with contextlib.suppress(torch.cuda.OutOfMemoryError):
         torch.empty(1 << 40, dtype=torch.uint8, device="cuda")
     time.sleep(0.4)
     del held
+
+
+def cached_blocks() -> None:
+    """Prints PyTorch's own figures: the bytes at the peaks and at the end, and the allocations."""
+    chance = random.Random(1)
+    held = []
+    for turn in range(2000):
+        size = chance.randint(1, chance.choice([MIB, 9 * MIB, 70 * MIB]))
+        held.append(torch.empty(size, dtype=torch.uint8, device="cuda"))
+        if len(held) > 50:
+            del held[chance.randrange(len(held))]
+        if turn % 500 == 250:
+            torch.cuda.empty_cache()
+    stats = torch.cuda.memory_stats()
+    kinds = ["allocated_bytes", "reserved_bytes"]
+    figures = [stats[f"{kind}.all.{when}"] for when in ("peak", "current") for kind in kinds]
+    print(*figures, stats["allocation.all.allocated"], flush=True)
+    os._exit(0)  # with the tensors still held
+
+
+def leak() -> None:
+    """Prints the line that leaks."""
+    step = training_step(256, 64)
+    kept = []
+    for _ in range(20):
+        step()
+        kept.append((torch.ones(MIB, device="cuda"), sys._getframe().f_lineno))
+    print(kept[0][1], flush=True)
+    os._exit(0)
+
+
+def out_of_memory() -> None:
+    """Dies at a limit of 1.5 GiB, since a small block has split a cached segment of 1 GiB."""
+    torch.cuda.set_per_process_memory_fraction(1.5 * GIB / torch.cuda.mem_get_info()[1])
+    torch.empty(GIB, dtype=torch.uint8, device="cuda")
+    held = [torch.empty(4 * MIB, dtype=torch.uint8, device="cuda")]
+    held.append(torch.empty(GIB, dtype=torch.uint8, device="cuda"))
+
+
+def profiled_kernels() -> None:
+    """Prints whether torch.profiler got any."""
+    with profiler() as profile:
+        torch.ones(16, device="cuda").add_(1)
+        torch.cuda.synchronize()
+    print(int(any(event.device_type.name == "CUDA" for event in profile.events())))
 
 
 def nccl() -> None:
