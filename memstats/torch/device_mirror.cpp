@@ -41,10 +41,9 @@ void DeviceMirror::adopt(const prof_torch_cuda_segment& listed) {
                   .is_expandable = listed.is_expandable != 0,
                   .stream = listed.stream,
                   .private_id = std::to_array(listed.private_pool)};
-  segments_.add({listed.address, listed.bytes, pool});
-  capacity_.note_reserved(segments_.bytes());
+  add({listed.address, listed.bytes, pool});
   for (const prof_torch_cuda_block& block : std::span(listed.blocks, listed.block_count)) {
-    if (!always_splits(pool)) large_blocks_.add(block.address);
+    if (!always_splits(pool)) block_starts_.add(block.address);
     prof_allocator_adopt_block(allocator_, block.address, block.bytes,
                                {.requested_bytes = block.requested_bytes,
                                 .stream = stream_of(listed.stream),
@@ -72,7 +71,7 @@ void DeviceMirror::apply(const prof_torch_cuda_entry& entry) {
       requested_free_ = entry.address;
       return;
     case PROF_TORCH_FREE_COMPLETED:
-      if (!is_small(entry.bytes)) large_blocks_.remove(entry.address);
+      if (!is_small(entry.bytes)) block_starts_.remove(entry.address);
       return prof_allocator_freed(allocator_, pointer_to(entry.address));
     case PROF_TORCH_SEGMENT_ALLOC:
     case PROF_TORCH_SEGMENT_MAP:
@@ -100,30 +99,41 @@ void DeviceMirror::allocate(const prof_torch_cuda_entry& entry) {
 // An entry has the requested size. The block's own follows from the free run that it was cut from.
 std::uint64_t DeviceMirror::cut_large_block(const prof_torch_cuda_entry& entry,
                                             std::uint64_t bytes) {
-  const Segment* segment = segments_.holding(entry.address);
-  if (segment == nullptr || always_splits(segment->pool)) return bytes;
-  const std::uint64_t end =
-      std::min(segment->end(), large_blocks_.near_start_from(entry.address + bytes));
-  large_blocks_.add(entry.address);
-  return block_bytes(settings_, segment->pool, entry.bytes, end - entry.address);
+  const bool is_never_split = bytes >= settings_.max_split_bytes;
+  if (settings_.has_expandable_segments || is_never_split) {
+    const Segment* segment = segments_.holding(entry.address);
+    if (segment == nullptr || always_splits(segment->pool)) return bytes;
+    if (is_never_split) return std::max(bytes, segment->end() - entry.address);
+  }
+  const std::uint64_t end = std::min(segment_ends_.near(entry.address + bytes),
+                                     block_starts_.near(entry.address + bytes));
+  block_starts_.add(entry.address);
+  return block_bytes(settings_, Pool{}, entry.bytes, end - entry.address);
+}
+
+void DeviceMirror::add(const Segment& segment) {
+  // A program can turn them on as it runs.
+  if (segment.pool.is_expandable && !std::exchange(settings_.has_expandable_segments, true))
+    settings_epoch_ = 0;
+  if (!always_splits(segment.pool)) segment_ends_.add(segment.end());
+  segments_.add(segment);
+  capacity_.note_reserved(segments_.bytes());
 }
 
 void DeviceMirror::reserve(const prof_torch_cuda_entry& entry, bool is_expandable) {
-  // A program can turn them on as it runs.
-  if (is_expandable && !std::exchange(settings_.has_expandable_segments, true)) settings_epoch_ = 0;
   cause_ = Cause::Reserve;
-  segments_.add({.address = entry.address,
-                 .bytes = entry.bytes,
-                 .pool = {.is_small = is_small_segment(settings_, entry.bytes, is_expandable),
-                          .is_expandable = is_expandable,
-                          .stream = entry.stream,
-                          .private_id = std::to_array(entry.private_pool)}});
-  capacity_.note_reserved(segments_.bytes());
+  add({.address = entry.address,
+       .bytes = entry.bytes,
+       .pool = {.is_small = is_small_segment(settings_, entry.bytes, is_expandable),
+                .is_expandable = is_expandable,
+                .stream = entry.stream,
+                .private_id = std::to_array(entry.private_pool)}});
   prof_allocator_set_capacity(allocator_, capacity_.bytes());
 }
 
 void DeviceMirror::release(const prof_torch_cuda_entry& entry) {
   cause_ = Cause::Release;
+  segment_ends_.remove(entry.address + entry.bytes);
   segments_.remove(entry.address, entry.address + entry.bytes);
 }
 

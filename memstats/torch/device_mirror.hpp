@@ -3,8 +3,8 @@
 #include <prof/memory.h>
 
 #include "memstats/torch/capacity.hpp"
-#include "memstats/torch/large_blocks.hpp"
 #include "memstats/torch/segment_map.hpp"
+#include "memstats/torch/sparse_addresses.hpp"
 #include "tracer/torch/shim/cuda_host.h"
 
 namespace prof::memstats::torch {
@@ -38,6 +38,7 @@ class DeviceMirror {
 
   void allocate(const prof_torch_cuda_entry& entry);
   std::uint64_t cut_large_block(const prof_torch_cuda_entry& entry, std::uint64_t bytes);
+  void add(const Segment& segment);
   void reserve(const prof_torch_cuda_entry& entry, bool is_expandable);
   void release(const prof_torch_cuda_entry& entry);
   void fail(const prof_torch_cuda_entry& entry);
@@ -49,7 +50,9 @@ class DeviceMirror {
   SendStack send_stack_;
   prof_allocator* allocator_;
   SegmentMap<Segment> segments_{[this](const Segment& segment) { report(segment); }};
-  LargeBlocks large_blocks_;
+  // Where a free run can end, in the segments that are not always split.
+  SparseAddresses block_starts_;
+  SparseAddresses segment_ends_;
   Capacity capacity_;
   Cause cause_ = Cause::Listing;  // of the changes that report() is told of
   // Most frees are complete with the next entry, so only that tells whether this one has to wait.

@@ -33,7 +33,7 @@ def hooks(scale: int) -> None:
 
 
 def torch_cache(scale: int) -> None:
-    count = 20 * MILLION // scale
+    count = 100_000 // scale  # in a burst, which the pool holds without waiting for the collector
     rows = []
     for pool in ["small", "large"]:
         idle = [run("bench-torch_cache", pool, count) for _ in range(3)]

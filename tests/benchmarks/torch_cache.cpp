@@ -31,7 +31,7 @@ double run(bool is_large, std::int64_t count) {
     trace(PROF_TORCH_ALLOC, address_of(block), request);
   }
   std::uint64_t state = 1;
-  return bench::ns_per_call(count, [&](std::int64_t) {
+  return bench::ns_in_bursts(count, [&](std::int64_t) {
     state = state * 6364136223846793005 + 1442695040888963407;
     const std::uint64_t address = address_of((state >> 32) * kSegments * kBlocksInSegment >> 32);
     trace(PROF_TORCH_FREE_REQUESTED, address, request);
@@ -46,6 +46,6 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   std::cout << run(arguments.at(0) == "large", std::stoll(arguments.at(1))) << "\n";
 } catch (const std::exception&) {
-  std::cerr << "usage: bench-torch_cache small|large COUNT\n";
+  std::cerr << "usage: bench-torch_cache small|large CALLS_IN_A_BURST\n";
   return 2;
 }

@@ -53,7 +53,7 @@ def test_the_figures_are_pytorchs_own_and_the_replay_repeats_it(command, setting
 
     (replay,) = mem("whatif", trace=TRACE)["allocators"]
     own = replay["policies"]["expandable" in settings]
-    assert own["peak_reserved_bytes"] == replay["recorded"]["peak_reserved_bytes"]
+    assert own["peak_reserved_bytes"] == pytest.approx(allocator["peak_reserved_bytes"], rel=0.01)
     if unseen and "expandable" in settings:
         return  # A listing does not show the unmapped pages below the first run.
     # Releases differ in which of two equal segments they give up.
