@@ -99,7 +99,7 @@ class Samples {
 
   // Unrelated native stacks often have one label, that of a wrapper of malloc.
   std::string family_of(SiteId site) {
-    const store::SiteNode node = names_.node(site);
+    const store::SiteNode node = site != SiteId{} ? names_.node(site) : store::SiteNode{};
     if (node.stack == store::FrameId{} ||
         (!is_of_whole_process(log_.info()) &&
          log_.store().frame(node.stack).module == store::LabelId{}))

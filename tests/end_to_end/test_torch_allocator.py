@@ -247,6 +247,16 @@ def test_a_setting_that_is_in_effect_is_not_advised(expandable, limit, expected)
     assert list(advice()) == list(advice(TRACE)) == expected
 
 
+def test_steady_blocks_with_no_scope_and_no_stack_get_a_verdict():
+    allocator = Allocator()
+    allocator.alloc(100 * MIB)
+    for _ in range(50):
+        allocator.free(allocator.alloc(MIB))
+    allocator.fail(100 * MIB)
+    mirror("list 0", *entries(allocator.history))
+    assert list(advice(TRACE)) == NEED_LESS
+
+
 def test_a_device_with_room_means_a_fraction():
     allocator = Allocator()
     allocator.alloc(100 * MIB)

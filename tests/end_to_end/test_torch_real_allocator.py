@@ -50,6 +50,10 @@ def test_the_figures_are_pytorchs_own_and_the_replay_repeats_it(command, setting
     (allocator,) = stats["allocators"]
     assert {key: allocator[key] for key in expected} == expected
     assert (stats["anomalies"], allocator["capacity_bytes"]) == ([], 4 << 30)
+    for failure in mem("oom", trace=TRACE)["failures"]:
+        advised = {remedy["name"] for remedy in failure["remedies"] if remedy["advice"]}
+        assert advised and "memory_fraction" not in advised
+        assert not any(settings.startswith(name) for name in advised - {"max_split_size"})
 
     (replay,) = mem("whatif", trace=TRACE)["allocators"]
     own = replay["policies"]["expandable" in settings]
