@@ -1,6 +1,7 @@
 // Parses the command line, and turns errors into exit statuses.
 #include <fmt/format.h>
 #include <CLI/CLI.hpp>
+#include <prof/file_exists.hpp>
 
 #include <algorithm>
 #include <csignal>
@@ -403,7 +404,7 @@ int main(int argc, char** argv) {
     prof::cli::print_message(error.what());
     return error.status();
   } catch (const std::exception& error) {
-    prof::cli::print_message(error.what());
+    prof::cli::print_message(prof::FileExists::explain(error, "--force"));
     return is_run ? RunError::kOwnFailure : prof::cli::kBadInput;
   } catch (const prof::cli::Interrupted& interrupted) {
     return 128 + interrupted.signal;

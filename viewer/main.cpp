@@ -1,5 +1,6 @@
 // prof-view, which `prof view` becomes.
 #include <fmt/format.h>
+#include <prof/file_exists.hpp>
 
 #include <QApplication>
 #include <QBuffer>
@@ -179,6 +180,6 @@ class Start {
 int main(int argc, char** argv) try {
   return prof::viewer::Start(prof::viewer::read_arguments({argv + 1, argv + argc})).run();
 } catch (const std::exception& error) {
-  prof::viewer::print_message(error.what());
+  prof::viewer::print_message(prof::FileExists::explain(error, "--force"));
   return prof::viewer::kBadInput;
 }

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
-#include <prof/error.hpp>
+#include <prof/file_exists.hpp>
 
 #include <cstdio>
 #include <cstdlib>
@@ -12,8 +12,7 @@ namespace prof {
 namespace {
 
 [[noreturn]] void throw_exists(const std::filesystem::path& path) {
-  throw Error(fmt::format("{} exists; choose another name, or force it to be replaced (--force)",
-                          path.string()));
+  throw FileExists(path.string() + " exists");
 }
 
 int rename_unless_taken(const char* from, const char* to) {

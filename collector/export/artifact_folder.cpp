@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <prof/file_exists.hpp>
 #include <prof/kernel_groups.hpp>
 
 #include "collector/base/json_report.hpp"
@@ -106,9 +107,7 @@ std::size_t export_artifacts(const Trace& trace, const fs::path& folder, bool re
   if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST)
     throw_system_error("cannot make the folder " + folder.string());
   Folder root(Descriptor(open(folder.c_str(), O_DIRECTORY | O_CLOEXEC)), folder);
-  if (!replace && !fs::is_empty(folder))
-    throw Error(folder.string() +
-                " is not empty; choose another name, or force its files to be replaced (--force)");
+  if (!replace && !fs::is_empty(folder)) throw FileExists(folder.string() + " is not empty");
 
   std::map<std::string, std::vector<const KernelGroupInfo*>> by_device;
   for (const KernelGroupInfo& group : groups) by_device[group.device].push_back(&group);
