@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <thread>
 #include <utility>
 
 #include "collector/profiler/result_queue.hpp"
@@ -28,12 +29,18 @@ constinit std::mutex mutex;
 thread_local bool holds_mutex = false;
 // While one is active, or the mutex is held, some thread may be inside SQLite with its locks.
 constinit std::atomic<int> uses_of_sqlite;
+// A stop holds the mutex while it waits for on_result.
+constinit std::atomic<bool> is_awaiting_results;
 
 class Lock {
  public:
   Lock() noexcept {
     holds_mutex = true;
     mutex.lock();
+    ++uses_of_sqlite;
+  }
+  explicit Lock(std::adopt_lock_t /*taken*/) noexcept {
+    holds_mutex = true;
     ++uses_of_sqlite;
   }
   ~Lock() {
@@ -56,6 +63,7 @@ void refuse_from_callback() {
   prof_detail_expect_profiler();
   pthread_atfork(nullptr, nullptr, [] {
     new (&mutex) std::mutex;
+    is_awaiting_results = false;
     if (uses_of_sqlite > 0) sqlite::refuse_in_this_process();
   });
 }
@@ -80,12 +88,14 @@ std::uint32_t switches_of(const ProfilerOptions& options) {
 void check(const ProfilerOptions& options) {
   if (!options.output.empty() && format_of(options.output) != Format::Profdb) {
     throw Error(
-        fmt::format("a Profiler records to a .profdb, not to {}; export_trace() converts it",
+        fmt::format("a Profiler records to a .profdb, not to {}; export the trace to convert it",
                     options.output.string()));
   }
   if (options.level > Level::All) throw Error("a Profiler's level is Default, Operator or All");
   if (!options.devices && !options.plugins.empty())
     throw Error("a Profiler with no devices has no use for plug-ins");
+  if (options.slow_step.count() != 0 && options.keep_last == 0)
+    throw Error("a Profiler's slow_step is a trigger only with keep_last");
   keep_last_of(options).check();
   const Schedule schedule = options.schedule.value_or(Schedule{});
   if (schedule.record == 0) throw Error("a schedule must record at least one step");
@@ -140,9 +150,11 @@ class Profiler::State {
     if (!is_active()) return;
     prof_detail_on_step(nullptr);
     attempt([&] { leave(keeps_recording); });
+    is_awaiting_results = true;
     attempt([this] {
       if (const std::exception_ptr failure = results_->finish()) std::rethrow_exception(failure);
     });
+    is_awaiting_results = false;
     --uses_of_sqlite;
     active = nullptr;
     active_in_ = 0;
@@ -167,7 +179,12 @@ class Profiler::State {
 
   static void on_step() {
     if (!Lock::can_be_taken()) return;
-    const Lock lock;
+    // The callback may need something that this thread holds, such as Python's lock.
+    while (!mutex.try_lock()) {
+      if (is_awaiting_results) return;
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+    const Lock lock(std::adopt_lock);
     if (active != nullptr && active->is_active()) active->advance();
   }
 

@@ -180,6 +180,26 @@ TEST(Profiler, AStepDoesNotWaitForTheCallbackAndNoRoundIsLostOrEmpty) {
   EXPECT_FALSE(std::filesystem::exists(folder / "run.4.profdb"));
 }
 
+TEST(Profiler, AStepDoesNotWaitForAStopWhoseCallbackWaitsForIt) {
+  const TempFolder folder;
+  std::mutex interpreter;
+  Profiler profiler({.output = folder / "run.profdb",
+                     .replace = true,
+                     .schedule = Schedule{.record = 1'000'000'000},
+                     .on_result = [&](const Trace&) { const std::scoped_lock lock(interpreter); }});
+  const std::jthread stepper([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::yield()) {
+      const std::scoped_lock lock(interpreter);
+      step();
+    }
+  });
+  for (int round = 0; round < 20; ++round) {
+    profiler.start();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    EXPECT_TRUE(profiler.stop().info().complete);
+  }
+}
+
 TEST(Profiler, ExitClosesTheRecordingOfALocalOne) {
   const TempFolder folder;
   const pid_t child = fork();
