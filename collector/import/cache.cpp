@@ -63,10 +63,13 @@ std::string identity_of_prof() {
   dladdr1(&kSmallestCachedBytes, &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
   const bool is_library = module != nullptr && module->l_name[0] != '\0';
   fs::path code = is_library ? module->l_name : "/proc/self/exe";
-  // The viewer is installed with the command, and shares its imports.
+  // The viewer and the library are installed with the command, and share its imports.
   std::error_code unknown;
   if (const fs::path program = fs::read_symlink(code, unknown); program.filename() == "prof-view")
     code = program.parent_path() / "prof";
+  if (const fs::path command = code.parent_path() / "../bin/prof";
+      is_library && fs::exists(command, unknown))
+    code = command;
   struct stat status{};
   stat(code.c_str(), &status);
   return PROF_VERSION + identity_of(status);
