@@ -2,8 +2,6 @@
 #include <unistd.h>
 #include <prof/query.hpp>
 
-#include <set>
-
 #include "cli/commands.hpp"
 #include "cli/json_rows.hpp"
 #include "cli/reports.hpp"
@@ -15,19 +13,8 @@ namespace {
 
 using Blob = std::span<const std::byte>;
 
-// A join can give two columns one name, and a JSON object would keep only one of them.
-std::vector<std::string> unique_keys(std::vector<std::string> columns) {
-  std::set<std::string> taken;
-  for (std::string& column : columns) {
-    const std::string name = column;
-    for (int count = 2; !taken.insert(column).second; ++count)
-      column = fmt::format("{}:{}", name, count);
-  }
-  return columns;
-}
-
 void write_json(Output& out, Query& query) {
-  const std::vector<std::string> keys = unique_keys(query.columns());
+  const std::vector<std::string> keys = query.distinct_columns();
   JsonRows rows(out);
   for (; query.next(); rows.end_row()) {
     for (std::size_t column = 0; column < keys.size(); ++column) {

@@ -114,6 +114,8 @@ prof_collector_part(sql
     virtual_tables.cpp
   USES prof_executor)
 
+prof_collector_part(arrow SOURCES arrow_query.cpp column.cpp USES prof_sql)
+
 prof_collector_part(analysis
   SOURCES activity.cpp call_tree.cpp device_summary.cpp path_memory.cpp path_totals.cpp sample_timeline.cpp samples.cpp search.cpp span_details.cpp summary.cpp weighted_paths.cpp
   USES prof_sql)
@@ -129,7 +131,7 @@ prof_collector_part(phrases SOURCES phrases.cpp USES prof_analysis prof_diagnosi
 
 add_library(prof_collector SHARED profiler/c_api.cpp profiler/profiler.cpp profiler/result_queue.cpp profiler/session.cpp)
 foreach(part base store tree symbols drain process import trace nodes executor analysis sql export
-    diagnosis)
+    diagnosis arrow)
   target_sources(prof_collector PRIVATE $<TARGET_OBJECTS:prof_${part}>)
 endforeach()
 target_link_libraries(prof_collector

@@ -41,7 +41,8 @@ prof_test(collector-tests
 
 # Through the public headers and the shared libraries, as programs use them.
 prof_test(library-tests
-  SOURCES collector/executor_test.cpp collector/profiler_in_c.c collector/profiler_test.cpp
+  SOURCES collector/arrow_test.cpp collector/executor_test.cpp collector/profiler_in_c.c
+    collector/profiler_test.cpp
     devices/artifacts_test.cpp memstats/c_api.c memstats/hooks_test.cpp memstats/recording_test.cpp
     memstats/timeline_test.cpp tracer/api_test.cpp tracer/c_api.c tracer/disabled.cpp
     tracer/metrics_test.cpp

@@ -3,6 +3,8 @@
 #include <fmt/ranges.h>
 #include <prof/query.hpp>
 
+#include <set>
+
 #include "collector/sql/views.hpp"
 #include "collector/sql/virtual_tables.hpp"
 
@@ -87,6 +89,22 @@ std::vector<std::string> Query::columns() const {
     names[column] = sqlite3_column_name(state_->statement.get(), static_cast<int>(column));
   }
   return names;
+}
+
+std::vector<std::string> Query::distinct_columns() const {
+  std::vector<std::string> names = columns();
+  std::set<std::string> taken;
+  for (std::string& column : names) {
+    const std::string name = column;
+    for (int count = 2; !taken.insert(column).second; ++count)
+      column = fmt::format("{}:{}", name, count);
+  }
+  return names;
+}
+
+std::string_view Query::declared_type(std::size_t column) const {
+  const char* type = sqlite3_column_decltype(state_->statement.get(), static_cast<int>(column));
+  return type != nullptr ? type : "";
 }
 
 bool Query::next() {

@@ -29,6 +29,10 @@ class Query {
   ~Query();
 
   [[nodiscard]] std::vector<std::string> columns() const;
+  // The same, with ":2" and so on after a name that a join repeats.
+  [[nodiscard]] std::vector<std::string> distinct_columns() const;
+  // As in "INTEGER", for a table's column. Empty for an expression.
+  [[nodiscard]] std::string_view declared_type(std::size_t column) const;
   bool next();
   [[nodiscard]] Value value(std::size_t column) const;
 
