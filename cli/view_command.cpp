@@ -10,8 +10,8 @@ void view(const viewer::Arguments& arguments) {
       std::filesystem::read_symlink("/proc/self/exe").parent_path() / "prof-view";
   if (!std::filesystem::exists(program)) {
     throw Error(
-        "this build has no viewer, since it was made without Qt 6. Open the trace on a machine "
-        "that has one, or use prof export for ui.perfetto.dev");
+        "this build has no viewer, since it was made without Qt 6. Install Qt (qt6-base-dev and "
+        "qt6-qpa-plugins on Debian) and then prof again, or use prof export for ui.perfetto.dev");
   }
   std::vector<std::string> words{program};
   for (const auto& [key, field] : viewer::kArgumentKeys) {
