@@ -26,6 +26,7 @@ from measure import (
     record_program,
     run,
 )
+from python_package import python_package
 
 import viewer
 
@@ -208,6 +209,7 @@ GROUPS: dict[str, Callable[[int], None]] = {
     "export": exporting,
     "import": importing,
     "embedded": embedded,
+    "python": python_package,
     "hooks": memory.hooks,
     "mem": memory.reports,
     "view": viewer.viewing,

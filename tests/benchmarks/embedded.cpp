@@ -5,6 +5,7 @@
 #include <prof/nodes.hpp>
 #include <prof/prof.hpp>
 #include <prof/profiler.hpp>
+#include <prof/query.hpp>
 
 #include <iostream>
 #include <map>
@@ -116,12 +117,23 @@ double account_ns(const std::string& file) {
   });
 }
 
+double query_ns(const std::string& file) {
+  const prof::Trace trace = prof::Trace::open(file);
+  return ns_per_node([&] {
+    prof::Query query(trace, "select id, name, start_ns, duration_ns from span");
+    while (query.next()) {
+      for (std::size_t column = 0; column < 4; ++column) bench::keep(query.value(column).index());
+    }
+    return trace.info().spans;
+  });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   const std::map<std::string, double (*)(const std::string&)> timings{
-      {"stop", stop_ns}, {"start", start_ns},   {"scope", scope_ns},    {"metric", metric_ns},
-      {"walk", walk_ns}, {"c-walk", c_walk_ns}, {"account", account_ns}};
+      {"stop", stop_ns}, {"start", start_ns},   {"scope", scope_ns},     {"metric", metric_ns},
+      {"walk", walk_ns}, {"c-walk", c_walk_ns}, {"account", account_ns}, {"query", query_ns}};
   if (argc != 3) return 2;
   std::cout << timings.at(argv[1])(argv[2]) << "\n";
 } catch (const std::exception& error) {

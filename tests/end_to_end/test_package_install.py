@@ -89,7 +89,7 @@ def installed(tmp_path_factory):
         pytest.skip("it builds the project again; set PROF_TEST_ALL=1")
     folder = tmp_path_factory.mktemp("venv")
     run(sys.executable, "-m", "venv", folder)
-    same = r"^(PROF_WERROR|CMAKE_C\w*_COMPILER_LAUNCHER):\w+=(.*)$"
+    same = r"^(PROF_WERROR|CMAKE_C(?:XX)?_COMPILER(?:_LAUNCHER)?):\w+=(.*)$"
     defines = re.findall(same, (BUILD / "CMakeCache.txt").read_text(), re.M)
     settings = [
         f"build-dir={BUILD}-pip",
