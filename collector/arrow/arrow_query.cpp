@@ -27,6 +27,8 @@ using Plan = ArrowQuery::Plan;
 
 constexpr std::size_t kKeptBytes = 16 << 20;
 constexpr std::size_t kBatchBytes = 4 << 20;
+// A batch of slow rows ends early, since a consumer can cancel only between two.
+constexpr int kBatchProgressCalls = 32;
 
 std::vector<std::optional<arrow::Type>> declared_types(const Query& query, const std::string& sql) {
   // SQLite gives a compound the declared types of just one of its parts.
@@ -92,7 +94,9 @@ class Stream {
   void write_batch(ArrowArray& batch) {
     std::vector<arrow::ColumnBuilder> columns(plan_->types.begin(), plan_->types.end());
     std::size_t rows = 0;
-    for (std::size_t bytes = 0; bytes < kBatchBytes && next();) {
+    progress_calls_ = 0;
+    for (std::size_t bytes = 0;
+         bytes < kBatchBytes && progress_calls_ < kBatchProgressCalls && next();) {
       bytes = ++rows * columns.size() * sizeof(std::int64_t);
       for (std::size_t column = 0; column < columns.size(); ++column) {
         if (!columns[column].add(value(column))) throw_changed(column);
@@ -120,7 +124,12 @@ class Stream {
       if (!row_.empty()) values_read_ += plan_->types.size();
       return !row_.empty();
     }
-    if (!query_) query_ = std::make_unique<Query>(plan_->trace, plan_->sql, plan_->progress);
+    if (!query_) {
+      query_ = std::make_unique<Query>(plan_->trace, plan_->sql, [this](auto done, auto total) {
+        ++progress_calls_;
+        if (plan_->progress) plan_->progress(done, total);
+      });
+    }
     return query_->next();
   }
 
@@ -137,6 +146,7 @@ class Stream {
   std::unique_ptr<Query> query_;
   std::span<const Query::Value> row_;  // of a kept result, and those after it
   std::size_t values_read_ = 0;
+  int progress_calls_ = 0;
   std::exception_ptr failure_;
 };
 

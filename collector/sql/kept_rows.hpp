@@ -13,8 +13,9 @@ namespace prof::sql {
 class KeptRows {
  public:
   KeptRows() = default;
-  KeptRows(KeptRows&&) = default;
-  KeptRows& operator=(KeptRows&&) = default;
+  // A copy would point into the original.
+  KeptRows(KeptRows&&) noexcept = default;
+  KeptRows& operator=(KeptRows&&) noexcept = default;
 
   void add(Query::Value value) {
     if (auto* text = std::get_if<std::string_view>(&value)) {

@@ -84,6 +84,11 @@ def test_repeated_names_are_told_apart(trace):
     assert query.columns == ["id", "id:2"]
 
 
+def test_slow_rows_do_not_wait_for_a_full_batch(trace):
+    query = trace.query("select a.id from span a cross join span b where b.id + 0 = a.id")
+    assert 0 < len(next(iter(nanoarrow.ArrayStream(query)))) < 100
+
+
 def test_a_failure_in_the_middle_is_not_the_end(trace):
     query = trace.query("select id from span where json(iif(args ->> 'index' > 100000, '{', '1'))")
     with pytest.raises(prof.Error, match="malformed JSON"):
