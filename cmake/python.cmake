@@ -3,6 +3,12 @@ macro(prof_find_python)
   if(Python3_EXECUTABLE AND NOT SKBUILD)
     set(Python_EXECUTABLE "${Python3_EXECUTABLE}")
   endif()
+  # What was cached for another interpreter would hide this one.
+  get_cmake_property(prof_cached CACHE_VARIABLES)
+  list(FILTER prof_cached INCLUDE REGEX "^(_Python_|nanobind_DIR$|NB_SUFFIX)")
+  foreach(name ${prof_cached})
+    unset(${name} CACHE)
+  endforeach()
   find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
   if(Python_FOUND)
     execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir

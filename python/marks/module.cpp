@@ -47,8 +47,8 @@ PyObject* instant(PyObject* /*module*/, PyObject* const* words, Py_ssize_t count
       static_cast<std::size_t>(keys != nullptr ? PyTuple_GET_SIZE(keys) : 0));
   std::vector<prof_arg> args;
   args.reserve(arguments.size());
-  for (Argument& argument : arguments) {
-    const Py_ssize_t index = std::ssize(args);
+  for (Py_ssize_t index = 0; keys != nullptr && index < std::ssize(arguments); ++index) {
+    Argument& argument = arguments[args.size()];
     if (!argument.read(PyTuple_GET_ITEM(keys, index), words[1 + index])) return nullptr;
     args.push_back(argument.get());
   }
