@@ -13,7 +13,7 @@ prof_collector_part(base
     sqlite.cpp system.cpp text.cpp units.cpp
   USES prof_block_model prof_wire absl::btree absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
     absl::node_hash_map absl::strings fmt::fmt nlohmann_json::nlohmann_json PkgConfig::isal
-    PkgConfig::utf8proc SQLite::SQLite3 Threads::Threads)
+    PkgConfig::utf8proc SQLite3::SQLite3 Threads::Threads)
 target_include_directories(prof_base PUBLIC include)
 
 prof_collector_part(store

@@ -1,8 +1,8 @@
 # The samples use public headers only. This folder also builds alone, against an installed prof.
 if(NOT TARGET prof::tracer)
-  cmake_minimum_required(VERSION 3.22)
+  cmake_minimum_required(VERSION 4.4)
   project(prof_samples LANGUAGES C CXX)
-  set(CMAKE_CXX_STANDARD 20)
+  set(CMAKE_CXX_STANDARD 23)
   find_package(prof REQUIRED)
   find_package(Threads REQUIRED)
 endif()

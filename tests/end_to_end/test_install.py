@@ -31,7 +31,7 @@ def test_the_samples_build_with_find_package_and_record(prefix):
 
 def test_the_examples_of_the_guide_build_and_print_what_it_says(prefix):
     blocks = re.findall(r"```(\w+)\n(.*?)```", (SOURCE / "docs/embedding.md").read_text(), re.S)
-    project = ["cmake_minimum_required(VERSION 3.20)", "project(guide C CXX)"]
+    project = ["cmake_minimum_required(VERSION 4.4)", "project(guide C CXX)"]
     project.append("add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)")
     expected = {}
     for index, (language, text) in enumerate(blocks):
