@@ -13,6 +13,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR
 add_library(prof_options INTERFACE)
 target_compile_options(prof_options INTERFACE
   -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wno-missing-field-initializers
+  -Wno-cpp  # Debian's Abseil includes <ciso646>, which warns.
   -fno-semantic-interposition "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/="
   $<$<BOOL:${PROF_WERROR}>:-Werror>)
 target_compile_definitions(prof_options INTERFACE PROF_VERSION="${PROJECT_VERSION}")

@@ -26,7 +26,7 @@ foreach(name marks native)
     OUTPUT_NAME _${name} LIBRARY_OUTPUT_DIRECTORY "${package}" CXX_VISIBILITY_PRESET hidden
     INSTALL_RPATH "$ORIGIN/_prefix/${CMAKE_INSTALL_LIBDIR}")
 endforeach()
-add_custom_target(prof_python DEPENDS prof_python_marks prof_python_native prof)
+add_custom_target(prof_python DEPENDS prof_python_marks prof_python_native prof prof_python_agent)
 
 add_executable(prof_python_launcher launcher.c)
 target_link_libraries(prof_python_launcher PRIVATE prof_options)

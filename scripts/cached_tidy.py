@@ -26,6 +26,13 @@ def digest_of(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
+@functools.cache
+def library_option(compiler: str) -> str:
+    """Clang would take the system's C++ library, which may be older than the compiler's."""
+    folder = Path(output_of([compiler, "-print-libgcc-file-name"]).strip()).resolve().parent
+    return f"--extra-arg=--gcc-install-dir={folder}"
+
+
 def key_of(source: Path, command: str, tidy_version: str) -> str:
     """Covers all that the verdict depends on, by content and by path within the checkout."""
     words = shlex.split(command)
@@ -42,7 +49,8 @@ def passes(entry: dict[str, str], build: Path, cache: Path, tidy_version: str) -
     stamp = cache / key_of(Path(entry["file"]), entry["command"], tidy_version)
     if stamp.exists():
         return True
-    command = [TIDY, "--quiet", "-p", str(build), entry["file"]]
+    library = library_option(shlex.split(entry["command"])[0])
+    command = [TIDY, "--quiet", library, "-p", str(build), entry["file"]]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode == 0:
         stamp.touch()

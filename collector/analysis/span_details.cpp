@@ -4,6 +4,7 @@
 #include <prof/navigation.hpp>
 
 #include "collector/analysis/span_record.hpp"
+#include "collector/base/arg_members.hpp"
 #include "collector/trace/memory_scan.hpp"
 
 namespace prof {
@@ -57,6 +58,7 @@ class Surroundings {
       add_children();
       add_launches();
       add_allocations();
+      add_autograd_links();
     }
     return std::move(details_);
   }
@@ -167,6 +169,42 @@ class Surroundings {
               std::string(event.label)});
       list.has_more |= budget == 0;
     }
+  }
+
+  void add_autograd_links() {
+    const std::string_view members = std::string_view(span().args).substr(1);
+    if (const auto number = integer_member(members, kForwardSequenceKey))
+      details_.forward = find_nearby(kSequenceKey, *number, true);
+    if (const auto number = integer_member(members, kSequenceKey))
+      details_.backward = find_nearby(kForwardSequenceKey, *number, false);
+  }
+
+  // An operator of the same process, looked for in ever longer stretches before or after the span.
+  std::optional<SpanRecord> find_nearby(std::string_view key, std::int64_t number, bool before) {
+    std::vector<store::LaneInfo> lanes;
+    for (const Track& track : trace_.tracks()) {
+      if (track.process != span().process || track.kind != TrackKind::Thread) continue;
+      for (const store::LaneInfo& lane : reader_.lanes_of(track.id)) {
+        if (lane.kind == LaneKind::Span) lanes.push_back(lane);
+      }
+    }
+    constexpr std::int64_t kFurthestNs = std::int64_t{1} << 42;
+    const std::int64_t start = span().start_ns;
+    std::optional<SpanRecord> found;
+    std::int64_t budget = 4 * kMostRowsRead;
+    for (std::int64_t near = 0, far = 1 << 22; far <= kFurthestNs; near = std::exchange(far, 2 * far)) {
+      const TimeRange range =
+          before ? TimeRange{start - far, start - near} : TimeRange{start + near, start + far};
+      for (const store::LaneInfo& lane : lanes) {
+        scan(lane, range, [&](const trace::Event& event) {
+          if (integer_member(event.arg_members(), key) == number)
+            found = analysis::record_of(presenter_, event);
+          return !found && --budget > 0;
+        });
+        if (found || budget <= 0) return found;
+      }
+    }
+    return found;
   }
 
   const Trace& trace_;

@@ -115,7 +115,12 @@ std::vector<std::string> Node::stack() const {
          store::read_site(forest_->reader(), page_->events[index_].origin.site).stack)
       lines.push_back(frame.label());
   } else {
-    for (const Json& line : args_of(*this).value("stack", Json())) lines.push_back(text_of(line));
+    const Json args = args_of(*this);
+    for (const Json& line : args.value("stack", Json())) lines.push_back(text_of(line));
+    if (lines.empty() && args.contains("file") && args.contains("line")) {
+      if (args.contains("via")) lines.push_back(text_of(args["via"]));
+      lines.push_back(text_of(args["file"]) + ':' + text_of(args["line"]));
+    }
   }
   return lines;
 }

@@ -3,6 +3,8 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
+#include <thread>
+
 #include "collector/run/child.hpp"
 #include "collector/run/injection.hpp"
 #include "collector/run/run_recorder.hpp"
@@ -45,6 +47,7 @@ class Run {
     });
     listener.reset();
     supervise(child);
+    wait_for_helpers();
     with_recorder([this](RunRecorder& recorder) {
       recorder.close();
       result_.was_ever_on = recorder.was_ever_on();
@@ -73,6 +76,19 @@ class Run {
     }
     result_.exit_status = *status;
     result_.died_of_ctrl_c = child.died_of_ctrl_c();
+  }
+
+  // Helpers, such as that of Python's multiprocessing, end a moment after the program does.
+  void wait_for_helpers() {
+    using namespace std::chrono_literals;
+    const auto deadline = std::chrono::steady_clock::now() + 200ms;
+    with_recorder([&](RunRecorder& recorder) {
+      for (recorder.work(); recorder.has_running_processes(); recorder.work()) {
+        if (std::chrono::steady_clock::now() > deadline) return;
+        std::this_thread::sleep_for(2ms);
+        for (const pid_t pid : poller_.wait(0ms)) recorder.note_exit(pid);
+      }
+    });
   }
 
   // Whatever goes wrong with the recording, the command runs on, at full speed.

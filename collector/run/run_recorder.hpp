@@ -34,6 +34,7 @@ class RunRecorder {
 
   // Returns how long the caller may rest before the next call.
   std::chrono::nanoseconds work();
+  [[nodiscard]] bool has_running_processes() const { return !processes_.running().empty(); }
   [[nodiscard]] bool was_ever_on() const { return recording_.first_recorded_at().has_value(); }
   void commit() { recording_.commit(); }
   void close();

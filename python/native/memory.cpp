@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 #include <prof/memory.hpp>
 
+#include "memstats/hooks/adapter_calls.hpp"
 #include "python/native/bindings.hpp"
 #include "python/native/interpreter.hpp"
 
@@ -27,6 +28,19 @@ Result call_back(const Allocator& allocator, const char* attribute, const Args&.
   nb::raise_type_error("an allocator's callback must return %s, not %s",
                        std::is_same_v<Result, Bytes> ? "the bytes gained" : "a list of prof.Block",
                        nb::repr(result).c_str());
+}
+
+// The native stack would show only the interpreter.
+nb::handle stack_sender;
+
+void use_python_stacks(const Allocator& allocator) {
+  if (!stack_sender)
+    stack_sender = nb::module_::import_("prof._agent").attr("stack_sender")().release();
+  prof_allocator_adapt(allocator.handle(), {.has_python_stacks = true});
+}
+
+void send_stack() {
+  if (stack_sender) stack_sender();
 }
 
 constexpr std::array kHookAttributes{"_release_cache", "_compact", "_offload", "_collect_shared"};
@@ -157,6 +171,7 @@ void bind_hooks(nb::class_<Allocator>& type) {
           "allocated",
           [](const Allocator& self, Bytes address, Bytes bytes, Bytes requested, Bytes stream,
              Text tag, Mobility mobility) {
+            send_stack();
             self.allocated(address, bytes, {requested, stream, tag, mobility});
           },
           "address"_a, "bytes"_a, nb::kw_only(), "requested_bytes"_a = 0, "stream"_a = 0,
@@ -167,6 +182,7 @@ void bind_hooks(nb::class_<Allocator>& type) {
       .def(
           "out_of_memory",
           [](const Allocator& self, Bytes bytes, Text pool, Bytes stream) {
+            send_stack();
             const WithoutGil released;
             self.out_of_memory(bytes, {pool, stream});
           },
@@ -248,6 +264,7 @@ void bind_callbacks(nb::class_<Allocator>& type) {
              Bytes stream) {
             const auto once = [&] {
               nb::object result = attempt();
+              if (result.is_none()) send_stack();
               return result.is_none() ? std::nullopt : std::optional(result);
             };
             return self.with_retries(bytes, once, {pool, stream}).value_or(nb::none());
@@ -275,6 +292,7 @@ void bind_memory(nb::module_& module) {
          Bytes capacity, unsigned max_retries, bool stacks,
          const Callback<std::vector<Block>()>& lister) {
         auto* made = new (self.p) Allocator(name, place, {capacity, max_retries, stacks});
+        if (stacks) use_python_stacks(*made);
         if (!lister) return;
         self.h.attr("_lister") = *lister;
         made->set_lister([made] { return call_back<std::vector<Block>>(*made, "_lister"); });

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Literal
 
-from . import _marks, _native
+from . import _agent, _marks, _native
 from ._choices import choose
 from ._error import Error
 from ._trace import Trace
@@ -14,7 +14,7 @@ class profile:
     """Records this process, with no `prof run`. One can be active at a time.
 
     `output` is a .profdb, by default a new name in the current folder. `host`, `devices`, `memory`
-    and `details` say what to record. `keep_last` is in bytes, and times are in seconds.
+    and `details` say what to record, and `python_calls` adds every call. `keep_last` is in bytes, and times are in seconds.
     `on_result` gets each recording on a thread of prof's; stop() waits for it, and raises what it
     raised.
     """
@@ -31,6 +31,7 @@ class profile:
         devices: bool = True,
         memory: bool = True,
         details: bool = True,
+        python_calls: bool = False,
         plugins: Sequence[str | os.PathLike[str]] = (),
         device_timeout: float | timedelta = 0.5,
         keep_last: int = 0,
@@ -38,6 +39,7 @@ class profile:
         max_windows: int = 10,
     ) -> None:
         self._has_schedule = schedule is not None
+        self._python_calls = python_calls
         self._trace: Trace | None = None
         self._profiler = _native.Profiler(
             output=output,
@@ -84,12 +86,14 @@ class profile:
     def _started(self) -> None:
         global _running  # noqa: PLW0603
         _running = self
+        _agent.load().attach(python_calls=self._python_calls)
         _marks._set_steps_may_wait(self._has_schedule)
 
     def _stopped(self) -> None:
         global _running  # noqa: PLW0603
         if _running is self and not self.active:
             _running = None
+            _agent.load().detach(python_calls=self._python_calls)
             _marks._set_steps_may_wait(False)
 
     @property

@@ -577,8 +577,14 @@ class Outcome(TypedDict):
     first_failure_bytes: int | None
 
 
-class PolicyOutcome(Outcome):
+class _PolicyExtras(TypedDict, total=False):
+    compared_blocks: int
+    blocks_as_recorded: int
+
+
+class PolicyOutcome(Outcome, _PolicyExtras):
     policy: str
+    repacks_blocks: bool
 
 
 class ReplayedPool(TypedDict):

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, SOURCE, TRACE, prof, run, unsanitized
+from pythons import listed_in
 from snapshots import mem
 
-PYTHONS = [path for path in os.environ.get("PROF_TEST_TORCH_PYTHONS", "").split(":") if path]
+PYTHONS = listed_in("PROF_TEST_TORCH")
 ASK = "import torch; print(torch.__path__[0]); print(int(torch.compiled_with_cxx11_abi()))"
 SETTINGS = ["", "expandable_segments:True", "max_split_size_mb:64", "roundup_power2_divisions:4"]
 
@@ -18,7 +19,7 @@ pytestmark = unsanitized
 @pytest.fixture(scope="module", params=PYTHONS or [None])
 def command(request, tmp_path_factory):
     if request.param is None:
-        pytest.skip("PROF_TEST_TORCH_PYTHONS names no Python that has a CUDA wheel of PyTorch")
+        pytest.skip("PROF_TEST_TORCH names no Python that has a CUDA wheel of PyTorch")
     torch, abi = run(request.param, "-c", ASK).stdout.splitlines()
     packages, folder = Path(torch).parent, tmp_path_factory.mktemp("torch")
     cuda = next(packages.glob("nvidia/*/include/cuda_runtime_api.h")).parent

@@ -3,6 +3,7 @@
 
 #include <prof/plugin.h>
 
+#include <cstdint>
 #include <string>
 
 namespace prof::cuda {

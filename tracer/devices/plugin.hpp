@@ -2,6 +2,7 @@
 
 #include <prof/devices.h>
 
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <string_view>

@@ -5,7 +5,7 @@ add_library(prof_python_agent MODULE
   calls.cpp cpython.cpp frames.cpp gc_pauses.cpp module.cpp stack_sender.cpp
   ../torch/cpu_memory.cpp ../torch/import_table.cpp ../torch/operators.cpp)
 prof_guest_library(prof_python_agent exports.map)
-target_link_libraries(prof_python_agent PRIVATE prof_memstats Python::Module ${CMAKE_DL_LIBS})
+target_link_libraries(prof_python_agent PRIVATE prof_torch_cache Python::Module ${CMAKE_DL_LIBS})
 target_compile_options(prof_python_agent PRIVATE -fno-plt -fno-tree-vectorize)
 set_target_properties(prof_python_agent PROPERTIES
   PREFIX "" OUTPUT_NAME native SUFFIX .abi3.so INSTALL_RPATH "$ORIGIN/../../.."

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <prof/prof.h>
 
+#include "memstats/torch/cuda_host.hpp"
 #include "tracer/python/calls.hpp"
 #include "tracer/python/gc_pauses.hpp"
 #include "tracer/python/stack_sender.hpp"
@@ -82,6 +83,20 @@ PyObject* attach_cpu_memory(PyObject* /*self*/, PyObject* /*nothing*/) {
   return unless_failed(torch::attach_cpu_memory());
 }
 
+// PyTorch cannot let go of a tracker, so there is one for the life of the process.
+PyObject* attach_cuda_memory(PyObject* /*self*/, PyObject* shim) {
+  static bool is_attached = false;
+  if (is_attached) return none();
+  auto* const attach = entry_of<decltype(prof_torch_attach_cuda)>(shim, "prof_torch_attach_cuda");
+  if (attach == nullptr) return nullptr;
+  // It takes the allocator's locks, under which other threads may wait for the GIL.
+  is_attached = true;
+  PyThreadState* const state = PyEval_SaveThread();
+  const char* problem = attach(memstats::torch::cuda_host(send_stack_for_block));
+  PyEval_RestoreThread(state);
+  return unless_failed(problem);
+}
+
 }  // namespace
 }  // namespace prof::python
 
@@ -97,6 +112,7 @@ PyMODINIT_FUNC PyInit_native() {  // NOLINT(*-identifier-naming)
       PyMethodDef{"attach_operators", attach_operators, METH_O, nullptr},
       PyMethodDef{"detach_operators", detach_operators, METH_NOARGS, nullptr},
       PyMethodDef{"attach_cpu_memory", attach_cpu_memory, METH_NOARGS, nullptr},
+      PyMethodDef{"attach_cuda_memory", attach_cuda_memory, METH_O, nullptr},
       method("on_collection", on_collection),
       method("on_enter", calls::on_enter),
       method("on_leave", calls::on_leave),

@@ -25,8 +25,7 @@ class FailureWatch {
   FailureWatch(const FailureWatch&) = delete;
   FailureWatch& operator=(const FailureWatch&) = delete;
   ~FailureWatch() {
-    if (bytes_ != 0 && prof_detail_is_on(PROF_DETAIL_MEMORY) != 0)
-      prof_allocator_out_of_memory(tensors, bytes_);
+    if (bytes_ != 0) prof_allocator_record_failure(tensors, bytes_, {});
   }
   void dismiss() { bytes_ = 0; }
 

@@ -118,6 +118,10 @@ Sheet span_sheet(const Document& document, const SpanDetails& details) {
     const SpanRecord& parent = details.ancestors.items.front();
     sheet.add("Parent", shown(label_of(parent.name, parent.kind), kNameBytes), parent.id);
   }
+  if (const auto& one = details.forward)
+    sheet.add("Gradient of", shown(one->name, kNameBytes), one->id);
+  if (const auto& one = details.backward)
+    sheet.add("Its gradient", shown(one->name, kNameBytes), one->id);
   sheet.add("Id", QString::number(static_cast<std::uint64_t>(span.id)));
   add_kernel_groups(sheet, details);
   add_arguments(sheet, span.args);

@@ -100,6 +100,9 @@ struct SpanDetails {
   // Of a kernel: as kernel_groups_of(), and the lines of their source from where it is first named.
   Some<KernelGroupInfo> groups{};
   std::string source{};
+  // Of a backward operator, the one that it is the gradient of, and the other way round.
+  std::optional<SpanRecord> forward{};
+  std::optional<SpanRecord> backward{};
 };
 
 // Each list has `most` items at most, and the time does not grow with the span's descendants.

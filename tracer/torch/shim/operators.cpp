@@ -76,8 +76,7 @@ void append_shape(std::string& out, const c10::IValue& value) {
   out += '[';
   if (const c10::TensorImpl* tensor = value.isTensor() ? with_shape(value) : nullptr) {
     for (const std::int64_t size : tensor->sizes_default()) (out += std::to_string(size)) += ',';
-  } else if (has_tensors(value) && value.toListRef().size() <= kLongestList &&
-             (value.isTensorList() || value.toListRef().front().isList())) {
+  } else if (value.isTensorList() && value.toListRef().size() <= kLongestList) {
     for (const c10::IValue& item : value.toListRef()) {
       append_shape(out, item);
       out += ',';

@@ -15,6 +15,7 @@ from types import ModuleType
 from . import native
 
 _SOURCES = Path(__file__).parent / "shim"
+_SYSTEM_HEADERS = Path("/usr/include")
 _OLDEST = (2, 4)
 _TIMEOUT_S = 600
 
@@ -132,8 +133,26 @@ def _options(torch: ModuleType, name: str) -> list[str]:
         *(f"-isystem{prefix / 'include'}" for prefix in prefixes),
         str(_SOURCES / f"{name}.cpp"),
         *(f"-L{prefix / 'lib'}" for prefix in (home, *prefixes)),
-        *("-ltorch_cpu", "-lc10"),
+        *(_cuda_options(torch) if name == "cuda_memory" else ["-ltorch_cpu"]),
+        "-lc10",
     ]
+
+
+def _cuda_options(torch: ModuleType) -> list[str]:
+    packages = _home(torch).parent
+    toolkits = filter(None, [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")])
+    folders = [
+        packages / "nvidia" / f"cu{torch.version.cuda.split('.')[0]}" / "include",
+        packages / "nvidia/cuda_runtime/include",
+        Path(sys.prefix, "targets", f"{os.uname().machine}-linux", "include"),
+        *(Path(toolkit, "include") for toolkit in (*toolkits, "/usr/local/cuda")),
+        # The runtime's wheel lacks the crt folder, which Triton brings.
+        packages / "triton/backends/nvidia/include",
+    ]
+    folders = [folder for folder in folders if folder.is_dir()]
+    if not any((folder / "cuda_runtime_api.h").exists() for folder in [*folders, _SYSTEM_HEADERS]):
+        raise BuildError("CUDA's headers were not found. Set CUDA_HOME to a toolkit that has them")
+    return [*(f"-isystem{folder}" for folder in folders), "-lc10_cuda"]
 
 
 def _compile(torch: ModuleType, name: str, library: Path) -> None:
