@@ -26,6 +26,7 @@ add_library(prof_cli STATIC
   view_command.cpp
   window_options.cpp)
 target_link_libraries(prof_cli PUBLIC prof_export prof_phrases prof_run PRIVATE prof_options)
+prof_compile_together(prof_cli)
 file(RELATIVE_PATH prof_bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 target_compile_definitions(prof_cli PRIVATE PROF_BIN_TO_LIB="${prof_bin_to_lib}")
 

@@ -10,11 +10,7 @@
 #include "collector/base/units.hpp"
 
 namespace prof::cli {
-namespace {
-
-using Style = TextTable::Style;
-
-}  // namespace
+namespace {}  // namespace
 
 std::string no_device_work(std::string_view what) {
   return fmt::format(

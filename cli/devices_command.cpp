@@ -52,7 +52,6 @@ Json to_json(const std::vector<Probed>& plugins) {
 }
 
 void print_devices(Output& out, const std::vector<Probed>& plugins) {
-  using Style = TextTable::Style;
   TextTable table(out, {{"Device", Style::Text},
                         {"Name", Style::Text},
                         {"Memory"},

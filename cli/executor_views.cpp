@@ -13,8 +13,6 @@
 namespace prof::cli {
 namespace {
 
-using Style = TextTable::Style;
-
 std::pair<std::string, TimeClass> parse_class(const std::string& given) {
   const std::size_t equals = given.rfind('=');
   std::vector<std::string_view> names;

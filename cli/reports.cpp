@@ -11,8 +11,6 @@
 namespace prof::cli {
 namespace {
 
-using Style = TextTable::Style;
-
 TextTable process_table(Output& out) {
   return {out,
           {{"Process", Style::Text},

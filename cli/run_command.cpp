@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kRowsShown = 8;
+constexpr std::size_t kRowsAtTheEnd = 8;
 // Fewer say little about where the time went.
 constexpr std::int64_t kSamplesWorthShowing = 10;
 
@@ -79,22 +79,22 @@ void print_closing_report(const Trace& trace, const fs::path& file) {
   }
   print_caveats(trace);
   out << "\n";
-  const Summary summary = summarize(trace, {.top = kRowsShown});
+  const Summary summary = summarize(trace, {.top = kRowsAtTheEnd});
   // Any program may have these, and they say little of where its time went.
   const bool has_spans = std::ranges::any_of(summary.rows, [](const SummaryRow& row) {
     return row.kind != Kind::Overhead && row.kind != Kind::GarbageCollection;
   });
   if (!has_spans) {
-    print_busiest_processes(out, processes, kRowsShown);
-    print_remainder(out, kRowsShown, processes.size(), "processes", "");
+    print_busiest_processes(out, processes, kRowsAtTheEnd);
+    print_remainder(out, kRowsAtTheEnd, processes.size(), "processes", "");
     if (count_samples(trace) >= kSamplesWorthShowing) {
       out << "\n";
-      print_samples(out, summarize_samples(trace, {.sort = SortKey::Self, .top = kRowsShown}));
+      print_samples(out, summarize_samples(trace, {.sort = SortKey::Self, .top = kRowsAtTheEnd}));
     }
   }
   if (info.spans > info.stalls) {
     print_summary(out << (has_spans ? "" : "\n"), summary);
-    print_remainder(out, kRowsShown, summary.names, "names", "");
+    print_remainder(out, kRowsAtTheEnd, summary.names, "names", "");
   }
   mem::print_verdicts(out, trace);
   print_next_steps(out, file, trace, has_spans);

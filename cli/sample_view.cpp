@@ -25,7 +25,6 @@ void print_samples(Output& out, const SampleSummary& summary) {
                      summary.cut_samples > 0 ? fmt::format("; {} lack their outermost callers",
                                                            share(summary.cut_samples))
                                              : "");
-  using Style = TextTable::Style;
   TextTable table(out, {{"Function", Style::Text},
                         {"Self"},
                         {"Total"},

@@ -38,4 +38,6 @@ class TextTable {
   bool shortens_ = false;
 };
 
+using Style = TextTable::Style;
+
 }  // namespace prof::cli

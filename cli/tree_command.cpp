@@ -39,7 +39,6 @@ void write_json(Output& out, const CallTree& tree) {
 }
 
 void print_tree(Output& out, const CallTree& tree) {
-  using Style = TextTable::Style;
   const bool shows_device = std::ranges::any_of(tree.nodes, &TreeNode::device_ns);
   const bool shows_memory = std::ranges::any_of(tree.nodes, &TreeNode::allocations);
   TextTable table(out, {{"Total"},

@@ -18,6 +18,12 @@ target_compile_options(prof_options INTERFACE
   $<$<BOOL:${PROF_WERROR}>:-Werror>)
 target_compile_definitions(prof_options INTERFACE PROF_VERSION="${PROJECT_VERSION}")
 
+# Most of a file's time goes on its headers. Private names must then differ within the target.
+function(prof_compile_together)
+  set_target_properties(${ARGV} PROPERTIES
+    UNITY_BUILD ${PROF_UNITY} UNITY_BUILD_BATCH_SIZE 12 UNITY_BUILD_RELOCATABLE ON)
+endfunction()
+
 if(PROF_SANITIZE)
   add_compile_options(-fsanitize=${PROF_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${PROF_SANITIZE})

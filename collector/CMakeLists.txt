@@ -128,6 +128,8 @@ prof_collector_part(export
 
 prof_collector_part(phrases SOURCES phrases.cpp USES prof_analysis prof_diagnosis)
 
+prof_compile_together(prof_sql prof_analysis prof_export)
+
 add_library(prof_collector SHARED profiler/c_api.cpp profiler/profiler.cpp profiler/result_queue.cpp profiler/session.cpp)
 foreach(part base store tree symbols drain process import trace nodes executor analysis sql export
     diagnosis arrow)

@@ -14,6 +14,7 @@ nanobind_add_module(prof_python_native NB_SUPPRESS_WARNINGS NB_DOMAIN prof
   native/module.cpp native/nodes.cpp native/profiler.cpp native/query.cpp native/shared_trace.cpp
   native/trace.cpp)
 target_link_libraries(prof_python_native PRIVATE prof_collector prof_metrics)
+prof_compile_together(prof_python_native)
 # It is not this project's to lint.
 set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 

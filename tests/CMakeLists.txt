@@ -7,6 +7,7 @@ function(prof_test name)
   add_executable(${name} ${TEST_SOURCES})
   target_link_libraries(${name} PRIVATE ${TEST_USES} prof_options GTest::gmock_main)
   target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}")
+  prof_compile_together(${name})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 endfunction()
 
@@ -47,6 +48,8 @@ prof_test(library-tests
     memstats/timeline_test.cpp tracer/api_test.cpp tracer/c_api.c tracer/disabled.cpp
     tracer/metrics_test.cpp
   USES prof::collector prof::metrics)
+set_source_files_properties(collector/accounting_test.cpp tracer/disabled.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(scenarios
   end_to_end/programs/abuse.cpp

@@ -52,6 +52,7 @@ add_library(prof_viewer STATIC
   window/shortcuts.cpp
   window/status_bar.cpp)
 target_link_libraries(prof_viewer PUBLIC prof_viewer_model Qt6::Widgets PRIVATE prof_options)
+prof_compile_together(prof_viewer_model prof_viewer)
 
 add_executable(prof-view main.cpp)
 target_link_libraries(prof-view PRIVATE prof_viewer prof_options)

@@ -11,8 +11,6 @@
 
 namespace prof::cli::mem {
 
-using Style = TextTable::Style;
-
 std::string count_text(std::uint64_t count);
 std::string share_text(std::uint64_t part, std::uint64_t whole);
 

@@ -37,7 +37,7 @@ Figures figures_of(const Trace& trace, const AllocatorInfo& allocator) {
       ActionTotal& total = figures.actions[one.kind];
       ++total.calls;
       total.gained_bytes += one.bytes;
-      total.total_ns += to_json(one).value("duration_ns", std::int64_t{0});
+      total.total_ns += mem::to_json(one).value("duration_ns", std::int64_t{0});
     }
   });
   return figures;

@@ -8,11 +8,11 @@ namespace {
 
 using store::PathId;
 
-constexpr std::size_t kMaxPaths = 2'000'000;
+constexpr std::size_t kMaxWeightedPaths = 2'000'000;
 
 }  // namespace
 
-WeightedPaths::WeightedPaths(const Trace& trace) : trace_(trace), paths_(kMaxPaths) {}
+WeightedPaths::WeightedPaths(const Trace& trace) : trace_(trace), paths_(kMaxWeightedPaths) {}
 
 PathId WeightedPaths::extend(PathId parent, store::FrameId stack) {
   std::vector<std::pair<store::FrameId, store::LabelId>> missing;

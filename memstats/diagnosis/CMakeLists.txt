@@ -19,4 +19,5 @@ add_library(prof_diagnosis STATIC
   usage.cpp
   what_if.cpp)
 target_link_libraries(prof_diagnosis PUBLIC prof_analysis PRIVATE prof_options)
+prof_compile_together(prof_diagnosis)
 set_target_properties(prof_diagnosis PROPERTIES POSITION_INDEPENDENT_CODE ON)

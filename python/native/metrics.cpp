@@ -60,13 +60,13 @@ template <class Cell>
 nb::class_<Cell> bind_metric(nb::module_& module, const std::string& name, const char* doc) {
   nb::class_<Cell> cell(module, (name + "Cell").c_str());
   nb::class_<Metric<Cell>> metric(module, name.c_str(), doc);
-  using Text = const std::string&;
+  using Name = const std::string&;
   if constexpr (Cell::kType == PROF_METRIC_HISTOGRAM) {
-    metric.def(nb::init<Text, Text, const Labels&, double, double, std::size_t>(), "name"_a,
+    metric.def(nb::init<Name, Name, const Labels&, double, double, std::size_t>(), "name"_a,
                "description"_a = "", "labels"_a = nb::tuple(), nb::kw_only(), "scale"_a, "factor"_a,
                "buckets"_a);
   } else {
-    metric.def(nb::init<Text, Text, const Labels&>(), "name"_a, "description"_a = "",
+    metric.def(nb::init<Name, Name, const Labels&>(), "name"_a, "description"_a = "",
                "labels"_a = nb::tuple());
   }
   const std::string signature = "def __call__(self, *labels: str) -> prof._native." + name + "Cell";
@@ -102,7 +102,7 @@ void bind_metrics(nb::module_& module) {
       .def("set", &IntGaugeCell::set)
       .def("add", &IntGaugeCell::add);
   bind_metric<BoolGaugeCell>(module, "BoolGauge", "True or false.").def("set", &BoolGaugeCell::set);
-  bind_metric<TextGaugeCell>(module, "TextGauge", "Text.").def("set", &TextGaugeCell::set);
+  bind_metric<TextGaugeCell>(module, "TextGauge", "Name.").def("set", &TextGaugeCell::set);
   bind_metric<HistogramCell>(module, "Histogram",
                              "Its buckets end at scale, scale * factor, and so on.")
       .def("add", &HistogramCell::add);

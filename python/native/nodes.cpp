@@ -207,7 +207,11 @@ void bind_node(nb::module_& module) {
 
 struct SharedTree {
   explicit SharedTree(const SharedTrace& shared)
-      : tree((std::scoped_lock(*shared.lock), NodeTree(shared.trace))), lock(shared.lock) {}
+      : tree([&] {
+          const std::scoped_lock held(*shared.lock);
+          return NodeTree(shared.trace);
+        }()),
+        lock(shared.lock) {}
 
   NodeTree tree;
   std::shared_ptr<TraceLock> lock;

@@ -14,7 +14,8 @@ class profile:
     """Records this process, with no `prof run`. One can be active at a time.
 
     `output` is a .profdb, by default a new name in the current folder. `host`, `devices`, `memory`
-    and `details` say what to record, and `python_calls` adds every call. `keep_last` is in bytes, and times are in seconds.
+    and `details` say what to record, and `python_calls` adds every call. `keep_last` is in bytes,
+    and times are in seconds.
     `on_result` gets each recording on a thread of prof's; stop() waits for it, and raises what it
     raised.
     """

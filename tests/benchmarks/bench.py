@@ -11,6 +11,7 @@ from pathlib import Path
 
 import memory
 import native
+import pytorch
 from embedded import embedded
 from importing import importing
 from lttng_peer import record_with_lttng
@@ -210,6 +211,9 @@ GROUPS: dict[str, Callable[[int], None]] = {
     "import": importing,
     "embedded": embedded,
     "python": python_package,
+    "torch": pytorch.operators,
+    "torch_long": pytorch.long_run,
+    "python_calls": pytorch.python_calls,
     "hooks": memory.hooks,
     "torch_cache": memory.torch_cache,
     "mem": memory.reports,

@@ -1,11 +1,14 @@
-"""PyTorch programs to time: torch_work.py WORK SECONDS [profiled].
+"""PyTorch programs to time: torch_work.py WORK ROUNDS [timed|table].
 
-Prints the best round's nanoseconds for each repeat, the number of repeats, and when it ended.
+Prints the nanoseconds for each repeat in a fast round, the number of repeats, and when it ended.
+With a last word it runs in torch.profiler, and `table` then makes that one's summary.
 """
 
 import contextlib
 import itertools
+import os
 import random
+import resource
 import sys
 import time
 from collections.abc import Callable
@@ -44,24 +47,30 @@ def ragged() -> Work:
     return training(random.Random(1).sample(range(1, 41), 40))
 
 
-def main(name: str, seconds: str, profiled: str = "") -> None:
+def main(name: str, rounds: str, mode: str = "") -> None:
     torch.set_num_threads(1)
     body, repeats = globals()[name]()
     body()
-    profiler = torch.profiler.profile(record_shapes=True, profile_memory=True, with_stack=True)
-    rounds: list[int] = []
-    with profiler if profiled else contextlib.nullcontext():
-        while sum(rounds) < float(seconds) * 1e9:
+    # With stacks its table would have Python's calls too, and so more events than prof's.
+    profiler = torch.profiler.profile(
+        record_shapes=True, profile_memory=True, with_stack=mode == "timed"
+    )
+    times = []
+    with profiler if mode else contextlib.nullcontext():
+        for _ in range(int(rounds)):
             start = time.perf_counter_ns()
             for _ in range(repeats):
                 body()
-            rounds.append(time.perf_counter_ns() - start)
-        rounds.sort()
-        print(rounds[len(rounds) // 4] / repeats, len(rounds) * repeats, time.time(), flush=True)
-        if profiled == "profiled":
-            import os
-
-            os._exit(0)
+            times.append(time.perf_counter_ns() - start)
+        print(
+            sorted(times)[len(times) // 4] / repeats, len(times) * repeats, time.time(), flush=True
+        )
+        if mode == "timed":
+            os._exit(0)  # It would take a minute to stop.
+    if mode == "table":
+        profiler.key_averages().table()
+        print(time.time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, flush=True)
+        os._exit(0)
 
 
 if __name__ == "__main__":

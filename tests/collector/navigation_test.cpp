@@ -7,6 +7,7 @@
 #include <numeric>
 #include <thread>
 
+#include "collector/base/arg_members.hpp"
 #include "tests/support/random_trace.hpp"
 
 namespace prof::test {
@@ -109,6 +110,29 @@ TEST(SpanDetails, ListWhatIsAboveAndBelowAndWhatWasLaunched) {
     const SpanDetails few = span_details(trace, id, 1).value_or(SpanDetails{});
     EXPECT_EQ(few.children.has_more, children[id].size() > 1);
     EXPECT_EQ(few.launches.has_more, launched[id].size() > 1);
+  }
+}
+
+TEST(SpanDetails, LinkAnOperatorAndItsGradientAcrossThreads) {
+  TestTrace test;
+  tree::TrackBuilder& forward = test.add_track();
+  tree::TrackBuilder& backward = test.add_track();
+  std::int64_t now = 0;
+  std::uint64_t token = 0;
+  const auto add = [&](tree::TrackBuilder& track, const char* name, std::string_view key, int n) {
+    const std::string number = std::to_string(n);
+    track.begin(test.builder().intern(name + number), now += 7'000'000, ++token);
+    track.args_of(token)->set({.key = key, .value = number});
+    track.end(token, ++now);
+  };
+  for (int number = 0; number < 12; ++number) add(forward, "f", kSequenceKey, number);
+  for (int number = 11; number > 0; --number) add(backward, "b", kForwardSequenceKey, number);
+  const Trace trace = test.close(now);
+  for (const PlainSpan& span : spans_of(trace)) {
+    const SpanDetails details = span_details(trace, span.id).value_or(SpanDetails{});
+    const bool is_forward = span.name[0] == 'f';
+    EXPECT_EQ((is_forward ? details.backward : details.forward).value_or(SpanRecord{}).name,
+              span.name == "f0" ? "" : (is_forward ? "b" : "f") + span.name.substr(1));
   }
 }
 

@@ -2,6 +2,7 @@
 
 import gc
 import shutil
+import sys
 import threading
 import weakref
 from pathlib import Path
@@ -242,3 +243,27 @@ def test_a_stream_timer_times_opencl_work():
     assert script(source).stdout == "1048576 1048576\n"
     with pytest.raises(prof.Error, match="nothing"):
         prof.Accelerator.find("nothing:0")
+
+
+def test_a_profile_has_the_agent_while_it_is_active():
+    def counted():
+        gc.collect()
+
+    before = list(gc.callbacks)
+    for python_calls in (True, False):
+        with prof.profile(python_calls=python_calls) as recording:
+            counted()
+        recording.stop()
+        assert gc.callbacks == before
+        called = "select count(*) from span where kind = 'python' and name like '%counted%'"
+        assert rows(recording, called) == [(int(python_calls),)]
+        assert rows(recording, "select 1 from span where args ->> 'generation' = 2") == [(1,)]
+
+
+def test_an_allocator_with_stacks_names_python_lines():
+    pool = prof.Allocator("pool", stacks=True)
+    with prof.profile() as recording:
+        pool.allocated(0x1000, 64)
+        line = sys._getframe().f_lineno - 1
+    innermost = recording.trace.mem_leaks()["sites"][0]["stack"][0]
+    assert (innermost["file"], innermost["line"]) == (__file__, line)

@@ -2,13 +2,14 @@
 
 import collections
 import json
+import os
 import socket
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import TRACE, calls, prof, query, record, report, run, unsanitized
-from pythons import listed_in, record_script
+from harness import BUILD, TRACE, calls, prof, query, record, report, run, unsanitized
+from pythons import listed_in, record_script, write
 
 PROGRAMS = Path(__file__).parent / "pytorch"
 PYTHONS = listed_in("PROF_TEST_TORCH")
@@ -40,20 +41,18 @@ def digests(result):
 
 
 def our_operators(where):
-    rows = query(f"""
-        select s.name, s.args from span s join track t on t.id = s.track
-        join process p on p.id = t.process where s.kind = 'operator' and t.tid = p.pid and {where}
-        """)
+    rows = query(f"select name, args from span s where kind = 'operator' and {where}")
     return collections.Counter(
         signature(name, json.loads(args), "shapes", "dtypes") for name, args in rows
     )
 
 
 def their_operators(path):
+    """Of the main thread, since it sees only some of the others."""
     return collections.Counter(
         signature(event["name"], event["args"], "Input Dims", "Input type")
         for event in json.loads(Path(path).read_text())["traceEvents"]
-        if event.get("cat") == "cpu_op"
+        if event.get("cat") == "cpu_op" and event["tid"] == event["pid"]
     )
 
 
@@ -70,8 +69,10 @@ def check_against_torch_profiler(launcher, script, *arguments, rank="null"):
     theirs = their_operators("theirs-0.json")
     assert theirs.total() > 100
     # What ran during the imports was before torch.profiler started.
-    main = f"""p.rank is {rank} and p.id = (select process from track where kind = 'step' and process = p.id)
-        and s.start_ns >= (select max(start_ns) from span i where i.name = 'observing' and i.track = t.id)"""
+    ((track, start),) = query(f"""
+        select s.track, s.start_ns from span s join track t on t.id = s.track
+        join process p on p.id = t.process where s.name = 'observing' and p.rank is {rank}""")
+    main = f"s.track = {track} and s.start_ns >= {start}"
     assert our_operators(main) == theirs
     assert (report("info")["dropped_events"], report("info")["warnings"]) == (0, [])
 
@@ -82,8 +83,8 @@ def test_many_sorts_of_operator(python):
     assert query("select distinct args ->> 'line' from span where name = 'aten::stack'") == [(25,)]
     links = query("""
         with f as materialized (select name, args ->> 'sequence' as n from span where n is not null)
-        select distinct b.name, f.name from span b left join f on f.n = b.args ->> 'forward_sequence'
-        where b.args ->> 'forward_sequence' is not null""")
+        select distinct b.name, f.name from span b
+        left join f on f.n = b.args ->> 'forward_sequence' where b.args ->> 'forward_sequence' is not null""")
     assert {("DoubleBackward", "Double"), ("AddmmBackward0", "aten::addmm")} <= set(links)
     assert ("IndexBackward0", "aten::index") in links
     assert [backward for backward, forward in links if forward is None] == []
@@ -111,7 +112,8 @@ def test_the_hugging_face_trainer(python, monkeypatch):
     monkeypatch.setenv("HF_HOME", str(Path(python).parents[1] / "models"))
     check_against_torch_profiler([python], "finetune.py")
     assert calls().items() >= {"step": 4, "backward": 8}.items()
-    assert query("""select distinct args ->> 'file' like '%/finetune.py', args ->> 'via' like 'pytorch_utils.py:%'
+    assert query("""
+        select distinct args ->> 'file' like '%/finetune.py', args ->> 'via' like 'pytorch_utils%'
         from span where name = 'aten::addmm'""") == [(1, 1)]
 
 
@@ -122,8 +124,9 @@ def test_two_ranks_over_gloo(python):
     torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}"]
     check_against_torch_profiler(torchrun, "ddp.py", rank=0)
     assert query("""
-        select p.rank, s.name, s.args ->> 'bytes', count(*) from span s join track t on t.id = s.track
-        join process p on p.id = t.process where s.name in ('step', 'gloo:all_reduce') group by 1, 2, 3
+        select p.rank, s.name, s.args ->> 'bytes', count(*) from span s
+        join track t on t.id = s.track join process p on p.id = t.process
+        where s.name in ('step', 'gloo:all_reduce') group by 1, 2, 3
         """) == [
         (rank, name, size, 5)
         for rank in (0, 1)
@@ -200,3 +203,36 @@ def test_compiled_nested_and_subclassed_tensors(python):
         "select args ->> 'shapes', args ->> 'line' from span where name = 'aten::cosh'"
     ) == [("[[7]]", 15)]
     assert (report("info")["dropped_events"], report("info")["unfinished_spans"]) == (0, 0)
+
+
+def test_the_cuda_adapter_builds_and_loads_with_the_wheels_alone(python, monkeypatch):
+    monkeypatch.delenv("CUDA_HOME", raising=False)
+    record_script(
+        """
+        import torch
+        (attach,) = [one for one, _ in torch.cuda._queued_calls if "_prof_agent" in one.__module__]
+        torch.cuda.init() if torch.cuda.is_available() else attach()
+        """,
+        python=python,
+    )
+    assert set(report("info")["warnings"]) <= {
+        "PyTorch's CUDA tensors were not recorded: PyTorch has not initialised CUDA"
+    }
+    assert list(Path(os.environ["XDG_CACHE_HOME"]).glob("prof/torch/cuda_memory-*.so"))
+
+
+def test_a_profile_in_the_script_needs_no_prof_run(python):
+    source = """
+        import sys, torch
+        sys.path.insert(0, sys.argv[1])
+        import prof
+        torch.ones(1).sin()
+        with prof.profile("own.profdb") as recording:
+            kept = torch.ones(1000).cos()
+        torch.ones(1).tan()
+        print(*sorted(root.name for root in recording.trace.roots()))
+        print(recording.trace.mem_leaks()["sites"][0]["stack"][0]["line"])
+        """
+    output = run(python, write("script.py", source), BUILD / "python").stdout
+    assert [word for word in output.split() if "aten" in word] == ["aten::cos", "aten::ones"]
+    assert output.endswith("\n6\n")

@@ -17,7 +17,7 @@ namespace {
 
 using testing::ElementsAre;
 
-constexpr AllocatorId kFirst{1};
+constexpr AllocatorId kAllocator{1};
 
 class MemoryOverTime : public testing::Test {
  protected:
@@ -48,11 +48,11 @@ std::uint64_t sum_of(const std::vector<std::uint64_t>& bytes) {
 
 TEST_F(MemoryOverTime, LevelsAreTheHighestOfEachStretchInAllAndByOwner) {
   const Trace trace = record_churn();
-  EXPECT_THAT(memory_owners(trace, kFirst, 2), ElementsAre("large", "medium"));
+  EXPECT_THAT(memory_owners(trace, kAllocator, 2), ElementsAre("large", "medium"));
   for (const std::size_t count : {1U, 3U, 200U}) {
-    const std::vector<MemoryLevel> levels = memory_timeline(trace, kFirst, count);
+    const std::vector<MemoryLevel> levels = memory_timeline(trace, kAllocator, count);
     const std::vector<OwnedLevel> owned =
-        memory_by_owner(trace, kFirst, {"large", "medium"}, count);
+        memory_by_owner(trace, kAllocator, {"large", "medium"}, count);
     ASSERT_EQ(owned.size(), count);
     // Each set of totals at which the stretch was at its highest.
     std::vector<std::vector<std::vector<std::uint64_t>>> peaks(1, {{0, 0, 0}});
@@ -68,13 +68,13 @@ TEST_F(MemoryOverTime, LevelsAreTheHighestOfEachStretchInAllAndByOwner) {
         peaks.back().push_back(held);
     });
     pass(INT64_MAX);
-    const std::vector<MemoryLevel> rough = memory_timeline(trace, kFirst, count, INT64_MAX);
+    const std::vector<MemoryLevel> rough = memory_timeline(trace, kAllocator, count, INT64_MAX);
     for (std::size_t index = 0; index < count; ++index) {
       EXPECT_EQ(levels[index].allocated_bytes, sum_of(peaks[index][0]));
       EXPECT_THAT(peaks[index], testing::Contains(owned[index].bytes));
     }
     EXPECT_EQ(std::ranges::max(rough, {}, &MemoryLevel::allocated_bytes).allocated_bytes,
-              memory_usage(trace, kFirst).peak_allocated_bytes);
+              memory_usage(trace, kAllocator).peak_allocated_bytes);
   }
 }
 
@@ -92,13 +92,14 @@ TEST_F(MemoryOverTime, ABlockIsFollowedFromItsSpanToItsFree) {
                           .allocations.items;
     const auto one = std::ranges::find(made, column(1), &SpanAllocation::address);
     ASSERT_NE(one, made.end());
-    const BlockLife life = memory_block(trace, kFirst, one->sequence, one->address + one->bytes - 1)
-                               .value_or(BlockLife{});
+    const BlockLife life =
+        memory_block(trace, kAllocator, one->sequence, one->address + one->bytes - 1)
+            .value_or(BlockLife{});
     EXPECT_EQ(life.block.bytes, column(2));
     EXPECT_EQ(life.block.alloc_ns, column(3));
     EXPECT_EQ(life.free_ns.value_or(-1), column(4));
     EXPECT_EQ(life.site.scope(), std::get<std::string_view>(lives.value(5)));
-    EXPECT_FALSE(memory_block(trace, kFirst, one->sequence, one->address + one->bytes));
+    EXPECT_FALSE(memory_block(trace, kAllocator, one->sequence, one->address + one->bytes));
   }
 }
 
@@ -117,10 +118,10 @@ TEST_F(MemoryOverTime, BlameFallsOnTheLeakedBlocksAndNotOnTheWeights) {
   }
   pool.out_of_memory(500);
   const Trace trace = profiler.stop();
-  const MemoryFailure failure = memory_failures(trace, kFirst).failures.at(0);
+  const MemoryFailure failure = memory_failures(trace, kAllocator).failures.at(0);
   ASSERT_EQ(failure.verdict, Verdict::Leak);
   const MemoryBlocks report = memory_blocks(
-      trace, kFirst,
+      trace, kAllocator,
       {.sequence = failure.sequence, .largest_first = true, .top = 20, .failure = &failure});
   EXPECT_EQ(std::ranges::count_if(report.blocks, &TracedBlock::is_blamed), 19);
   EXPECT_EQ(report.blocks.back().bytes, 5000U);

@@ -13,7 +13,7 @@ namespace prof::viewer {
 namespace {
 
 constexpr std::size_t kNameBytes = 120;
-constexpr std::size_t kLinesInAList = 30;
+constexpr std::size_t kSpansInAList = 30;
 
 bool is_launch_setting(std::string_view key) {
   return key == "grid" || key == "block" || key.ends_with("shared memory") ||
@@ -75,9 +75,9 @@ void add_list(Sheet& sheet, const char* heading, const Some<Item>& list, Add add
   sheet.begin(count > 1
                   ? shown(fmt::format("{} ({}{})", heading, list.has_more ? "over " : "", count))
                   : heading);
-  for (std::size_t index = 0; index < std::min(count, kLinesInAList); ++index)
+  for (std::size_t index = 0; index < std::min(count, kSpansInAList); ++index)
     add(list.items[index]);
-  if (count > kLinesInAList || (count > 0 && list.has_more)) sheet.add({}, "\u2026");
+  if (count > kSpansInAList || (count > 0 && list.has_more)) sheet.add({}, "\u2026");
 }
 
 }  // namespace

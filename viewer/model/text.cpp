@@ -13,7 +13,6 @@
 namespace prof::viewer {
 namespace {
 
-constexpr std::int64_t kSecond = 1'000'000'000;
 constexpr std::int64_t kMinute = 60 * kSecond;
 
 std::string cut(std::string_view text, std::size_t most) {

@@ -11,6 +11,8 @@
 
 namespace prof::viewer {
 
+constexpr std::int64_t kSecond = 1'000'000'000;
+
 // On one line, with control characters spelled out, and cut after `most` bytes.
 QString shown(std::string_view text, std::size_t most = 2000);
 // The same, with its line breaks.

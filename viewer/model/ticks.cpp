@@ -7,7 +7,6 @@
 namespace prof::viewer {
 namespace {
 
-constexpr std::int64_t kSecond = 1'000'000'000;
 constexpr std::int64_t kHour = 3600 * kSecond;
 
 std::int64_t round_step(double at_least) {

@@ -17,7 +17,7 @@
 namespace prof::viewer {
 namespace {
 
-constexpr int kMargin = 8;
+constexpr int kMapMargin = 8;
 constexpr int kLowestLine = 8;
 constexpr double kMostZoom = 2000;
 
@@ -41,7 +41,7 @@ void BlockMap::show_picture(BlockPicture picture, std::size_t owners) {
   const QRectF first = rect_of(*blamed);
   if (first.top() < 0 || first.bottom() > viewport()->height())
     verticalScrollBar()->setValue(verticalScrollBar()->value() + static_cast<int>(first.top()) -
-                                  kMargin);
+                                  kMapMargin);
 }
 
 void BlockMap::mark_selected(const TracedBlock* block) {
@@ -53,7 +53,8 @@ void BlockMap::mark_selected(const TracedBlock* block) {
 }
 
 void BlockMap::lay_out() {
-  const QSize room = (viewport()->size() - QSize(2 * kMargin, 2 * kMargin)).expandedTo({100, 1});
+  const QSize room =
+      (viewport()->size() - QSize(2 * kMapMargin, 2 * kMapMargin)).expandedTo({100, 1});
   const std::vector<TracedSegment>& segments = picture_.blocks.segments;
   // Thousands of segments fit on lower lines, which grow again with the zoom.
   const double crowding =
@@ -73,9 +74,10 @@ void BlockMap::resizeEvent(QResizeEvent* /*event*/) { lay_out(); }
 QRectF BlockMap::rect_of(const Strip& strip, std::uint64_t address, std::uint64_t bytes) const {
   const double left = std::floor(strip.x_of(address));
   const double right = std::floor(strip.x_of(address + std::min(bytes, ~address)));
-  return {kMargin + left,
-          static_cast<double>(kMargin + strip.line * line_height_ - verticalScrollBar()->value()),
-          std::max(right - left, 1.0), std::ceil(line_height_ * 0.75)};
+  return {
+      kMapMargin + left,
+      static_cast<double>(kMapMargin + strip.line * line_height_ - verticalScrollBar()->value()),
+      std::max(right - left, 1.0), std::ceil(line_height_ * 0.75)};
 }
 
 QRectF BlockMap::rect_of(const TracedBlock& block) const {
@@ -84,10 +86,10 @@ QRectF BlockMap::rect_of(const TracedBlock& block) const {
 }
 
 const BlockMap::Strip* BlockMap::strip_at(QPoint position) const {
-  const int y = position.y() - kMargin + verticalScrollBar()->value();
+  const int y = position.y() - kMapMargin + verticalScrollBar()->value();
   return y < 0 || position.y() < 0
              ? nullptr
-             : layout_.strip_at(y / line_height_, position.x() + 0.5 - kMargin);
+             : layout_.strip_at(y / line_height_, position.x() + 0.5 - kMapMargin);
 }
 
 std::span<const TracedBlock> BlockMap::blocks_in(std::uint64_t address, std::uint64_t bytes) const {
@@ -102,7 +104,7 @@ std::span<const TracedBlock> BlockMap::blocks_in(std::uint64_t address, std::uin
 
 // A block narrower than a pixel is still drawn as one, so it takes the clicks around it.
 std::uint64_t BlockMap::address_at(const Strip& strip, QPoint position) const {
-  const double x = position.x() + 0.5 - kMargin;
+  const double x = position.x() + 0.5 - kMapMargin;
   const std::uint64_t address = strip.address_at(x);
   const TracedBlock* exact = picture_.block_at(address);
   if (exact != nullptr && exact->is_blamed) return address;
@@ -127,8 +129,9 @@ void BlockMap::paint_cells(QPainter& painter, const Strip& strip) const {
   if (map.matches <= map.blocks.size() || segment.cells.empty()) return;
   const QRect box = rect_of(strip, strip.address, strip.bytes).toRect();
   const auto cell_at = [&](int x) {
-    return std::min<std::size_t>((strip.address_at(x - kMargin) - segment.address) / map.cell_bytes,
-                                 segment.cells.size() - 1);
+    return std::min<std::size_t>(
+        (strip.address_at(x - kMapMargin) - segment.address) / map.cell_bytes,
+        segment.cells.size() - 1);
   };
   for (int x = box.left(); x <= box.right(); ++x) {
     const float share =
@@ -217,7 +220,7 @@ void BlockMap::paintEvent(QPaintEvent* /*event*/) {
     return paint_text(painter, viewport()->rect(), "No blocks at this time", theme().faint,
                       Qt::AlignHCenter);
   labels_.begin_frame(font(), devicePixelRatio());
-  const int first = (verticalScrollBar()->value() - kMargin) / line_height_;
+  const int first = (verticalScrollBar()->value() - kMapMargin) / line_height_;
   for (const Strip& strip :
        layout_.strips_between(first, first + viewport()->height() / line_height_ + 2)) {
     painter.fillRect(rect_of(strip, strip.address, strip.bytes), reserved_colour());
@@ -239,7 +242,7 @@ void BlockMap::wheelEvent(QWheelEvent* event) {
   zoom_ = std::clamp(zoom_ * std::pow(1.5, event->angleDelta().y() / 120.0), 1.0, kMostZoom);
   lay_out();
   if (const Strip* now = layout_.strip_of(address))
-    verticalScrollBar()->setValue(kMargin + now->line * line_height_ + line_height_ / 2 -
+    verticalScrollBar()->setValue(kMapMargin + now->line * line_height_ + line_height_ / 2 -
                                   position.y());
 }
 

@@ -14,7 +14,7 @@
 namespace prof::viewer {
 namespace {
 
-constexpr int kMargin = 6;
+constexpr int kFlameMargin = 6;
 
 }  // namespace
 
@@ -43,25 +43,27 @@ void FlameView::show_tree(CallTree tree, Measure measure, TreeOf what) {
 }
 
 void FlameView::resizeEvent(QResizeEvent* /*event*/) {
-  const int height = static_cast<int>(flame_.levels().size() + 1) * row_height() + 2 * kMargin;
+  const int height = static_cast<int>(flame_.levels().size() + 1) * row_height() + 2 * kFlameMargin;
   verticalScrollBar()->setPageStep(viewport()->height());
   verticalScrollBar()->setMaximum(std::max(0, height - viewport()->height()));
 }
 
 QRectF FlameView::rect_of(const Flame::Box& box, std::size_t depth) const {
-  const double width = viewport()->width() - 2 * kMargin;
+  const double width = viewport()->width() - 2 * kFlameMargin;
   const auto x_of = [&](double at) {
-    return kMargin + std::floor(std::clamp((at - focus_.start) / focus_.width, 0.0, 1.0) * width);
+    return kFlameMargin +
+           std::floor(std::clamp((at - focus_.start) / focus_.width, 0.0, 1.0) * width);
   };
   const int top =
-      kMargin + static_cast<int>(depth + 1) * row_height() - verticalScrollBar()->value();
+      kFlameMargin + static_cast<int>(depth + 1) * row_height() - verticalScrollBar()->value();
   return {x_of(box.start), static_cast<double>(top), x_of(box.start + box.width) - x_of(box.start),
           row_height() - 1.0};
 }
 
 const Flame::Box* FlameView::box_at(QPoint position) const {
-  const int row = (position.y() - kMargin + verticalScrollBar()->value()) / row_height();
-  const double share = (position.x() + 0.5 - kMargin) / (viewport()->width() - 2 * kMargin);
+  const int row = (position.y() - kFlameMargin + verticalScrollBar()->value()) / row_height();
+  const double share =
+      (position.x() + 0.5 - kFlameMargin) / (viewport()->width() - 2 * kFlameMargin);
   if (row < 1 || share < 0 || share >= 1) return nullptr;
   return flame_.box_at(static_cast<std::size_t>(row - 1), focus_.start + share * focus_.width);
 }

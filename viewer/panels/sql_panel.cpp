@@ -11,7 +11,7 @@
 namespace prof::viewer {
 namespace {
 
-constexpr std::size_t kMostRows = 100'000;
+constexpr std::size_t kMostQueryRows = 100'000;
 constexpr const char* kExample =
     "-- Tables: span, kernel, transfer, instant, counter, allocation, segment, sample, frame, "
     "track, process\n"
@@ -49,7 +49,7 @@ class SqlPanel : public Panel {
     ask(
         [sql = sql_](const Trace& trace, const Progress& progress) {
           Query query(trace, sql, progress);
-          return run_query(query, kMostRows);
+          return run_query(query, kMostQueryRows);
         },
         [this](QueryResult result) {
           const std::string rows = count_of(std::ssize(result.report.rows), "row");
