@@ -13,17 +13,17 @@
 namespace prof::test {
 namespace {
 
-using Launch = drain::LaunchTable::Launch;
+using KnownLaunch = drain::LaunchTable::Launch;
 
 TEST(LaunchTable, FindsTheLatestEarlierLaunchHoweverLateAndWhereverItIs) {
   drain::LaunchTable table(64);
   const std::array spaces{table.new_space(), table.new_space()};
-  std::map<std::pair<std::uint32_t, std::uint64_t>, std::vector<Launch>> plain;
+  std::map<std::pair<std::uint32_t, std::uint64_t>, std::vector<KnownLaunch>> plain;
   std::mt19937_64 random(1);
   for (std::uint64_t count = 1; count <= 20'000; ++count) {
     const std::uint32_t space = spaces[random() % 2];
     const std::uint64_t id = space == 0 ? count % 3000 : random() % 50;
-    const Launch launch{.id = SpanId{count},
+    const KnownLaunch launch{.id = SpanId{count},
                         .start = static_cast<std::int64_t>(count) * 10,
                         .path = static_cast<store::PathId>(count % 7)};
     table.add(space, id, launch);
@@ -31,12 +31,12 @@ TEST(LaunchTable, FindsTheLatestEarlierLaunchHoweverLateAndWhereverItIs) {
 
     const std::uint64_t wanted = random() % (space == 0 ? 3100 : 50);
     const auto time = static_cast<std::int64_t>(random() % (count * 10));
-    const std::vector<Launch>& all = plain[{space, wanted}];
-    const std::optional<Launch> found = table.find(space, wanted, time);
+    const std::vector<KnownLaunch>& all = plain[{space, wanted}];
+    const std::optional<KnownLaunch> found = table.find(space, wanted, time);
     ASSERT_EQ(found.has_value(), !all.empty());
     if (!found) continue;
-    const auto later = std::ranges::upper_bound(all, time, {}, &Launch::start);
-    const Launch& expected = later == all.begin() ? *later : later[-1];
+    const auto later = std::ranges::upper_bound(all, time, {}, &KnownLaunch::start);
+    const KnownLaunch& expected = later == all.begin() ? *later : later[-1];
     ASSERT_EQ(std::tuple(found->id, found->start, found->path),
               std::tuple(expected.id, expected.start, expected.path));
   }
@@ -51,7 +51,7 @@ TEST(LaunchTable, FindsIdsThatCountUpWithGaps) {
     table.add(space, id, {.id = SpanId{id}, .start = static_cast<std::int64_t>(id)});
     ids.insert(id);
     for (const std::uint64_t wanted : {id + 2 - random() % 3, random() % id}) {
-      const std::optional<Launch> found = table.find(space, wanted, 5000);
+      const std::optional<KnownLaunch> found = table.find(space, wanted, 5000);
       ASSERT_EQ(found ? found->id : SpanId{}, ids.contains(wanted) ? SpanId{wanted} : SpanId{});
     }
   }
