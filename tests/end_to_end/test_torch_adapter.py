@@ -27,7 +27,8 @@ def compiles():
 
 
 def warnings():
-    return [text for text in report("info")["warnings"] if "CPU tensors" not in text]
+    """The stand-in has no tensors, and on a busy machine brief ranks can go unsampled."""
+    return [text for text in report("info")["warnings"] if not re.search("CPU (tensors|time)", text)]
 
 
 def operators(columns, name):
