@@ -28,7 +28,9 @@ def compiles():
 
 def warnings():
     """The stand-in has no tensors, and on a busy machine brief ranks can go unsampled."""
-    return [text for text in report("info")["warnings"] if not re.search("CPU (tensors|time)", text)]
+    return [
+        text for text in report("info")["warnings"] if not re.search("CPU (tensors|time)", text)
+    ]
 
 
 def operators(columns, name):

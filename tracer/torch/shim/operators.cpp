@@ -48,7 +48,7 @@ class Hash {
   void add_tensor(const c10::IValue& value) {
     const c10::TensorImpl* tensor = with_shape(value);
     const c10::IntArrayRef sizes = tensor != nullptr ? tensor->sizes_default() : c10::IntArrayRef();
-    const caffe2::TypeMeta type = value.toTensor().dtype();
+    caffe2::TypeMeta type = value.toTensor().dtype();  // In 2.5, toScalarType() is not const.
     mix(sizes.size() << 16 |
         (type.isScalarType() ? static_cast<unsigned>(type.toScalarType()) + 1 : 0) << 8 | 5);
     for (const std::int64_t size : sizes) mix(static_cast<std::uint64_t>(size));
