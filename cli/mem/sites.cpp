@@ -5,6 +5,7 @@
 
 #include "cli/mem/common.hpp"
 #include "cli/mem/look_alikes.hpp"
+#include "collector/base/frame_owner.hpp"
 
 namespace prof::cli::mem {
 namespace {
@@ -42,7 +43,7 @@ class SiteList {
 };
 
 // A table whose rows end with their sites. Many native stacks end in one function, so theirs need
-// their callers beside them.
+// their callers beside them. Many Python stacks pass through one line, so theirs need its callee.
 class SiteTable {
  public:
   explicit SiteTable(std::vector<TextTable::Column> columns) : columns_(std::move(columns)) {}
@@ -50,7 +51,9 @@ class SiteTable {
   // `site` must last until print().
   void add(std::vector<std::string> cells, const Site& site, std::string_view remark = {}) {
     cells.push_back(site.label().append(remark));
-    cells.push_back(site.callers());
+    const Frame* const library = library_frame(site);
+    cells.push_back(library != nullptr ? library->label() : site.callers());
+    has_libraries_ |= library != nullptr;
     rows_.push_back(std::move(cells));
     sites_.push_back(&site);
   }
@@ -59,7 +62,8 @@ class SiteTable {
     const std::vector<std::string> differences = tell_apart(sites_);
     const auto has_no_callers = [](const auto& cells) { return cells.back().empty(); };
     columns_.push_back({"Made in", Style::Text});
-    columns_.push_back({"Called from", Style::Text, 1, std::ranges::all_of(rows_, has_no_callers)});
+    columns_.push_back({has_libraries_ ? "Via" : "Called from", Style::Text, 1,
+                        std::ranges::all_of(rows_, has_no_callers)});
     columns_.push_back(
         {"Differs in", Style::Text, 2, std::ranges::all_of(differences, &std::string::empty)});
     TextTable table(out, std::move(columns_));
@@ -74,6 +78,7 @@ class SiteTable {
   std::vector<TextTable::Column> columns_;
   std::vector<std::vector<std::string>> rows_;
   std::vector<const Site*> sites_;
+  bool has_libraries_ = false;
 };
 
 // One standard deviation at most, since large blocks are exact.

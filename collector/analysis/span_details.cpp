@@ -172,7 +172,8 @@ class Surroundings {
   }
 
   void add_autograd_links() {
-    const std::string_view members = std::string_view(span().args).substr(1);
+    const std::string_view members =
+        std::string_view(span().args).substr(1, span().args.size() - 2);
     if (const auto number = integer_member(members, kForwardSequenceKey))
       details_.forward = find_nearby(kSequenceKey, *number, true);
     if (const auto number = integer_member(members, kSequenceKey))
@@ -192,7 +193,8 @@ class Surroundings {
     const std::int64_t start = span().start_ns;
     std::optional<SpanRecord> found;
     std::int64_t budget = 4 * kMostRowsRead;
-    for (std::int64_t near = 0, far = 1 << 22; far <= kFurthestNs; near = std::exchange(far, 2 * far)) {
+    for (std::int64_t near = 0, far = 1 << 22; far <= kFurthestNs;
+         near = std::exchange(far, 2 * far)) {
       const TimeRange range =
           before ? TimeRange{start - far, start - near} : TimeRange{start + near, start + far};
       for (const store::LaneInfo& lane : lanes) {

@@ -45,9 +45,10 @@ std::string_view name_of_mark(std::uint64_t frame) {
   return frame == wire::kInKernel ? stack_name::kKernel : stack_name::kUnknown;
 }
 
+// Some builds of libstdc++ have an aligned_alloc of their own, between `new` and the C library.
 bool is_wrapper(std::string_view function) {
   return function.starts_with("operator new(") || function.starts_with("operator new[](") ||
-         function.starts_with("prof::Allocator::");
+         function == "aligned_alloc" || function.starts_with("prof::Allocator::");
 }
 
 }  // namespace

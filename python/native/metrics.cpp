@@ -102,7 +102,7 @@ void bind_metrics(nb::module_& module) {
       .def("set", &IntGaugeCell::set)
       .def("add", &IntGaugeCell::add);
   bind_metric<BoolGaugeCell>(module, "BoolGauge", "True or false.").def("set", &BoolGaugeCell::set);
-  bind_metric<TextGaugeCell>(module, "TextGauge", "Name.").def("set", &TextGaugeCell::set);
+  bind_metric<TextGaugeCell>(module, "TextGauge", "Text.").def("set", &TextGaugeCell::set);
   bind_metric<HistogramCell>(module, "Histogram",
                              "Its buckets end at scale, scale * factor, and so on.")
       .def("add", &HistogramCell::add);

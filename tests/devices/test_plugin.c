@@ -36,7 +36,7 @@ static prof_status initialize(const prof_host* given, void** state) {
   return host = given, *state = NULL, 0;
 }
 
-enum { kCalls = 700000, kIds = 1000 };
+enum { kCalls = 700000, kIds = 10000 };
 static uint64_t called_ns[kCalls];
 static int is_stopped;
 
@@ -68,7 +68,7 @@ static prof_status collect(void* state, uint64_t start_ns) {
     prof_activity copy = {.work = {.kind = PROF_WORK_COPY, .device = 3},
                           .correlation = call % kIds + 1,
                           .bytes = call + 1};
-    copy.start_ns = device_ns(called_ns[call] + 2000);
+    copy.start_ns = device_ns(called_ns[call] + 50000);
     copy.end_ns = copy.start_ns + 10100;
     host->submit(host, &copy);
   }

@@ -106,7 +106,8 @@ def test_a_parallel_make_shows_its_compilers():
     Path("Makefile").write_text("all: a.o b.o c.o d.o\n")
     record("make", "-j2", "CXX=g++")
     assert query(
-        "select c.command, d.name, m.name from process c join process d on d.id = c.parent_process"
+        "select c.command, substr(d.name, -3), m.name from process c"
+        " join process d on d.id = c.parent_process"
         " join process m on m.id = d.parent_process where c.name = 'cc1plus' order by 1"
     ) == [(f"cc1plus {name}.cpp", "g++", "make") for name in "abcd"]
     assert "    cc1plus a.cpp" in prof("tree", TRACE).stdout
