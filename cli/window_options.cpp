@@ -84,7 +84,8 @@ std::optional<std::string> artifacts_of(const RunArguments& arguments) {
 
 std::string explain_nothing_recorded(const RunArguments& arguments) {
   if (arguments.steps)
-    return "no process reached the first step of --steps; steps are calls of prof::step(), or of a PyTorch optimizer";
+    return "no process reached the first step of --steps; steps are calls of prof::step(), or of a "
+           "PyTorch optimizer";
   if (arguments.delay) return "the command ended before --delay did, so none of it was recorded";
   return "the run was paused, and nothing resumed it: not prof resume, prof::resume() or "
          "cudaProfilerStart()";

@@ -50,7 +50,7 @@ int main(int argc, char** argv) try {
   tree::TraceBuilder builder(argv[1], argv[1], store::WriteMode::Batch);
   const ProcessId process = builder.add_process({.pid = 1, .name = "dense", .command = "dense"}).id;
   std::vector<Thread> threads(std::stoul(argv[2]));
-  for (int index = 0; Thread & thread : threads)
+  for (int index = 0; Thread& thread : threads)
     thread.track =
         &builder.add_track({.process = process, .name = "worker " + std::to_string(index++)});
   Workload workload(builder);

@@ -24,8 +24,8 @@ TEST(LaunchTable, FindsTheLatestEarlierLaunchHoweverLateAndWhereverItIs) {
     const std::uint32_t space = spaces[random() % 2];
     const std::uint64_t id = space == 0 ? count % 3000 : random() % 50;
     const KnownLaunch launch{.id = SpanId{count},
-                        .start = static_cast<std::int64_t>(count) * 10,
-                        .path = static_cast<store::PathId>(count % 7)};
+                             .start = static_cast<std::int64_t>(count) * 10,
+                             .path = static_cast<store::PathId>(count % 7)};
     table.add(space, id, launch);
     plain[{space, id}].push_back(launch);
 

@@ -27,7 +27,7 @@ std::vector<std::pair<std::int64_t, Stack>> add_random_samples(TestTrace& test) 
   for (auto& [time, stack] : samples) {
     time = (now += 10) + static_cast<std::int64_t>(random() % 50);
     store::FrameId frame{};
-    for (stack.resize(1 + random() % 7); std::string & function : stack) {
+    for (stack.resize(1 + random() % 7); std::string& function : stack) {
       function = std::string(1, static_cast<char>('a' + random() % 5));
       frame = builder.sites().frame({.parent = frame,
                                      .function = store::label_of(builder.intern(function)),

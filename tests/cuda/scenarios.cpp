@@ -301,7 +301,10 @@ void embedded_hang(long /*count*/) {
 }  // namespace
 
 int main(int argc, char** argv) {
-#define SCENARIO(name) {#name, name}
+#define SCENARIO(name) \
+  {                    \
+    #name, name        \
+  }
   const std::map<std::string, void (*)(long)> scenarios{
       SCENARIO(known),      SCENARIO(errors),         SCENARIO(occupancy),
       SCENARIO(launches),   SCENARIO(replays),        SCENARIO(unsynchronised),

@@ -78,7 +78,7 @@ TEST(BlockLayout, GivesEveryByteOnePlaceAndFindsItAgain) {
   std::mt19937_64 random(1);
   for (int attempt = 0; attempt < 40; ++attempt) {
     std::vector<TracedSegment> segments(1 + random() % (attempt % 2 == 0 ? 12 : 3000));
-    for (std::uint64_t address = 1 << 20; TracedSegment & segment : segments) {
+    for (std::uint64_t address = 1 << 20; TracedSegment& segment : segments) {
       segment = {.address = address, .bytes = std::uint64_t{4096} << random() % 22};
       address += segment.bytes + random() % 2 * 4096;
     }

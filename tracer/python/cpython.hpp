@@ -36,7 +36,7 @@ using Owned = std::unique_ptr<PyObject, Release>;
 
 inline PyObject* none() { return Py_NewRef(Py_None); }
 
-using FastCall = PyObject* (*)(PyObject* self, PyObject* const* args, Py_ssize_t count);
+using FastCall = PyObject* (*)(PyObject * self, PyObject* const* args, Py_ssize_t count);
 inline PyMethodDef method(const char* name, FastCall function) {
   return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function)), METH_FASTCALL,
           nullptr};
