@@ -14,6 +14,12 @@ bool has_any(std::string_view text, std::initializer_list<std::string_view> part
       parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
 }
 
+// Inductor names a file by a hash of 52 letters, in a folder that the user may choose.
+bool is_generated(std::string_view file) {
+  const std::string_view name = file.substr(file.rfind('/') + 1);
+  return name.size() == 55 && name.find_first_of("._-") == 52 && name.starts_with('c');
+}
+
 }  // namespace
 
 bool is_runtime(const Frame& frame) {
@@ -28,8 +34,8 @@ FrameOwner owner_of(const Frame& frame) {
   std::string file = '/' + frame.file;
   std::ranges::replace(file, '\\', '/');
   if (file.ends_with(".py") || file.starts_with("/<")) {
-    if (has_any(file, {"-packages/torch/", "/pytorch/torch/", "/torchinductor_", "/<eval_with_key",
-                       "/<frozen "}))
+    if (is_generated(file) || has_any(file, {"-packages/torch/", "/pytorch/torch/",
+                                             "/torchinductor_", "/<eval_with_key", "/<frozen "}))
       return FrameOwner::Framework;
     return has_any(file, {"-packages/", "/lib/python", "/Lib/"}) ? FrameOwner::Library
                                                                  : FrameOwner::User;

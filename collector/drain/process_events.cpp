@@ -58,14 +58,15 @@ void ProcessEvents::step(std::int64_t time, std::uint64_t number, bool is_implie
       {.time = time, .token = number, .type = is_implied ? Type::ImpliedStep : Type::Step});
 }
 
-void ProcessEvents::add_to_phase(Kind phase, std::int64_t start, std::int64_t end) {
-  waiting_.push_back({.time = end,
-                      .token = static_cast<std::uint64_t>(start),
+void ProcessEvents::add_to_phase(Kind phase, const PhaseTrack::Operator& one) {
+  waiting_.push_back({.time = one.end,
+                      .token = static_cast<std::uint64_t>(one.start),
+                      .node = one.node,
                       .type = phase == Kind::Forward ? Type::Forward : Type::Backward});
 }
 
-void ProcessEvents::end_phase(std::int64_t time) {
-  waiting_.push_back({.time = time, .type = Type::EndPhase});
+void ProcessEvents::load_data(std::int64_t time) {
+  waiting_.push_back({.time = time, .type = Type::LoadData});
 }
 
 void ProcessEvents::resume(std::int64_t time) {
@@ -128,22 +129,20 @@ bool ProcessEvents::apply(const Event& event) {
       return apply_end(event);
     case Type::Step:
     case Type::ImpliedStep:
-      phases_.end_phase();
       apply_step(event.time, event.token, event.type == Type::ImpliedStep);
       break;
     case Type::Resume:
-      phases_.end_phase();
+      phases_.end_step();
       resumed_at_ = event.time;
       break;
     case Type::Forward:
-    case Type::Backward:
-      first_phase_ = first_phase_.value_or(static_cast<std::int64_t>(event.token));
-      phases_.add_operator(event.type == Type::Forward ? Kind::Forward : Kind::Backward,
-                           static_cast<std::int64_t>(event.token), event.time);
+      phases_.add_forward({static_cast<std::int64_t>(event.token), event.time, event.node});
       break;
-    case Type::EndPhase:
-      first_phase_ = first_phase_.value_or(event.time);
-      phases_.end_phase();
+    case Type::Backward:
+      phases_.add_backward({static_cast<std::int64_t>(event.token), event.time, event.node});
+      break;
+    case Type::LoadData:
+      phases_.load_data(event.time);
       break;
   }
   return true;
@@ -192,7 +191,8 @@ void ProcessEvents::apply_step(std::int64_t time, std::uint64_t number, bool is_
   TrackBuilder& steps = track(steps_, TrackKind::Step, "steps");
   if (!step_name_) step_name_ = builder_.intern("step", Kind::Step);
   const bool follows_last = step_count_ > 0 && number == last_step_ + 1;
-  const std::int64_t first = is_implied ? first_phase_.value_or(first_event_) : first_event_;
+  const std::optional<std::int64_t> first_phase = phases_.end_step();
+  const std::int64_t first = is_implied ? first_phase.value_or(first_event_) : first_event_;
   const std::int64_t start =
       std::max(steps.last_time(), follows_last ? 0 : std::min(resumed_at_.value_or(first), time));
   last_step_ = number;
@@ -209,6 +209,11 @@ void ProcessEvents::apply_step(std::int64_t time, std::uint64_t number, bool is_
 void ProcessEvents::close(std::int64_t horizon, std::int64_t time) {
   apply(INT64_MAX, horizon);
   phases_.close(time);
+  if (constexpr int kLoop = 3; step_count_ == 0 && phases_.backward_passes() >= kLoop) {
+    builder_.warn(
+        "there were backward passes but no steps: PyTorch does not mark an optimizer that is "
+        "compiled or runs in a hook. Call prof.step() after each update");
+  }
   for (const auto& [id, thread] : threads_) builder_.close_track(*thread, time);
   for (TrackBuilder* shared : {ranges_, steps_}) {
     if (shared != nullptr) builder_.close_track(*shared, time);

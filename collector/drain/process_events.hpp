@@ -52,8 +52,8 @@ class ProcessEvents {
   void set_arg(std::uint64_t token, std::int64_t time, const tree::Arg& arg);
   // The first that a framework implies begins with its first phase, and not with the imports.
   void step(std::int64_t time, std::uint64_t number, bool is_implied);
-  void add_to_phase(Kind phase, std::int64_t start, std::int64_t end);
-  void end_phase(std::int64_t time);
+  void add_to_phase(Kind phase, const PhaseTrack::Operator& one);
+  void load_data(std::int64_t time);
   // A step whose start was not recorded counts from here.
   void resume(std::int64_t time);
 
@@ -72,7 +72,7 @@ class ProcessEvents {
     Resume,
     Forward,
     Backward,
-    EndPhase
+    LoadData
   };
   struct StoredArg {
     std::string key;
@@ -82,6 +82,7 @@ class ProcessEvents {
   struct Event {
     std::int64_t time;
     std::uint64_t token = 0;  // or the number of a step, or the start of an operator
+    std::uint64_t node = 0;   // of an operator
     std::unique_ptr<StoredArg> arg{};
     store::NameId name{};
     Type type;
@@ -113,7 +114,6 @@ class ProcessEvents {
   std::uint64_t step_count_ = 0;
   std::uint64_t last_step_ = 0;
   std::optional<std::int64_t> resumed_at_;
-  std::optional<std::int64_t> first_phase_;
   std::int64_t first_event_ = INT64_MAX;
   std::uint64_t skipped_begins_ = 0;
 };

@@ -56,7 +56,7 @@ bool ThreadDecoder::begin_described(const Description& description, std::int64_t
   if (!track_.begin(description.name, time, last_token_)) return false;
   if (description.is_located || !description.args.empty())
     add_described_args(description, *track_.args_of(last_token_));
-  if (description.loads_data) context_.events.end_phase(time);
+  if (description.loads_data) context_.events.load_data(time);
   return true;
 }
 
@@ -98,7 +98,7 @@ void ThreadDecoder::add_autograd(std::int64_t time, Fields fields) {
   }
   if ((fields[2] & wire::kIsInPhase) != 0)
     context_.events.add_to_phase(is_backward ? Kind::Backward : Kind::Forward,
-                                 track_.innermost_start(), time);
+                                 {track_.innermost_start(), time, fields[1]});
 }
 
 void ThreadDecoder::add_python_frame(Fields fields) {

@@ -15,6 +15,7 @@
 #include "tracer/wire/device_calls.hpp"
 #include "tracer/wire/handshake.hpp"
 #include "tracer/wire/profiler_calls.hpp"
+#include "tracer/wire/python_calls.hpp"
 
 namespace prof {
 namespace {
@@ -128,6 +129,7 @@ class Profiler::State {
     forget_parent();
     prepare();
     folder_ = fs::current_path();
+    prof_detail_forget_step_source();
     steps_ = 0;
     rounds_ = 0;
     [[maybe_unused]] static const int registered = std::atexit(on_exit);

@@ -59,8 +59,10 @@ MemoryLeaks memory_leaks(const Trace& trace, AllocatorId allocator, std::size_t 
            Holding::Steady});
     }
     const bool is_freed = growth.grown(held).bytes == 0;
-    // With no steps, what is built up and then freed is just the program's work.
-    if (is_freed && !growth.bytes_per_step) continue;
+    // With no steps, what is built up and then freed is just the program's work. But Python
+    // frees everything as it exits.
+    const bool is_python = !growth.site.stack.empty() && growth.site.stack.front().module.empty();
+    if (is_freed && !growth.bytes_per_step && !is_python) continue;
     leaks.sites.push_back({growth.grown(is_freed ? growth.latest : held), Holding::Growing,
                            is_freed, growth.bytes_per_step, growth.bytes_per_second});
   }

@@ -163,6 +163,18 @@ def test_a_leak_of_one_tensor_a_step_comes_first(python, ending):
     assert "script.py:2" in prof("mem", "peak", TRACE).stdout
 
 
+def test_a_leak_shows_with_no_steps_though_python_frees_it_at_exit(python):
+    source = """
+        import torch
+        kept = []
+        for _ in range(300):
+            kept.append((torch.ones(64, 64) * 2).sum(0))
+        """
+    record_script(source, python=python)
+    first = json.loads(prof("mem", "leaks", TRACE, "--json").stdout)["sites"][0]
+    assert (first["state"], first["stack"][0]["line"]) == ("growing", 4)
+
+
 def test_a_failed_allocation_raises_as_it_would_and_gets_a_verdict(python):
     source = """
         import torch

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, TRACE, calls, prof, query, report, unsanitized
+from harness import BUILD, TRACE, calls, prof, query, report, run, unsanitized
 from pythons import every_python, record_script, write
 
 pytestmark = unsanitized
@@ -167,6 +167,47 @@ def test_steps_and_their_phases():
         operators("start_ns + duration_ns", "backward"), ends, strict=True
     ):
         assert phase_end <= last_end
+
+
+def test_a_closure_has_its_passes_and_stray_operators_are_in_none():
+    record_script("""
+        import time, torch
+        def closure():
+            torch.op("shape check", makes_node=True)
+            time.sleep(0.2)
+            torch.backward(torch.op("mm", makes_node=True))
+            torch.op("logged norm", makes_node=True)
+        for _ in range(2):
+            torch.optimize(inside=closure)
+        """)
+    assert calls().items() >= {"forward": 2, "backward": 2, "step": 2}.items()
+    assert operators("start_ns", "forward") == operators("start_ns", "mm")
+
+
+def test_a_loop_whose_optimizer_is_not_marked_is_told_what_to_do():
+    record_script("""
+        import torch
+        for _ in range(3):
+            torch.backward(torch.op("mm", makes_node=True))
+        """)
+    assert ["Call prof.step()" in text for text in warnings()] == [True]
+
+
+def test_each_profile_chooses_between_its_own_steps_and_the_optimizers():
+    if not (BUILD / "python/prof").exists():
+        pytest.skip("this build has no Python package")
+    source = f"""
+        import sys, torch
+        sys.path.insert(0, "{BUILD}/python")
+        import prof
+        for own in (True, False, True):
+            with prof.profile() as recording:
+                for _ in range(3):
+                    torch.optimize()
+                    own and prof.step()
+            print(*next(iter(recording.trace.query("select sum(kind = 'step') from span"))))
+        """
+    assert run(sys.executable, write("script.py", source)).stdout.split() == ["3"] * 3
 
 
 def test_a_window_of_steps_follows_the_optimizer():

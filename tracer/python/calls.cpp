@@ -119,8 +119,14 @@ void leave(const Native& native) {
   if (native.method != nullptr) end(native.method);
 }
 
+// Under the GIL. A thread's hook can be taken out only by that thread.
+bool is_hooked = false;
+
 int on_event(PyObject* /*self*/, PyFrameObject* frame, int event, PyObject* callable) {
-  if (event == Call || event == Return) {
+  if (!is_hooked) [[unlikely]] {
+    PyEval_SetProfile(nullptr, nullptr);
+    end_all(nullptr, nullptr, 0);
+  } else if (event == Call || event == Return) {
     const Owned code(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame)));
     event == Call ? enter(code.get()) : end(code.get());
   } else if (event == NativeCall) {
@@ -157,6 +163,7 @@ PyObject* on_first_event(PyObject* self, PyObject* const* args, Py_ssize_t count
   // sys.getprofile() gives this back, so a tool that puts its own in for a while can restore ours.
   const Owned bootstrap(PyObject_GetAttrString(self, "on_first_event"));
   if (!bootstrap) return nullptr;
+  is_hooked = true;
   PyEval_SetProfile(on_event, bootstrap.get());
   if (PyObject* replacer = PySys_GetObject("setprofile")) leave(native_of(replacer));
   if (count != 3 || !PyUnicode_Check(args[1]) ||
@@ -171,6 +178,7 @@ PyObject* on_first_event(PyObject* self, PyObject* const* args, Py_ssize_t count
 }
 
 PyObject* end_all(PyObject* /*self*/, PyObject* const* /*args*/, Py_ssize_t /*count*/) {
+  is_hooked = false;
   if (Thread* const thread = per_thread<Thread>()) end_down_to(thread->open, 0);
   return none();
 }

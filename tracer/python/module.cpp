@@ -20,7 +20,8 @@ PyObject* start_frames(PyObject* /*self*/, PyObject* minor_version) {
 }
 
 PyObject* stop_frames(PyObject* /*self*/, PyObject* /*nothing*/) {
-  frames.stop();
+  // The exit of any other interpreter is not the end of the process.
+  if (PyInterpreterState_GetID(PyInterpreterState_Get()) == 0) frames.stop();
   return none();
 }
 

@@ -135,6 +135,8 @@ PROF_DETAIL_API void prof_detail_implied_step() {
   prof::recorder::end_step(prof::recorder::StepSource::Framework);
 }
 
+PROF_DETAIL_API void prof_detail_forget_step_source() { process.forget_step_source(); }
+
 PROF_DETAIL_API void prof_record_trigger(const char* reason, size_t size) {
   record([=](ThreadWriter& writer) {
     return writer.device_record(Type::Trigger, nullptr, {size != 0 ? reason : "", size});

@@ -188,11 +188,15 @@ void ProcessRecorder::set_mirrored(bool on) {
 }
 
 bool ProcessRecorder::takes_step_from(StepSource source) {
-  if (has_own_steps_.load(std::memory_order_relaxed)) return source == StepSource::Program;
-  if (source == StepSource::Framework) return true;
-  has_own_steps_ = true;
+  const StepSource before = step_source_.load(std::memory_order_relaxed);
+  if (before == StepSource::Program) return source == before;
+  step_source_.store(source, std::memory_order_relaxed);
   // In a loop that ends with both, the framework has just ended this very step.
-  return steps_ != 1;
+  return before == StepSource::None || source == StepSource::Framework;
+}
+
+void ProcessRecorder::forget_step_source() {
+  if ((readers() & wire::bit_of(Reader::Run)) == 0) step_source_ = StepSource::None;
 }
 
 std::uint64_t ProcessRecorder::count_step() {

@@ -15,7 +15,7 @@
 
 namespace prof::recorder {
 
-enum class StepSource : std::uint8_t { Program, Framework };
+enum class StepSource : std::uint8_t { None, Program, Framework };
 
 // What the threads of a process share: the pool, and who reads it. All zero until start(), and
 // never destroyed, since threads record while the process exits.
@@ -79,6 +79,7 @@ class ProcessRecorder {
 
   // Once the program marks steps of its own, only those count.
   bool takes_step_from(StepSource source);
+  void forget_step_source();
   // Returns the number of the step that ends.
   std::uint64_t count_step();
   // Whether the run's window of steps opens or closes once `steps` have ended.
@@ -119,7 +120,7 @@ class ProcessRecorder {
   std::atomic<bool> was_resumed_ = false;
   std::atomic<bool> skips_details_ = false;
   std::atomic<std::uint64_t> steps_ = 0;
-  std::atomic<bool> has_own_steps_ = false;
+  std::atomic<StepSource> step_source_ = StepSource::None;
   pid_t collector_pid_ = 0;
   wire::Pool pool_;
   wire::ClockKind clock_{};

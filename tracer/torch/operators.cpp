@@ -19,12 +19,15 @@ namespace {
 
 // Of a span.
 constexpr std::uint32_t kIsBackward = 1;
-constexpr std::uint32_t kIsPhase = 2;  // the outermost of a backward node, a loader or an optimizer
-constexpr std::uint32_t kEndsStep = 4;
+constexpr std::uint32_t kEndsStep = 2;
+// Of the outermost span of each sort, and of its thread meanwhile.
+constexpr std::uint32_t kInBackward = 4;
+constexpr std::uint32_t kInLoader = 8;
+constexpr std::uint32_t kInOptimizer = 16;  // whose closure may run both passes
 
 struct Thread {
   python::StackSender* stack = python::StackSender::of_this_thread();
-  bool is_in_phase = false;
+  std::uint32_t phases = 0;
   // Operators share a number until one makes a node with it, and that one is the innermost. So of
   // the nodes made since the innermost open operator began, this is the first.
   std::int64_t first_node = INT64_MAX;
@@ -59,7 +62,7 @@ Kind kind_of(const prof_torch_call& call, std::string_view name, const Thread& t
   if (call.role != PROF_TORCH_LABEL) return Kind::Operator;
   const Kind kind = wire::kind_of_torch_label(name);
   // Optimizers and loaders wrap each other, and a phase's time must count once.
-  return thread.is_in_phase && kind != Kind::Communication ? Kind::Scope : kind;
+  return thread.phases != 0 && kind != Kind::Communication ? Kind::Scope : kind;
 }
 
 prof_token begin_span(const prof_torch_call& call, std::string_view name, Kind kind, Thread& thread,
@@ -91,14 +94,14 @@ void begin(const prof_torch_call* call, prof_torch_span* span) noexcept {
   span->forward_thread = call->forward_thread;
   span->first_node_before = std::exchange(thread->first_node, INT64_MAX);
   if (call->role == PROF_TORCH_BACKWARD) {
-    span->traits = kIsBackward;
+    span->traits = kIsBackward | (kInBackward & ~thread->phases);
     gradients.store(Gradients::Fresh, std::memory_order_relaxed);
+  } else if (kind == Kind::DataLoad) {
+    span->traits = kInLoader;
+  } else if (kind == Kind::Optimize) {
+    span->traits = kInOptimizer | (wire::is_optimizer_step(name) ? kEndsStep : 0);
   }
-  if (!thread->is_in_phase &&
-      (span->traits != 0 || kind == Kind::DataLoad || kind == Kind::Optimize)) {
-    thread->is_in_phase = true;
-    span->traits |= kIsPhase | (wire::is_optimizer_step(name) ? kEndsStep : 0);
-  }
+  thread->phases |= span->traits & ~(kIsBackward | kEndsStep);
 }
 
 // Each thread counts its own nodes. This stays below 2^53, and is PyTorch's own for its first
@@ -119,18 +122,18 @@ void end(prof_torch_span* span, std::int64_t next_sequence,
     if (span->token != 0) {
       prof_detail_autograd(
           span->token, number_of_node(span->sequence, span->forward_thread),
-          wire::kIsBackward | ((span->traits & kIsPhase) != 0 ? wire::kIsInPhase : 0));
+          wire::kIsBackward | ((span->traits & kInBackward) != 0 ? wire::kIsInPhase : 0));
     }
   } else if (span->sequence >= 0 && span->sequence < std::min(next_sequence, thread->first_node)) {
     thread->first_node = span->sequence;
     if (span->token != 0) {
       prof_detail_autograd(span->token, number_of_node(span->sequence, thread_number()),
-                           thread->is_in_phase ? 0 : wire::kIsInPhase);
+                           (thread->phases & ~kInOptimizer) != 0 ? 0 : wire::kIsInPhase);
     }
   }
   thread->first_node = std::min(thread->first_node, span->first_node_before);
   prof_end(span->token);
-  if ((span->traits & kIsPhase) != 0) thread->is_in_phase = false;
+  thread->phases &= ~span->traits;
   if ((span->traits & kEndsStep) == 0 || gradients == Gradients::Used) return;
   if (gradients == Gradients::Fresh) gradients = Gradients::Used;
   prof_detail_implied_step();

@@ -49,4 +49,6 @@ PROF_DETAIL_API void prof_detail_autograd(prof_token token, std::uint64_t sequen
                                           std::uint64_t flags);
 // As prof_record_step(), unless the program marks its own.
 PROF_DETAIL_API void prof_detail_implied_step();
+// They count again, for a new recording, unless `prof run` has the whole process.
+PROF_DETAIL_API void prof_detail_forget_step_source();
 }

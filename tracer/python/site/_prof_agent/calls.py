@@ -41,6 +41,8 @@ else:
     import threading
 
     def _hook() -> None:
+        if threading.active_count() > 1:
+            native.warn("before Python 3.12, calls in threads that already run are not recorded")
         if sys.getprofile() is None:
             threading.setprofile(native.on_first_event)
             sys.setprofile(native.on_first_event)
