@@ -32,7 +32,7 @@ constexpr int kBatchProgressCalls = 32;
 
 std::vector<std::optional<arrow::Type>> declared_types(const Query& query, const std::string& sql) {
   // SQLite gives a compound the declared types of just one of its parts.
-  const bool may_be_compound = absl::AsciiStrToLower(sql).find("union") != std::string::npos;
+  const bool may_be_compound = absl::AsciiStrToLower(sql).contains("union");
   std::vector<std::optional<arrow::Type>> types(query.columns().size());
   for (std::size_t column = 0; column < types.size() && !may_be_compound; ++column)
     types[column] = arrow::declared_type(query.declared_type(column));

@@ -5,7 +5,7 @@
 namespace prof {
 
 std::size_t find_member(std::string_view members, std::string_view key) {
-  if (members.find(key) == std::string_view::npos) return std::string_view::npos;
+  if (!members.contains(key)) return std::string_view::npos;
   int depth = 0;
   bool is_in_string = false;
   for (std::size_t at = 0; at < members.size(); ++at) {

@@ -10,8 +10,7 @@ namespace prof {
 namespace {
 
 bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(
-      parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
+  return std::ranges::any_of(parts, [&](std::string_view part) { return text.contains(part); });
 }
 
 // Inductor names a file by a hash of 52 letters, in a folder that the user may choose.

@@ -252,7 +252,7 @@ class ChromeWriter {
     if (is_on_stream || row.has(store::Row::kLaunch)) {
       const SpanId launch = is_on_stream && row.parent != SpanId{} ? row.parent : span.id();
       append_json_number(add(R"("correlation":)"), store::number(launch));
-    } else if (span.arg_members().find(R"("correlation":)") != std::string_view::npos) {
+    } else if (span.arg_members().contains(R"("correlation":)")) {
       add(R"("prof.unlinked":true)");
     }
     if (row.has(store::Row::kUnfinished)) add(R"("prof.unfinished":true)");

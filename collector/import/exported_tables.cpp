@@ -17,7 +17,7 @@ using store::Row;
 std::string_view args_in(TableRows& row) {
   const std::string_view object = object_in(row, "args");
   const std::string_view members = object.substr(1, object.size() - 2);
-  return members.find('"') != std::string_view::npos ? members : std::string_view();
+  return members.contains('"') ? members : std::string_view();
 }
 
 class ExportReader {

@@ -45,7 +45,7 @@ Importer importer_for(const std::string& name, std::string_view start) {
     throw_unknown(name, fmt::format("byte {} starts none", first));
   // A tool that sorts its keys puts the blocks before the one that says what it is.
   const auto has_key = [&](std::string_view key) {
-    return start.find(fmt::format("\"{}\"", key)) != std::string_view::npos;
+    return start.contains(fmt::format("\"{}\"", key));
   };
   const bool is_snapshot = start[first] == '{' && !has_key("traceEvents") &&
                            ((has_key("actions") && has_key("allocator") && has_key("blocks")) ||

@@ -93,15 +93,13 @@ std::string without_environment(std::span<const std::string> arguments,
   bool is_after_env = line == "env";
   for (std::size_t index = 1; index < arguments.size(); ++index) {
     const std::string& argument = arguments[index];
-    is_after_env =
-        argument == "env" ||
-        (is_after_env && (argument.starts_with('-') || argument.find('=') != std::string::npos));
+    is_after_env = argument == "env" ||
+                   (is_after_env && (argument.starts_with('-') || argument.contains('=')));
     const bool is_script =
         arguments[index - 1].starts_with('-') && arguments[index - 1].ends_with('c');
     const std::string text =
         without_assigned_values(absl::StrReplaceAll(argument, names), is_script, is_after_env);
-    line += text.empty() || text.find(' ') != std::string::npos ? fmt::format(" '{}'", text)
-                                                                : ' ' + text;
+    line += text.empty() || text.contains(' ') ? fmt::format(" '{}'", text) : ' ' + text;
   }
   return line;
 }

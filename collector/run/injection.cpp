@@ -72,7 +72,7 @@ std::vector<std::string> add_given_plugins(Injection& injection, const RunOption
   for (const devices::Probed& plugin :
        devices::probe(options.plugins, devices::Depth::Table, built_in)) {
     const bool can_be_listed = plugin.path.native().find_first_of(":\n") == std::string::npos &&
-                               plugin.path.filename().native().find(' ') == std::string::npos;
+                               !plugin.path.filename().native().contains(' ');
     if (!plugin.type.empty() && can_be_listed) {
       paths.push_back(plugin.path);
       continue;
@@ -95,7 +95,7 @@ std::vector<std::string> add_given_plugins(Injection& injection, const RunOption
 void add_python_agent(Injection& injection, const RunOptions& options) {
   std::error_code absent;
   const fs::path folder = fs::canonical(options.library_folder / "prof/python", absent);
-  if (absent || folder.native().find(':') != std::string::npos) {
+  if (absent || folder.native().contains(':')) {
     if (options.python_calls)
       throw Error(
           "--python-calls needs a prof that was built with Python's headers, in a path with no "
@@ -116,7 +116,7 @@ void preload(Injection& injection, const std::vector<std::string>& first,
   std::vector<std::string> preloads;
   std::vector<std::string> folders = list_in("LD_LIBRARY_PATH");
   const auto add = [&](const fs::path& path) {
-    const bool has_space = path.native().find(' ') != std::string::npos;
+    const bool has_space = path.native().contains(' ');
     preloads.push_back(has_space ? path.filename() : path);
     if (has_space) folders.push_back(path.parent_path());
   };
@@ -134,7 +134,7 @@ void preload(Injection& injection, const std::vector<std::string>& first,
 }  // namespace
 
 fs::path find_command(const std::string& command) {
-  const bool is_path = command.find('/') != std::string::npos;
+  const bool is_path = command.contains('/');
   for (const fs::path folder : is_path ? std::vector<std::string>{""} : list_in("PATH")) {
     if (access((folder / command).c_str(), X_OK) == 0) return folder / command;
   }
@@ -159,7 +159,7 @@ Injection plan_injection(const RunOptions& options, std::int64_t timer_ns) {
   std::vector<std::string> hooks;
   const auto add_hooks = [&](std::string_view name, const char* setting, auto value) {
     hooks.push_back(own_library(options.library_folder, name));
-    if (hooks.back().empty() || hooks.back().find(':') != std::string::npos) {
+    if (hooks.back().empty() || hooks.back().contains(':')) {
       throw Error(fmt::format("libprof-{}.so is not in {}, or that path has a colon", name,
                               options.library_folder.lexically_normal().string()));
     }
@@ -187,8 +187,7 @@ bool is_cuda_program(const std::string& command) {
     if (section.sh_type != SHT_STRTAB) return false;
     std::string names(std::min<std::size_t>(section.sh_size, kLargestTable), '\0');
     return read_at(names.data(), names.size(), section.sh_offset) &&
-           (names.find(".nv_fatbin") != std::string::npos ||
-            names.find("libcudart") != std::string::npos);
+           (names.contains(".nv_fatbin") || names.contains("libcudart"));
   });
 }
 

@@ -126,7 +126,7 @@ class Run {
 RunResult run_command(const RunOptions& options) { return Run(options).run(); }
 
 std::string expand_placeholders(std::string_view pattern) {
-  if (pattern.find('%') == std::string_view::npos) return std::string(pattern);
+  if (!pattern.contains('%')) return std::string(pattern);
   return absl::StrReplaceAll(
       std::string(pattern),
       {{"%h", host_name()},

@@ -68,9 +68,8 @@ Query::Query(const Trace& trace, std::string_view sql, Progress progress)
       },
       &state_->tables);
   if (sql.size() > kMaxSqlBytes) throw Error("bad query: it is longer than 16 MiB");
-  if (sql.find('\0') != std::string_view::npos)
-    throw Error("bad query: it has NUL bytes; save it as UTF-8");
-  if (absl::AsciiStrToLower(std::string(sql)).find("collate") != std::string::npos)
+  if (sql.contains('\0')) throw Error("bad query: it has NUL bytes; save it as UTF-8");
+  if (absl::AsciiStrToLower(std::string(sql)).contains("collate"))
     state_->tables.allow_for_collations();
   if (!sql.empty()) state_->statement = state_->prepare(sql);
   if (!state_->statement) throw Error("bad query: it is empty, or all comment");

@@ -151,8 +151,7 @@ class Advisor {
     SpanId next = failure_.span;
     for (int level = 0; level < kLevels && next != SpanId{} && !is_half; ++level) {
       trace_.for_each_span({.id = std::exchange(next, {})}, [&](const Span& span) {
-        is_half = span.args.find("loat16") != std::string_view::npos ||
-                  span.args.find("::Half") != std::string_view::npos;
+        is_half = span.args.contains("loat16") || span.args.contains("::Half");
         next = span.parent;
       });
     }

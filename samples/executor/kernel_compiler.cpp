@@ -40,8 +40,7 @@ std::string lower(const std::string& name, const std::string& ir) {
 std::optional<std::string> kernel_name(const std::string& op, std::int64_t inner) {
   const auto ir = operators_as_ir().find(op);
   if (ir == operators_as_ir().end()) return std::nullopt;
-  return op + (ir->second.find('$') != std::string::npos ? '_' + std::to_string(inner) : "") +
-         "_kernel";
+  return op + (ir->second.contains('$') ? '_' + std::to_string(inner) : "") + "_kernel";
 }
 
 KernelSource generate_kernel(const std::string& op, std::int64_t inner, const std::string& device) {

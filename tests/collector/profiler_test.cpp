@@ -364,9 +364,7 @@ TEST(Profiler, AForkedChildLeavesTheRecordingAlone) {
     try {
       Trace::open(folder / "run.profdb");
     } catch (const Error& error) {
-      _exit(is_quiet && std::string_view(error.what()).find("was forked") != std::string_view::npos
-                ? 0
-                : 1);
+      _exit(is_quiet && std::string_view(error.what()).contains("was forked") ? 0 : 1);
     }
     _exit(2);
   }

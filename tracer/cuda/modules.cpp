@@ -54,8 +54,7 @@ std::string architecture_of(const Elf64_Ehdr& header) {
 // The others are cubins and fat binaries, which start with 0x7f, 0x50 or 0xb1. PTX starts with a
 // comment, a directive or space, and ends in NUL.
 void Modules::begin_load(const char* image) {
-  const bool is_ptx =
-      image != nullptr && std::string_view("/. \t\r\n").find(*image) != std::string_view::npos;
+  const bool is_ptx = image != nullptr && std::string_view("/. \t\r\n").contains(*image);
   loading_ptx = is_ptx ? image : nullptr;
 }
 

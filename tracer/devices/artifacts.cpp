@@ -24,7 +24,7 @@ std::atomic<unsigned>& switches() {
     const std::string listed = ',' + std::string(chosen_kinds()) + ',';
     unsigned found = 0;
     for (unsigned kind = 0; const char* name = prof_artifact_kind_name(kind); ++kind) {
-      if (listed.find(',' + std::string(name) + ',') != std::string::npos) found |= 1U << kind;
+      if (listed.contains(',' + std::string(name) + ',')) found |= 1U << kind;
     }
     return found;
   }();

@@ -59,7 +59,7 @@ LoadedPlugin& load_plugin(const std::string& path) {
   load_built_in_plugins();
   try {
     // With no slash, dlopen() would not look in the current folder.
-    const bool is_here = path.find('/') == std::string::npos && access(path.c_str(), F_OK) == 0;
+    const bool is_here = !path.contains('/') && access(path.c_str(), F_OK) == 0;
     return add(Plugin::load(is_here ? "./" + path : path));
   } catch (const PluginError& error) {
     throw PluginError("the plug-in " + path + " cannot be used: " + error.what());

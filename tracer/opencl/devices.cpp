@@ -110,7 +110,7 @@ void describe_device(std::uint32_t device, prof_device_info* info) {
   info->is_integrated = narrow(CL_DEVICE_HOST_UNIFIED_MEMORY);
   info->max_threads_per_block = wide(CL_DEVICE_MAX_WORK_GROUP_SIZE);
   info->max_shared_bytes_per_block = wide(CL_DEVICE_LOCAL_MEM_SIZE);
-  info->has_fp16 = text(CL_DEVICE_EXTENSIONS).find("cl_khr_fp16") != std::string::npos ? 1 : 0;
+  info->has_fp16 = text(CL_DEVICE_EXTENSIONS).contains("cl_khr_fp16") ? 1 : 0;
   info->min_chunk_bytes = narrow(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8;
   info->max_allocation_bytes = wide(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
 }

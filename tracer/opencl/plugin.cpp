@@ -29,7 +29,7 @@ void check_tracing() {
   dladdr(reinterpret_cast<void*>(api.clGetPlatformIDs), &loader);
   std::ostringstream bytes;
   bytes << std::ifstream(loader.dli_fname).rdbuf();
-  if (bytes.view().find("OPENCL_LAYERS") != std::string_view::npos) return;
+  if (bytes.view().contains("OPENCL_LAYERS")) return;
   throw backend::Failure(std::string(loader.dli_fname) +
                          " does not know layers; use ocl-icd 2.3 or later, or Khronos's loader");
 }
@@ -48,7 +48,7 @@ void attach(int is_early) {
   if (is_layer) return;
   const char* others = std::getenv("OPENCL_LAYERS");
   const std::string listed = others != nullptr ? others : "";
-  if (listed.find("libprof-opencl.so") == std::string::npos)
+  if (!listed.contains("libprof-opencl.so"))
     setenv("OPENCL_LAYERS", (listed + (listed.empty() ? "" : ":") + backend::own_path()).c_str(),
            1);
   if (is_early != 0 || dlopen("libOpenCL.so.1", RTLD_LAZY | RTLD_NOLOAD) == nullptr) return;

@@ -38,8 +38,8 @@ inline PyObject* none() { return Py_NewRef(Py_None); }
 
 using FastCall = PyObject* (*)(PyObject * self, PyObject* const* args, Py_ssize_t count);
 inline PyMethodDef method(const char* name, FastCall function) {
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function)), METH_FASTCALL,
-          nullptr};
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)),
+          METH_FASTCALL, nullptr};
 }
 
 // As UTF-8. It needs no GIL, and leaves the string as it was.

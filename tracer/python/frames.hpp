@@ -81,8 +81,8 @@ class Frames {
 
   // From 3.14 the lowest bits are tags.
   [[nodiscard]] void* code_of(Frame frame) const {
-    return reinterpret_cast<void*>(field<std::uintptr_t>(frame, layout_.code) &
-                                   ~std::uintptr_t{3});  // NOLINT(*-int-to-ptr)
+    char* const tagged = field<char*>(frame, layout_.code);
+    return tagged - (reinterpret_cast<std::uintptr_t>(tagged) & 3);
   }
   [[nodiscard]] Line line_at(const void* code, int byte_offset) const;
   [[nodiscard]] bool agrees_with_python() const;

@@ -112,7 +112,7 @@ std::uint64_t identity_of(const Object& object, std::string_view build_id) {
 
 // For a library with a relative name. The program may have changed its folder since it was loaded,
 // so the kernel is asked first. Returns the end of the path.
-char* write_whole_path(const Object& object, std::string_view name, char* path) {
+[[gnu::nonnull]] char* write_whole_path(const Object& object, std::string_view name, char* path) {
   const std::span<const Elf64_Phdr> segments = segments_of(object);
   if (const auto first = std::ranges::find(segments, PT_LOAD, &Elf64_Phdr::p_type);
       first != segments.end()) {

@@ -43,7 +43,7 @@ QString title_of(const Process& process) {
 Group track_group(const Track& track, const std::vector<Lane>& lanes, bool is_sampled) {
   Group group{.key = key_of(KeyKind::Track, track.id), .title = shown(track.name)};
   const std::string tid = std::to_string(track.tid.value_or(0));
-  if (track.kind == TrackKind::Thread && track.tid && track.name.find(tid) == std::string::npos)
+  if (track.kind == TrackKind::Thread && track.tid && !track.name.contains(tid))
     group.title += QString::fromStdString(fmt::format(" ({})", tid));
   if (is_sampled) group.rows.push_back({.type = Type::Samples, .track = track.id});
   for (const Lane& lane : lanes) {

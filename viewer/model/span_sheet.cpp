@@ -59,7 +59,7 @@ void add_arguments(Sheet& sheet, const std::string& text) {
       if (is_launch_setting(key) != of_launch) continue;
       const std::string value_text = text_of(value);
       const QString label = key.empty() ? "\"\"" : shown(key, kNameBytes);
-      if (value_text.find('\n') == std::string::npos) {
+      if (!value_text.contains('\n')) {
         sheet.add(label, value_text.empty() ? "\"\"" : shown(value_text));
       } else {
         sheet.add(label, " ");

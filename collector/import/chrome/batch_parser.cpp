@@ -73,7 +73,7 @@ std::string_view key_of(json::field& field) {
 std::string_view scalar(json::value value, std::string_view token) {
   token = trimmed(token);
   if (token.starts_with('"')) {
-    if (token.find('\\') != std::string_view::npos) {
+    if (token.contains('\\')) {
       value.get_string().value();
     } else {
       value.get_raw_json_string().value();
@@ -151,7 +151,7 @@ class BatchParser::State {
   // A string without its quotes and escapes, nothing for null, and the JSON of anything else.
   std::string_view text_of(json::value value) {
     const std::string_view token = value.raw_json_token();
-    if (token[0] == '"' && token.find('\\') != std::string_view::npos) return value.get_string();
+    if (token[0] == '"' && token.contains('\\')) return value.get_string();
     const std::string_view text = json_of(value, 2);
     if (text[0] == '"') return text.substr(1, text.size() - 2);
     return text != "null" ? text : "";

@@ -31,7 +31,7 @@ std::optional<std::int64_t> Arg::integer() const { return parse_integer(unquoted
 std::optional<double> Arg::number() const { return parse_all<double>(unquoted(value)); }
 
 std::string Arg::text() const {
-  if (value.starts_with('"') && value.find('\\') != std::string_view::npos) {
+  if (value.starts_with('"') && value.contains('\\')) {
     const nlohmann::json parsed = nlohmann::json::parse(value, nullptr, false);
     if (parsed.is_string()) return parsed;
   }

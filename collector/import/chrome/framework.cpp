@@ -16,7 +16,7 @@ prof_direction direction_in(std::string_view name) {
   }};
   for (const auto& [direction, marks] : kDirections) {
     for (const std::string_view mark : marks) {
-      if (name.find(mark) != std::string_view::npos) return direction;
+      if (name.contains(mark)) return direction;
     }
   }
   return PROF_DIRECTION_UNKNOWN;

@@ -16,9 +16,7 @@ constexpr std::size_t kMaxProperties = 256;
 
 // The phases that mark a moment apart from any thread's nesting, with the track that each goes on.
 std::string_view track_of_moment(const Event& event) {
-  const auto is_one_of = [&](std::string_view phases) {
-    return phases.find(event.phase) != std::string_view::npos;
-  };
+  const auto is_one_of = [&](std::string_view phases) { return phases.contains(event.phase); };
   if (is_one_of("nTp")) return event.category.empty() ? "async" : event.category;
   if (is_one_of("stf=")) return "flows";
   if (is_one_of("NOD")) return "objects";
@@ -96,7 +94,7 @@ class TraceEvents {
 
   void read_member(std::string_view key, std::string_view text) {
     const bool is_container = text.starts_with('{') || text.starts_with('[');
-    if (key == "samples" && text.find('{') != std::string_view::npos)
+    if (key == "samples" && text.contains('{'))
       builder_.warn("it has stack samples, which prof does not read");
     // These can be most of a file, and nothing reads them.
     if (key == "stackFrames" || key == "samples" || key == "file_info" ||

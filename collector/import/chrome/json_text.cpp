@@ -30,8 +30,7 @@ std::size_t append_escape(std::string& out, std::string_view text) {
       out += "\\ufffd";
       return size;
     }
-  } else if (text.size() < 2 ||
-             std::string_view(R"("\/bfnrt)").find(text[1]) == std::string_view::npos) {
+  } else if (text.size() < 2 || !std::string_view(R"("\/bfnrt)").contains(text[1])) {
     out += "\\\\";
     return 1;
   }

@@ -179,7 +179,7 @@ class Paddle : public Dialect {
     std::optional<std::int64_t> device;
     if (const std::size_t colon = place.find(':'); colon != std::string::npos)
       device = parse_integer(place.substr(colon + 1, place.size() - colon - 2));
-    const bool is_pinned = place.find("pinned") != std::string::npos;
+    const bool is_pinned = place.contains("pinned");
     MemoryNote note{
         .allocator = context_.memory.allocator(is_pinned ? "paddle pinned" : "paddle", device),
         .type = MemoryEventType::Reserve,

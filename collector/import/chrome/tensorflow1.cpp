@@ -35,9 +35,9 @@ class TensorFlow1 : public Dialect {
     const std::string place = absl::AsciiStrToLower(process);
     const std::optional<std::int64_t> device = number_after(place, "gpu:");
     const std::optional<std::int64_t> stream = number_after(place, "/stream:");
-    const bool has_all_kernels = place.find("/stream:all") != std::string::npos;
+    const bool has_all_kernels = place.contains("/stream:all");
 
-    if (device && (has_all_kernels || place.find("/memcpy") != std::string::npos)) {
+    if (device && (has_all_kernels || place.contains("/memcpy"))) {
       reading.kind = Kind::DeviceScope;
       reading.track = catalog.stream({.pid = event.pid}, *device, 0,
                                      has_all_kernels ? "all kernels" : "all copies");

@@ -44,8 +44,7 @@ std::string_view take_torch_fields(std::string_view text, std::string& args) {
        {", op_id = ", "op_id"},
        {", seq = ", "seq"}}};
   constexpr std::size_t kLongestList = 4096;
-  if (text.find(", op_id = ") == std::string_view::npos &&
-      text.find(", seq = ") == std::string_view::npos) {
+  if (!text.contains(", op_id = ") && !text.contains(", seq = ")) {
     return text;
   }
   for (const auto& [marker, key] : kFieldsFromLast) {

@@ -366,7 +366,7 @@ void replay(Graph graph, Stream stream) {
 }
 
 bool load_ptx(const char* ptx) {
-  const bool is_valid = std::string_view(ptx).find(".entry") != std::string_view::npos;
+  const bool is_valid = std::string_view(ptx).contains(".entry");
   const cuModuleLoadData_params parameters{.image = ptx};
   const auto load = [](std::uint32_t) {
     const std::string cubin = compiled_module();

@@ -53,7 +53,7 @@ SCENARIO(scribble) {
   scenario::await_line();
   std::ifstream maps("/proc/self/maps");
   std::string line;
-  while (std::getline(maps, line) && line.find("prof-pool") == std::string::npos) {
+  while (std::getline(maps, line) && !line.contains("prof-pool")) {
   }
   const std::uintptr_t begin = std::stoull(line, nullptr, 16);
   const std::uintptr_t size = std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - begin;
