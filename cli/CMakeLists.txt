@@ -15,6 +15,7 @@ add_library(prof_cli STATIC
   mem/sites.cpp
   mem/stats.cpp
   mem/what_if.cpp
+  merge_command.cpp
   query_command.cpp
   reports.cpp
   run_command.cpp
@@ -25,7 +26,7 @@ add_library(prof_cli STATIC
   tree_command.cpp
   view_command.cpp
   window_options.cpp)
-target_link_libraries(prof_cli PUBLIC prof_export prof_phrases prof_run PRIVATE prof_options)
+target_link_libraries(prof_cli PUBLIC prof_merge prof_phrases prof_run PRIVATE prof_options)
 file(RELATIVE_PATH prof_bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 target_compile_definitions(prof_cli PRIVATE PROF_BIN_TO_LIB="${prof_bin_to_lib}")
 

@@ -21,7 +21,8 @@ constexpr Page kRun{"Run a command, and record it and the processes that it star
                     R"(The command follows the options: prof run [OPTIONS] -- COMMAND...
 
 FILE ends in .profdb, .json, .json.gz or .sqlite. In it, %h, %p and %r stand for
-the host, the pid and the rank. prof ends with the command's status, or 128 + its
+the host, the pid and the rank. Under a launcher, each rank adds .rankN to a name
+that another could have too. prof ends with the command's status, or 128 + its
 signal; 125, 126 and 127 mean that it could not be started.
 
 Examples:
@@ -103,6 +104,16 @@ prof's, gzipped or not. The other commands take these too.
 
 Examples:
   prof import rank0.pt.trace.json.gz -o rank0.profdb)"};
+
+constexpr Page kMerge{
+    "Put the traces of a job's ranks on one timeline",
+    R"(Offset and drift between the hosts' clocks are corrected from the collectives
+that the ranks have in common. A rank that has no trace is named.
+
+Examples:
+  mpirun -n 4 prof run -o run.profdb -- ./solver
+  prof merge run.rank*.profdb -o job.profdb
+  prof merge traces/*.pt.trace.json.gz -o job.profdb --json)"};
 
 constexpr Page kMem{
     "Say where memory went, and why it ran out",

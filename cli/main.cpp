@@ -12,6 +12,7 @@
 #include "cli/control_command.hpp"
 #include "cli/help.hpp"
 #include "cli/mem/commands.hpp"
+#include "cli/merge_command.hpp"
 #include "cli/terminal.hpp"
 #include "collector/run/run.hpp"
 
@@ -92,6 +93,7 @@ class CommandLine {
     add_query();
     add_export();
     add_import();
+    add_merge();
     add_mem();
     add_view();
     add_devices();
@@ -301,6 +303,19 @@ class CommandLine {
     command.callback([this] { import_to(input_, output_, force_); });
   }
 
+  void add_merge() {
+    CLI::App& command = add_command("merge", help::kMerge);
+    command.add_option("FILE", merge_.files, "The traces")->required()->type_name("");
+    command.add_option("-o,--output", merge_.output, "Ends in .profdb")
+        ->required()
+        ->type_name("OUT");
+    command.add_flag("-f,--force", merge_.force, "Replace OUT if it exists");
+    add_count(command, "--world-size", merge_.world_size,
+              "Ranks in the job (default: what the traces say)");
+    command.add_flag("--json", merge_.json, "Print one JSON document");
+    command.callback([this] { merge_files(merge_); });
+  }
+
   void add_mem() {
     CLI::App& parent = *add_command("mem", help::kMem).require_subcommand(1);
     const auto add = [&](const std::string& name, const help::Page& page, mem::Report report,
@@ -381,6 +396,7 @@ class CommandLine {
   viewer::Arguments view_;
   DevicesArguments devices_;
   mem::Arguments mem_;
+  MergeArguments merge_;
   ExportOptions export_;
   std::string sql_;
   std::string output_;

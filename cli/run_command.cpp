@@ -148,8 +148,8 @@ int run(const RunArguments& arguments) {
     throw Error(fmt::format("--sample takes up to {} samples a second", run::kMaxSampleHz));
   run::RunOptions options{
       .command = arguments.command,
-      .output = arguments.output ? fs::path(run::expand_placeholders(*arguments.output))
-                                 : fs::path(arguments.command.front()).filename(),
+      .output = arguments.output ? run::output_path(*arguments.output)
+                                 : fs::path(run::default_stem(arguments.command.front())),
       .pick_name = !arguments.output,
       .replace = arguments.force,
       .level = arguments.level,

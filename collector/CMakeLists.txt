@@ -21,7 +21,7 @@ prof_collector_part(store
     lane_writer.cpp
     live_memory.cpp memory_reader.cpp memory_row.cpp memory_writer.cpp name_page.cpp name_writer.cpp
     new_trace.cpp ordered_vfs.cpp paths.cpp samples.cpp site_writer.cpp size_limit.cpp store_reader.cpp
-    store_writer.cpp totals.cpp trace_file.cpp zoom.cpp
+    sources.cpp store_writer.cpp totals.cpp trace_file.cpp zoom.cpp
   USES prof_base PkgConfig::zstd)
 
 prof_collector_part(tree
@@ -46,7 +46,7 @@ prof_collector_part(drain
   USES prof_symbols simdjson::simdjson)
 
 prof_collector_part(process
-  SOURCES command_line.cpp proc_files.cpp process_sampler.cpp process_tree.cpp
+  SOURCES command_line.cpp proc_files.cpp process_sampler.cpp process_tree.cpp ranks.cpp
   USES prof_drain)
 
 prof_collector_part(devices SOURCES probe.cpp USES prof_base prof_plugin)
@@ -125,6 +125,10 @@ prof_collector_part(export
   SOURCES artifact_folder.cpp chrome_json.cpp export.cpp folded.cpp kineto.cpp memory_cut.cpp
     plain_sqlite.cpp profdb_cut.cpp
   USES prof_diagnosis)
+
+prof_collector_part(merge
+  SOURCES clock_fit.cpp collectives.cpp inputs.cpp merge.cpp merged_store.cpp
+  USES prof_export)
 
 prof_collector_part(phrases SOURCES phrases.cpp USES prof_analysis prof_diagnosis)
 

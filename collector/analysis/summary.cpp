@@ -5,6 +5,7 @@
 
 #include "collector/analysis/path_totals.hpp"
 #include "collector/analysis/share.hpp"
+#include "collector/store/sources.hpp"
 #include "collector/trace/event_scan.hpp"
 
 namespace prof {
@@ -61,9 +62,13 @@ std::int64_t rank_of(const SummaryRow& row, SortKey key) {
   return 0;
 }
 
+bool has_exact_totals(const trace::View& view) {
+  return view.is_whole() && !store::has_drifting_source(view.reader().database());
+}
+
 void for_each_total(const trace::View& view, const Progress& progress,
                     const std::function<void(const NameTotal&)>& visit) {
-  if (view.is_whole()) return view.reader().for_each_total(visit);
+  if (has_exact_totals(view)) return view.reader().for_each_total(visit);
   // Millions of names take several passes, which bounds the memory.
   constexpr std::uint64_t kNamesInPass = 1 << 19;
   const std::uint32_t names = view.reader().state().names;
@@ -94,7 +99,7 @@ store::Histogram histogram_of(const trace::View& view, const std::string& name, 
   std::erase_if(ids, [&](store::NameId id) { return presenter.name(id).kind != kind; });
   store::Histogram histogram;
   if (ids.empty()) return histogram;
-  if (view.is_whole()) {
+  if (has_exact_totals(view)) {
     view.reader().for_each_total([&](const NameTotal& total) {
       if (total.name == ids.front()) histogram = total.histogram;
     });

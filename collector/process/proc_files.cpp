@@ -98,17 +98,6 @@ std::vector<std::string> read_environment(pid_t pid) {
   return split(read_proc(pid, "environ").value_or(""), '\0');
 }
 
-std::optional<std::int64_t> rank_in(const std::vector<std::string>& environment) {
-  for (const std::string_view key :
-       {"RANK=", "OMPI_COMM_WORLD_RANK=", "PMI_RANK=", "SLURM_PROCID="}) {
-    for (const std::string_view variable : environment) {
-      if (!variable.starts_with(key)) continue;
-      if (const auto rank = parse<std::int64_t>(variable.substr(key.size()))) return rank;
-    }
-  }
-  return std::nullopt;
-}
-
 std::int64_t age_at_most_ns(const Stat& stat) {
   return wire::read_ns(CLOCK_BOOTTIME) -
          static_cast<std::int64_t>(stat.start_ticks) * (1'000'000'000 / sysconf(_SC_CLK_TCK));

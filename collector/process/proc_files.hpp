@@ -46,8 +46,6 @@ std::optional<std::int64_t> read_cpu_ns(pid_t pid);
 std::vector<std::string> read_arguments(pid_t pid);
 // As NAME=value.
 std::vector<std::string> read_environment(pid_t pid);
-// From the variables that torchrun, Open MPI, MPICH and Slurm set.
-std::optional<std::int64_t> rank_in(const std::vector<std::string>& environment);
 
 std::int64_t age_at_most_ns(const Stat& stat);
 bool is_own_user(pid_t pid);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "collector/process/command_line.hpp"
+#include "collector/process/ranks.hpp"
 
 namespace prof::process {
 namespace {
@@ -64,7 +65,7 @@ void ProcessSampler::identify(const Stat& stat) {
     process_.name = std::move(name);
     const std::vector<std::string> environment = read_environment(pid);
     process_.command = name_with_file(arguments, environment, pid);
-    process_.rank = rank_in(environment);
+    note_rank(builder_, process_, environment);
     return;
   }
   // It is exiting, and only its short name is left.

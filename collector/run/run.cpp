@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "collector/process/ranks.hpp"
 #include "collector/run/child.hpp"
 #include "collector/run/injection.hpp"
 #include "collector/run/run_recorder.hpp"
@@ -121,18 +122,31 @@ class Run {
   RunResult result_;
 };
 
+process::Rank own_rank() {
+  return process::rank_in(process::read_environment(getpid())).value_or(process::Rank{});
+}
+
 }  // namespace
 
 RunResult run_command(const RunOptions& options) { return Run(options).run(); }
 
-std::string expand_placeholders(std::string_view pattern) {
-  if (pattern.find('%') == std::string_view::npos) return std::string(pattern);
-  return absl::StrReplaceAll(
-      std::string(pattern),
-      {{"%h", host_name()},
-       {"%p", std::to_string(getpid())},
-       {"%r", std::to_string(process::rank_in(process::read_environment(getpid())).value_or(0))},
-       {"%%", "%"}});
+std::filesystem::path output_path(std::string_view pattern) {
+  const process::Rank rank = own_rank();
+  const std::string path =
+      absl::StrReplaceAll(std::string(pattern), {{"%h", host_name()},
+                                                 {"%p", std::to_string(getpid())},
+                                                 {"%r", std::to_string(rank.number)},
+                                                 {"%%", "%"}});
+  const std::string marks = absl::StrReplaceAll(std::string(pattern), {{"%%", "-"}});
+  const bool is_own = marks.contains("%r") || (marks.contains("%h") && marks.contains("%p"));
+  return is_own || rank.world_size < 2 ? std::filesystem::path(path)
+                                       : process::own_file(path, rank);
+}
+
+std::string default_stem(const std::filesystem::path& program) {
+  const process::Rank rank = own_rank();
+  return program.filename().string() +
+         (rank.world_size < 2 ? "" : fmt::format(".rank{}", rank.number));
 }
 
 }  // namespace prof::run

@@ -84,6 +84,9 @@ struct RunResult {
 RunResult run_command(const RunOptions& options);
 
 // Replaces %h, %p, %r and %% by the host, prof's pid, the rank (or 0) and %.
-std::string expand_placeholders(std::string_view pattern);
+// In a job of several ranks, it adds the rank if another could have the same name.
+std::filesystem::path output_path(std::string_view pattern);
+// The same where no name is given, without the extension.
+std::string default_stem(const std::filesystem::path& program);
 
 }  // namespace prof::run

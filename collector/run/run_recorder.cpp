@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "collector/process/command_line.hpp"
+#include "collector/process/ranks.hpp"
 #include "tracer/cuda/device_node.hpp"
 
 namespace prof::run {
@@ -25,7 +26,12 @@ void RunRecorder::start(pid_t command_pid, const RunOptions& options, pid_t help
   processes_.ignore(helper_pid);
   Process& process = processes_.follow(command_pid, 0, 0).process();
   process.command = process.name = process::program_name(command);
-  process.rank = process::rank_in(environment);
+  process::note_rank(builder(), process, environment);
+  if (process.name == "srun") {
+    builder().warn(
+        "Slurm starts srun's tasks apart from it, where prof cannot follow; use srun prof run -- "
+        "COMMAND");
+  }
   recording_.set_command(process.id);
 
   reach_ = ReachCheck(options, sampling.uses_timer);

@@ -2,6 +2,8 @@
 
 #include <tuple>
 
+#include "collector/store/sources.hpp"
+
 namespace prof::store {
 namespace {
 
@@ -45,6 +47,7 @@ FramePage FramePage::read(const sqlite::Database& database, BlobReader& blobs, F
       page.nodes[i].*column = static_cast<Field>(value);
     });
   });
+  if (auto translation = Translation::of(database, blobs, id)) translation->apply(page);
   return page;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "collector/store/total_pages.hpp"
+
 namespace prof::store {
 namespace {
 
@@ -135,17 +137,7 @@ void LaneSet::flush() {
   tally_with_open_ = tally_;
 }
 
-void LaneSet::flush_totals() {
-  while (!totals_.is_empty()) {
-    const std::uint32_t page = totals_.first_page();
-    if (sqlite::Rows stored = database_.query("SELECT data FROM total_page WHERE page = ?", page);
-        stored.next()) {
-      totals_.add_page(reader_, stored.bytes(0));
-    }
-    database_.run("REPLACE INTO total_page VALUES(?, ?)", page,
-                  sqlite::Blob{NameTotals::encode_page(blobs_, totals_.take_first_page())});
-  }
-}
+void LaneSet::flush_totals() { store::flush_totals(database_, reader_, blobs_, totals_); }
 
 // Each commit adds only the new rows. The tails start afresh once most of what they hold has
 // been sealed, which bounds what a reader of an unfinished trace must load.

@@ -1,9 +1,18 @@
 #include "collector/store/memory_reader.hpp"
 
+#include "collector/store/sources.hpp"
+
 namespace prof::store {
 namespace {
 
 constexpr auto kRows = static_cast<std::int64_t>(kChunkRows);
+
+void read_rows(StoreReader& reader, AllocatorId allocator, std::vector<MemoryRow>& rows,
+               Fields fields) {
+  get_rows(reader.blobs(), rows, fields);
+  if (auto translation = Translation::of(reader.database(), reader.blobs(), allocator))
+    translation->apply(rows, fields);
+}
 
 }  // namespace
 
@@ -23,7 +32,7 @@ const MemoryReader::MemoryChunk& MemoryReader::load(std::int64_t chunk, Fields f
          {&totals.allocated, &totals.in_segments, &totals.allocations, &totals.frees}) {
       *total = blobs.get_number();
     }
-    get_rows(blobs, chunk_.rows, fields);
+    read_rows(*reader_, info_->id, chunk_.rows, fields);
   });
   const std::int64_t count = std::min(kRows, info_->events - chunk * kRows);
   if (count <= 0 || std::ssize(chunk_.rows) < count)
@@ -120,7 +129,7 @@ LiveMemory MemoryReader::live_at(std::int64_t position) {
        page.next();) {
     reader_->decode([&] {
       reader_->blobs().open(page.bytes(0));
-      get_rows(reader_->blobs(), rows);
+      read_rows(*reader_, info_->id, rows, Fields::All);
     });
     live.apply(rows);
   }

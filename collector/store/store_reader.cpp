@@ -7,6 +7,7 @@
 #include "collector/store/catalog.hpp"
 #include "collector/store/chunk_codec.hpp"
 #include "collector/store/samples.hpp"
+#include "collector/store/sources.hpp"
 
 namespace prof::store {
 namespace {
@@ -278,7 +279,10 @@ ChunkPtr StoreReader::load(const ChunkRef& ref, bool keep) {
   sqlite::Rows row = database_.query("SELECT data FROM chunk_data WHERE id = ?", ref.data);
   if (!row.next()) throw_corrupt("a chunk is missing");
   auto chunk = std::make_shared<Chunk>();
-  decode([&] { decode_chunk(blobs_, row.bytes(0), *chunk); });
+  decode([&] {
+    decode_chunk(blobs_, row.bytes(0), *chunk);
+    if (auto translation = Translation::of(database_, blobs_, ref.lane)) translation->apply(*chunk);
+  });
   const ChunkRef found = ref_to(*chunk);
   if (found.lane != ref.lane || found.first_id != ref.first_id || found.count != ref.count ||
       found.start_ns != ref.start_ns || found.end_ns != ref.end_ns) {
@@ -321,7 +325,11 @@ std::optional<std::vector<Cell>> StoreReader::zoom_summary(LaneId lane, unsigned
       "SELECT cells FROM zoom WHERE lane = ? AND level = ? AND position = ? AND shift <= ?", lane,
       level, position, max_shift);
   if (!row.next()) return std::nullopt;
-  return decode([&] { return decode_cells(blobs_, row.bytes(0)); });
+  return decode([&] {
+    std::vector<Cell> cells = decode_cells(blobs_, row.bytes(0));
+    if (auto translation = Translation::of(database_, blobs_, lane)) translation->apply(cells);
+    return cells;
+  });
 }
 
 void StoreReader::for_each_total(const std::function<void(const NameTotal&)>& visit) {

@@ -6,6 +6,7 @@
 #include "collector/base/units.hpp"
 #include "collector/import/open.hpp"
 #include "collector/store/catalog.hpp"
+#include "collector/store/sources.hpp"
 #include "collector/trace/event_scan.hpp"
 #include "collector/trace/memory_scan.hpp"
 #include "collector/trace/sweep.hpp"
@@ -221,8 +222,9 @@ void Trace::check(const Progress& progress) const {
   for (const AllocatorInfo& allocator : allocators())
     store::MemoryReader(reader, allocator).check();
   const trace::View whole = view_->whole();
-  if (count_events(whole, {progress, trace::expected_events(whole)}) != reader.state().tally &&
-      whole.is_whole()) {
+  store::Tally tally = count_events(whole, {progress, trace::expected_events(whole)});
+  if (store::has_drifting_source(reader.database())) tally.stall_ns = reader.state().tally.stall_ns;
+  if (tally != reader.state().tally && whole.is_whole()) {
     reader.throw_corrupt("it does not hold the events that it lists");
   }
 }

@@ -3,6 +3,7 @@
 import prof.metrics as metrics
 import prof.reports as reports
 
+from ._merge import merge
 from ._native import (
     Accelerator,
     Action,
@@ -56,6 +57,7 @@ __all__ = [
     "load",
     "load_plugin",
     "memory_stats",
+    "merge",
     "metrics",
     "profile",
     "reports",

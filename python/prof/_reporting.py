@@ -13,7 +13,7 @@ from ._error import Error, TraceWarning
 from ._paths import bundled_command
 
 # Where a keyword differs from its flag by more than underscores.
-_FLAGS = {"classes": "--class", "plugins": "--plugin"}
+_FLAGS = {"classes": "--class", "plugins": "--plugin", "replace": "--force"}
 
 
 def _flag_of(keyword: str) -> str:

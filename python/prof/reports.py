@@ -660,3 +660,24 @@ class Tracer(TypedDict):
 class Machine(TypedDict):
     devices: list[MachineDevice]
     tracers: list[Tracer]
+
+
+class MergeInput(TypedDict):
+    file: str
+    ranks: list[int]
+    host: str
+    placed_by: Literal["reference", "same_clock", "collectives", "own_clock", "start"]
+    start_ns: int
+    offset_ns: int
+    drift_ppm: float
+    matches: int
+    spread_ns: int
+
+
+class Merge(TypedDict):
+    path: str
+    bytes: int
+    world_size: int
+    missing_ranks: list[int]
+    warnings: list[str]
+    inputs: list[MergeInput]

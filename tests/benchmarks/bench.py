@@ -26,6 +26,7 @@ from measure import (
     record_program,
     run,
 )
+from merging import merging
 from python_package import python_package
 
 import viewer
@@ -208,6 +209,7 @@ GROUPS: dict[str, Callable[[int], None]] = {
     "read": reading,
     "export": exporting,
     "import": importing,
+    "merge": merging,
     "embedded": embedded,
     "python": python_package,
     "hooks": memory.hooks,

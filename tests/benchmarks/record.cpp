@@ -84,6 +84,17 @@ bool choose(const std::string& workload, Time time) {
       work();
     });
   }
+  if (workload == "training") {
+    return time(2001, [&, work = bench::RandomWork(40)](std::int64_t) mutable {
+      for (std::int64_t call = 0; call < 1000; ++call) {
+        const prof::Scope op(name(call), prof::Kind::Operator);
+        op.input("a", "float32", {8, call % 64});
+        PROF_SCOPE("compute");
+        work();
+      }
+      const prof::Scope collective("gloo:all_reduce", prof::Kind::Communication);
+    });
+  }
   if (workload == "nested") return time(10, [](std::int64_t) { layer(); });
   if (workload == "deep") return time(10'000, [](std::int64_t) { recurse(10'000); });
   if (workload == "distinct") {

@@ -5,6 +5,7 @@
 #include <array>
 #include <map>
 
+#include "collector/base/job_properties.hpp"
 #include "collector/base/kineto_names.hpp"
 #include "collector/base/text.hpp"
 #include "collector/import/chrome/dialect.hpp"
@@ -112,6 +113,8 @@ class Kineto : public Dialect {
     Catalog& catalog = context_.catalog;
     if (key == "distributedInfo" && value.contains("rank"))
       catalog.rank = value.at("rank").get<std::int64_t>();
+    if (key == "distributedInfo" && value.contains("world_size"))
+      context_.builder.set_property(kWorldSizeProperty, dump(value.at("world_size")));
     if (key == "host_name") catalog.host = value;
     if (key == "roctracer_version" || key == "hip_runtime_version") type_ = "hip";
     if (key != "deviceProperties") return;
