@@ -17,7 +17,7 @@ namespace {
 using merge::Basis;
 using merge::Placement;
 
-Json to_json(const merge::Report& report, const std::string& output) {
+Json describe_merge(const merge::Report& report, const std::string& output) {
   Json inputs = Json::array();
   for (const Placement& input : report.inputs) {
     inputs.push_back({{"file", input.file.string()},
@@ -46,7 +46,6 @@ std::string describe_basis(const Placement& input) {
 }
 
 void print_placements(Output& out, const std::vector<Placement>& inputs) {
-  using Style = TextTable::Style;
   const bool has_fit = std::ranges::contains(inputs, Basis::Collectives, &Placement::basis);
   const bool has_host = !std::ranges::all_of(inputs, &std::string::empty, &Placement::host);
   TextTable table(out, {{"Rank", Style::Text},
@@ -86,7 +85,7 @@ void merge_files(const MergeArguments& arguments) {
   const merge::Report report = merge_with_progress(arguments);
   Output out(STDOUT_FILENO);
   if (arguments.json) {
-    out << dump(to_json(report, arguments.output)) << "\n";
+    out << dump(describe_merge(report, arguments.output)) << "\n";
   } else {
     print_placements(out, report.inputs);
   }

@@ -1,4 +1,4 @@
-"""Made-up jobs as PyTorch's profiler would write them, on clocks that are wrong by known amounts."""
+"""Made-up jobs as PyTorch's profiler writes them, on clocks that are wrong by known amounts."""
 
 import json
 import random
