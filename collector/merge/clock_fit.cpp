@@ -3,8 +3,10 @@
 #include "collector/merge/clock_fit.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <ranges>
+#include <set>
 
 namespace prof::merge {
 namespace {
@@ -141,11 +143,19 @@ class LineFit {
   std::vector<Point> points_;
 };
 
-// How well the ends in a window coincide at one offset.
+// How well the ends in a window coincide at one offset. Each match adds the logarithm of how much
+// nearer it is than it had to be, which by chance averages 1.
 struct Trial {
   std::int64_t offset_ns = 0;
+  // Both leave out the best match, since offsets are chosen to make one exact.
   double score = 0;
-  bool is_beyond_chance = false;
+  double matches = 0;
+
+  [[nodiscard]] bool is_beyond_chance() const {
+    return score > matches + 5 * std::sqrt(matches) + 3;
+  }
+  [[nodiscard]] bool is_tight() const { return is_beyond_chance() && score > 4 * matches; }
+  [[nodiscard]] bool beats(const Trial& other) const { return score - other.score > matches; }
 };
 
 class Matcher {
@@ -154,34 +164,52 @@ class Matcher {
       : guide_(guide), ours_(ours), prior_(prior) {}
 
   [[nodiscard]] std::optional<ClockFit> run() const {
-    // Either rank may have begun to record first.
-    const auto in_common = std::ranges::partition_point(
-        ours_, [&](const Collective& one) { return prior_(one.end) < guide_.all().front().end; });
-    std::vector<std::size_t> starts{0};
-    for (std::size_t start :
-         {static_cast<std::size_t>(in_common - ours_.begin()), ours_.size() / 2}) {
-      start = std::min(start, ours_.size() - std::min(kWindow, ours_.size()));
-      if (!std::ranges::contains(starts, start)) starts.push_back(start);
-    }
-    for (const std::ptrdiff_t reach : {8, 512}) {
-      for (const std::size_t start : starts) {
-        if (const std::optional<ClockFit> fit = search(start, reach)) return or_prior(*fit);
-      }
-    }
-    return fit_in_turn().transform([&](const ClockFit& fit) { return or_prior(fit); });
+    return find().transform([&](const ClockFit& fit) { return or_prior(fit); });
   }
 
  private:
+  struct Search {
+    Trial best{};
+    // Steps are much alike, so any job fits itself fairly well a few steps on. Only an offset that
+    // beats all those is proof.
+    bool is_proof = false;
+  };
+
+  [[nodiscard]] std::optional<ClockFit> find() const {
+    constexpr std::ptrdiff_t kNear = 8;
+    constexpr std::ptrdiff_t kFar = 512;
+    const Search head = search(0, kNear);
+    if (head.is_proof) return grow(0, head.best.offset_ns);
+    std::optional<ClockFit> in_turn;
+    const Trial first_on_first = trial(window_at(0), offset_in_turn());
+    if (first_on_first.is_beyond_chance() && !head.best.beats(first_on_first))
+      in_turn = grow(0, first_on_first.offset_ns);
+    if (in_turn && joins_the_last(in_turn->clock)) return in_turn;
+
+    // Either rank may have begun to record first.
+    const auto before_theirs = std::ranges::count_if(
+        ours_, [&](const Collective& one) { return prior_(one.end) < guide_.all().front().end; });
+    const std::size_t last_start = ours_.size() - std::min(kWindow, ours_.size());
+    const std::size_t in_common = std::min(static_cast<std::size_t>(before_theirs), last_start);
+    for (const std::size_t start : std::set{std::size_t{0}, in_common, last_start / 2}) {
+      if (const Search wide = search(start, kFar); wide.is_proof)
+        return grow(start, wide.best.offset_ns);
+    }
+    // The steps are too even to tell apart, so the clocks say which is which.
+    const Collectives window = window_at(in_common);
+    if (const Trial near = trial(window, offset_near_prior(window)); near.is_tight())
+      return grow(in_common, near.offset_ns);
+    return first_on_first.is_tight() && in_turn ? in_turn : fit_in_turn();
+  }
+
   [[nodiscard]] Collectives window_at(std::size_t start) const {
     return ours_.subspan(start, std::min(kWindow, ours_.size() - start));
   }
 
-  // By chance, each term would be exponentially distributed with a mean of 1. The highest is left
-  // out of the verdict, since offsets are chosen to make one match exact.
   [[nodiscard]] Trial trial(Collectives window, std::int64_t offset_ns) const {
     double score = 0;
     double highest = 0;
-    double others = -1;
+    double matches = 0;
     for (const Collective& one : window) {
       const std::optional<Match> match = nearest(guide_, one, {offset_ns});
       if (!match) continue;
@@ -189,37 +217,48 @@ class Matcher {
       const double term = std::log(std::max(match->gap_ns / 2 / miss, 1.0));
       score += term;
       highest = std::max(highest, term);
-      ++others;
+      ++matches;
     }
-    return {offset_ns, score, others > 0 && score - highest > others + 5 * std::sqrt(others) + 3};
+    return {offset_ns, score - highest, std::max(matches - 1, 0.0)};
   }
 
-  // Puts a few of ours on each of theirs that is near by the clocks, by count or by number.
-  [[nodiscard]] Trial best_trial(std::size_t start, std::ptrdiff_t reach) const {
+  // Adds those of theirs that are near one of ours by the clocks, by count or by number.
+  void add_candidates(std::size_t index, std::ptrdiff_t reach,
+                      std::vector<Match>& candidates) const {
+    const Collective& anchor = ours_[index];
+    const Collectives theirs = guide_.of_sort(anchor.sort);
+    std::array centres{
+        std::ranges::lower_bound(theirs, prior_(anchor.end), {}, &Collective::end) - theirs.begin(),
+        anchor.sequence >= 0
+            ? std::ranges::find(theirs, anchor.sequence, &Collective::sequence) - theirs.begin()
+            : std::ranges::count(ours_.first(index), anchor.sort, &Collective::sort)};
+    std::ranges::sort(centres);
+    std::ptrdiff_t next = 0;
+    for (const std::ptrdiff_t centre : centres) {
+      const std::ptrdiff_t end = std::min(centre + reach + 1, std::ssize(theirs));
+      for (next = std::max(next, centre - reach); next < end; ++next)
+        candidates.push_back({theirs.data() + next, &anchor, 0});
+    }
+  }
+
+  [[nodiscard]] Search search(std::size_t start, std::ptrdiff_t reach) const {
     const Collectives window = window_at(start);
     const std::size_t step = window.size() > 2 * kAnchors ? window.size() / kAnchors : 1;
-    Trial best;
-    for (std::size_t index = 0; index < window.size(); index += step) {
-      const Collective& anchor = window[index];
-      const Collectives theirs = guide_.of_sort(anchor.sort);
-      std::array centres{
-          std::ranges::lower_bound(theirs, prior_(anchor.end), {}, &Collective::end) -
-              theirs.begin(),
-          std::ranges::count(ours_.first(start + index), anchor.sort, &Collective::sort)};
-      if (anchor.sequence >= 0)
-        centres[1] =
-            std::ranges::find(theirs, anchor.sequence, &Collective::sequence) - theirs.begin();
-      std::ranges::sort(centres);
-      std::ptrdiff_t next = 0;
-      for (const std::ptrdiff_t centre : centres) {
-        for (next = std::max(next, centre - reach);
-             next < std::min(centre + reach + 1, std::ssize(theirs)); ++next) {
-          const Trial one = trial(window, theirs[static_cast<std::size_t>(next)].end - anchor.end);
-          if (one.score > best.score) best = one;
-        }
-      }
+    std::vector<Match> candidates;
+    for (std::size_t index = 0; index < window.size(); index += step)
+      add_candidates(start + index, reach, candidates);
+    std::vector<Trial> trials;
+    trials.reserve(candidates.size());
+    for (const Match& candidate : candidates) trials.push_back(trial(window, candidate.miss({})));
+    if (trials.empty()) return {};
+
+    const Trial best = std::ranges::max(trials, {}, &Trial::score);
+    for (const auto& [candidate, rival] : std::views::zip(candidates, trials)) {
+      if (best.beats(rival)) continue;
+      const std::optional<Match> at_best = nearest(guide_, *candidate.ours, {best.offset_ns});
+      if (!at_best || at_best->theirs != candidate.theirs) return {best, false};
     }
-    return best;
+    return {best, best.is_beyond_chance()};
   }
 
   // If the first is the first, the second the second, and so on.
@@ -237,24 +276,6 @@ class Matcher {
         offsets.push_back(match->miss({}));
     }
     return offsets.empty() ? prior_.offset_ns : median(std::move(offsets));
-  }
-
-  // A steady job fits itself as well a few steps on. Of such offsets, the one that brings both the
-  // first and the last together is right, and otherwise the one that is nearest to the clocks.
-  [[nodiscard]] std::optional<ClockFit> search(std::size_t start, std::ptrdiff_t reach) const {
-    const Collectives window = window_at(start);
-    const Trial best = best_trial(start, reach);
-    if (!best.is_beyond_chance) return std::nullopt;
-    const auto is_as_good = [&](std::int64_t offset_ns) {
-      return trial(window, offset_ns).score >= 0.85 * best.score;
-    };
-    std::optional<ClockFit> in_turn;
-    if (const std::int64_t offset_ns = offset_in_turn(); start == 0 && is_as_good(offset_ns))
-      in_turn = grow(start, offset_ns);
-    if (in_turn && joins_the_last(in_turn->clock)) return in_turn;
-    if (const std::int64_t offset_ns = offset_near_prior(window); is_as_good(offset_ns))
-      return grow(start, offset_ns);
-    return in_turn ? in_turn : grow(start, best.offset_ns);
   }
 
   [[nodiscard]] bool joins_the_last(const ClockMap& clock) const {

@@ -171,7 +171,8 @@ def test_a_second_trace_of_a_rank_keeps_its_own_time():
 
 
 # With no ids, which differ. {0} is where the input's time 0 is.
-STACK = "(select function || ' < ' || ifnull((select function from frame u where u.id = f.parent), '') from frame f where f.id = s.stack)"  # noqa: E501
+STACK = """(select function || ' < ' || ifnull((select function from frame where id = f.parent), '')
+    from frame f where f.id = s.stack)"""
 NAME_OF_SPAN = "(select name from span where id = s.span)"
 BY_PROCESS = "join process p on p.id = s.process"
 CONTENTS = {
@@ -180,10 +181,11 @@ CONTENTS = {
         (select name from span where id = s.parent) from span s {OF_A_RANK}""",
     "instant": f"s.name, time_ns - {{0}}, args from instant s {OF_A_RANK}",
     "counter": f"s.name, time_ns - {{0}}, value from counter s {BY_PROCESS}",
-    "allocation": f"""allocator, address, bytes, tag, alloc_ns - {{0}}, free_ns - {{0}}, {NAME_OF_SPAN},
-        {STACK} from allocation s {BY_PROCESS}""",
+    "allocation": f"""allocator, address, bytes, tag, alloc_ns - {{0}}, free_ns - {{0}},
+        {NAME_OF_SPAN}, {STACK} from allocation s {BY_PROCESS}""",
     "segment": f"allocator, address, bytes, alloc_ns - {{0}} from segment s {BY_PROCESS}",
-    "memory_incident": f"kind, time_ns - {{0}}, bytes, {NAME_OF_SPAN} from memory_incident s {BY_PROCESS}",
+    "memory_incident": f"""kind, time_ns - {{0}}, bytes, {NAME_OF_SPAN}
+        from memory_incident s {BY_PROCESS}""",
     "sample": f"t.name, time_ns - {{0}}, {NAME_OF_SPAN}, {STACK} from sample s {OF_A_RANK}",
     "loss": f"cause, count, time_ns - {{0}} from loss s {BY_PROCESS}",
     "device": f"s.name, properties from device s {BY_PROCESS}",
