@@ -127,8 +127,9 @@ prof_collector_part(export
   USES prof_diagnosis)
 
 prof_collector_part(merge
-  SOURCES clock_fit.cpp collectives.cpp inputs.cpp merge.cpp merged_store.cpp
+  SOURCES clock_fit.cpp collectives.cpp inputs.cpp merge.cpp merged_store.cpp table_copy.cpp
   USES prof_export)
+prof_compile_together(prof_merge)
 
 prof_collector_part(phrases SOURCES phrases.cpp USES prof_analysis prof_diagnosis)
 

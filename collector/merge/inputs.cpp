@@ -20,6 +20,7 @@ using store::ClockMap;
 
 // In 2001. A clock that reads less does not count from 1970.
 constexpr std::int64_t kEarliestWallNs = 1'000'000'000'000'000'000;
+constexpr std::size_t kMaxOpenFiles = 128;
 constexpr std::int64_t kLongestNs = store::kMaxTimeNs / 2;
 
 // Without a launcher's: under srun, torchrun and its helpers have a rank too, and its workers have
@@ -53,8 +54,15 @@ std::optional<std::int64_t> origin_of(const Input& input) {
   return origin > -kLongestNs && origin < 2 * store::kMaxTimeNs ? origin : std::nullopt;
 }
 
-Input describe(const std::filesystem::path& file, const Progress& progress) {
-  const Trace trace = Trace::open(file, progress);
+// Opening a small trace takes as long as copying it. Tails and names stay in its reader's memory.
+bool is_cheap_to_keep(const Trace& trace) {
+  constexpr std::uint32_t kMaxNames = 20'000;
+  const store::State& state = trace.view().reader().state();
+  return state.complete && state.keeps_last == 0 && state.names <= kMaxNames;
+}
+
+Input describe(const Trace& trace) {
+  const std::filesystem::path& file = trace.path();
   const store::State& state = trace.view().reader().state();
   const sqlite::Database& database = trace.view().reader().database();
   const std::vector<Process> processes = trace.processes();
@@ -172,7 +180,10 @@ class Placer {
   }
 
   [[nodiscard]] std::vector<Collective> read(const Input& input, Amount amount) const {
-    return read_collectives(Trace::open(input.placement.file, progress_), amount);
+    const Trace trace = input.open(progress_);
+    std::vector<Collective> collectives = read_collectives(trace, amount);
+    sqlite3_db_release_memory(trace.view().reader().database().handle());
+    return collectives;
   }
   [[nodiscard]] Guide guide_of(const Input& input) const {
     return {read(input, Amount::All), input.clock};
@@ -200,7 +211,11 @@ bool Input::has_wall_clock() const { return origin_ns >= kEarliestWallNs; }
 std::vector<Input> place_inputs(std::span<const std::filesystem::path> files,
                                 const Progress& progress) {
   std::vector<Input> inputs;
-  for (const std::filesystem::path& file : files) inputs.push_back(describe(file, progress));
+  for (const std::filesystem::path& file : files) {
+    const Trace trace = Trace::open(file, progress);
+    inputs.push_back(describe(trace));
+    if (inputs.size() <= kMaxOpenFiles && is_cheap_to_keep(trace)) inputs.back().kept_open = trace;
+  }
   std::ranges::stable_sort(inputs, {}, [](const Input& input) {
     const std::set<std::int64_t>& ranks = input.placement.ranks;
     return ranks.empty() ? std::pair(INT64_MAX, std::int64_t{0})

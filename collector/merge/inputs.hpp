@@ -23,12 +23,16 @@ struct Input {
   std::optional<std::int64_t> boot_unix_ns{};
   // To the merged trace's time.
   store::ClockMap clock{};
+  std::optional<Trace> kept_open{};
 
+  [[nodiscard]] Trace open(const Progress& progress) const {
+    return kept_open ? *kept_open : Trace::open(placement.file, progress);
+  }
   [[nodiscard]] std::optional<std::int64_t> number(const std::string& property) const;
   [[nodiscard]] bool has_wall_clock() const;
 };
 
-// In order of rank. Only one file is open at a time, so there can be thousands.
+// In order of rank. Only some files stay open, so there can be thousands.
 std::vector<Input> place_inputs(std::span<const std::filesystem::path> files,
                                 const Progress& progress);
 

@@ -173,9 +173,10 @@ void put_properties(store::StoreWriter& store, std::span<const Input> inputs,
   }
 }
 
-void add_input(MergedStore& merged, const Input& input, const fs::path& output,
+void add_input(MergedStore& merged, Input& input, const fs::path& output,
                const Progress& progress) {
-  const Trace trace = Trace::open(input.placement.file, progress);
+  const Trace trace = input.open(progress);
+  input.kept_open.reset();
   if (MergedStore::can_add(trace)) return merged.add(trace, input.clock);
   // It is never published.
   const OutputFile copy(output, true);
@@ -206,7 +207,7 @@ Report merge_traces(std::span<const fs::path> files, const fs::path& output,
                     const Options& options) {
   check_files(files, output);
   OutputFile file(output, options.replace);
-  const std::vector<Input> inputs = place_inputs(files, options.progress);
+  std::vector<Input> inputs = place_inputs(files, options.progress);
   Report report;
   count_ranks(inputs, options, report);
   gather_warnings(inputs, report);
@@ -218,8 +219,8 @@ Report merge_traces(std::span<const fs::path> files, const fs::path& output,
   {
     trace::ProgressMeter meter(options.progress, bytes);
     const Progress waiting = [&](std::int64_t, std::int64_t) { meter.report(); };
-    MergedStore merged(file, meter);
-    for (const Input& input : inputs) add_input(merged, input, output, waiting);
+    MergedStore merged(file, bytes, meter);
+    for (Input& input : inputs) add_input(merged, input, output, waiting);
     put_properties(merged.store(), inputs, report);
     for (const std::string& warning : report.warnings) merged.store().add_warning(warning);
     merged.close();

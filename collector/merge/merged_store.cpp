@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <functional>
 
+#include "collector/merge/table_copy.hpp"
 #include "collector/store/new_trace.hpp"
 #include "collector/store/total_pages.hpp"
 #include "collector/trace/event_scan.hpp"
@@ -21,39 +21,8 @@ using store::Tally;
 
 constexpr std::size_t kMaxPaths = 500'000;
 constexpr std::size_t kTotalsBudgetBytes = 32 << 20;
+constexpr std::int64_t kWorthLargePagesBytes = 32 << 20;
 constexpr std::uint64_t kMaxSpanId = std::uint64_t{1} << 53;
-
-// What becomes of a column that is not NULL. One with no rule stays as it is.
-struct Rule {
-  std::string_view column;
-  std::function<std::int64_t(std::int64_t)> number;
-  std::function<std::string(std::string_view)> bytes{};
-};
-
-sqlite::Statement prepare(const sqlite::Database& database, const std::string& sql) {
-  sqlite3_stmt* statement = nullptr;
-  database.check(sqlite3_prepare_v2(database.handle(), sql.c_str(), -1, &statement, nullptr));
-  return sqlite::Statement(statement);
-}
-
-int bind_column(sqlite3_stmt* from, sqlite3_stmt* to, int column, const Rule* rule) {
-  const int type = sqlite3_column_type(from, column);
-  if (type == SQLITE_NULL) return sqlite3_bind_null(to, column + 1);
-  if (type == SQLITE_INTEGER || (rule != nullptr && rule->number)) {
-    const std::int64_t value = sqlite3_column_int64(from, column);
-    return sqlite3_bind_int64(to, column + 1,
-                              rule != nullptr && rule->number ? rule->number(value) : value);
-  }
-  const auto* data = static_cast<const char*>(sqlite3_column_blob(from, column));
-  std::string_view bytes(data != nullptr ? data : "",
-                         static_cast<std::size_t>(sqlite3_column_bytes(from, column)));
-  std::string changed;
-  if (rule != nullptr) bytes = changed = rule->bytes(bytes);
-  const sqlite3_destructor_type owner = rule != nullptr ? SQLITE_TRANSIENT : SQLITE_STATIC;
-  return type == SQLITE_BLOB
-             ? sqlite3_bind_blob64(to, column + 1, bytes.data(), bytes.size(), owner)
-             : sqlite3_bind_text64(to, column + 1, bytes.data(), bytes.size(), owner, SQLITE_UTF8);
-}
 
 NameId renamed(std::span<const NameId> names, NameId name) {
   if (number(name) >= names.size()) throw store::Corrupt("a name is missing");
@@ -90,8 +59,16 @@ void add_node(store::PathTotals& paths, PathId path, const store::PathTotals::No
   paths.add(path, {}, node.calls - node.unfinished - 2);
 }
 
-const std::filesystem::path& as_empty_trace(const OutputFile& file) {
+const std::filesystem::path& as_empty_trace(const OutputFile& file, std::int64_t bytes) {
   store::create_empty_trace(file);
+  // They halve the time that writing takes, and make the empty tables 2 MB.
+  if (bytes >= kWorthLargePagesBytes) {
+    sqlite::Database(sqlite::uri_of(file.temporary_path()), SQLITE_OPEN_READWRITE,
+                     "cannot write " + file.path().string())
+        .script(
+            "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF; PRAGMA page_size = 65536; "
+            "VACUUM");
+  }
   return file.temporary_path();
 }
 
@@ -157,29 +134,7 @@ class MergedStore::Copy {
   }
 
   void copy(std::string_view table, std::initializer_list<Rule> rules) {
-    const sqlite::Statement from =
-        prepare(reader_.database(), fmt::format("SELECT * FROM {}", table));
-    sqlite::Rows rows(reader_.database(), from.get());
-    if (!rows.next()) return;
-    std::vector<const Rule*> by_column;
-    std::string values;
-    for (int column = 0; column < sqlite3_column_count(from.get()); ++column) {
-      const Rule* rule = std::ranges::find(
-          rules, std::string_view(sqlite3_column_name(from.get(), column)), &Rule::column);
-      by_column.push_back(rule != rules.end() ? rule : nullptr);
-      values += column == 0 ? "?" : ", ?";
-    }
-    const sqlite::Statement insert =
-        prepare(to(), fmt::format("INSERT INTO {} VALUES({})", table, values));
-    do {
-      for (int column = 0; const Rule* rule : by_column) {
-        to().check(bind_column(from.get(), insert.get(), column, rule));
-        if (sqlite3_column_type(from.get(), column) == SQLITE_BLOB)
-          merged_.meter_.add(rows.bytes(column).size());
-        ++column;
-      }
-      sqlite::Rows(to(), insert.get()).next();
-    } while (rows.next());
+    copy_table(reader_.database(), to(), table, rules, merged_.meter_);
   }
 
   void copy_catalog() {
@@ -257,8 +212,8 @@ class MergedStore::Copy {
   Ids ids_;
 };
 
-MergedStore::MergedStore(const OutputFile& file, trace::ProgressMeter& meter)
-    : store_(as_empty_trace(file), file.path(), store::WriteMode::Batch),
+MergedStore::MergedStore(const OutputFile& file, std::int64_t bytes, trace::ProgressMeter& meter)
+    : store_(as_empty_trace(file, bytes), file.path(), store::WriteMode::Batch),
       meter_(meter),
       paths_(kMaxPaths) {
   store::create_source_tables(store_.database());

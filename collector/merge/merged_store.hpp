@@ -13,8 +13,8 @@ namespace prof::merge {
 // unopened.
 class MergedStore {
  public:
-  // `meter` counts bytes.
-  MergedStore(const OutputFile& file, trace::ProgressMeter& meter);
+  // `bytes` are those of all the inputs, and `meter` counts them.
+  MergedStore(const OutputFile& file, std::int64_t bytes, trace::ProgressMeter& meter);
 
   // Otherwise it has to be exported as a .profdb first.
   static bool can_add(const Trace& trace);

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -25,6 +26,15 @@ LAUNCHERS = [
 
 def files():
     return sorted(path.name for path in Path().iterdir())
+
+
+@pytest.fixture
+def on_loopback():
+    """Both launchers listen on every interface, so they get a network that has only this one."""
+    prefix = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    if subprocess.run([*prefix, "true"], check=False).returncode != 0:
+        pytest.skip("a private network cannot be made here")
+    return prefix
 
 
 def merge(*traces):
@@ -82,12 +92,12 @@ def test_around_srun_it_says_to_go_inside():
 @unsanitized
 @pytest.mark.skipif(not shutil.which("mpirun"), reason="scripts/test --all installs Open MPI")
 @pytest.mark.parametrize("place", ["around", "inside"])
-def test_open_mpi(place):
+def test_open_mpi(place, on_loopback):
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 3]
-    mpirun += ["--mca", "oob", "^tcp", "--mca", "btl", "self"]
+    mpirun += ["--mca", "oob_tcp_if_include", "lo"]
     program = ["sh", "-c", f"sleep 0.2; exec {BIN / 'prof-sample-executor'} --cpu 2 1"]
     record = [PROF, "run", "-qfo", TRACE, "--"]
-    run(*(record + mpirun if place == "around" else mpirun + record), *program)
+    run(*on_loopback, *(record + mpirun if place == "around" else mpirun + record), *program)
     assert len(files()) == (1 if place == "around" else 3)
     result = merge(*files())
     assert (result["world_size"], result["missing_ranks"]) == (3, [])
@@ -100,14 +110,12 @@ def test_open_mpi(place):
 
 @unsanitized
 @pytest.mark.skipif(not TORCH, reason="PyTorch is large; scripts/test --all fetches it")
-def test_inside_torchrun_and_with_a_clock_that_is_set_wrong(monkeypatch):
+def test_inside_torchrun_and_with_a_clock_that_is_set_wrong(monkeypatch, on_loopback):
     for name, value in (("OMP_NUM_THREADS", "1"), ("GLOO_SOCKET_IFNAME", "lo")):
         monkeypatch.setenv(name, value)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     torchrun = [*TORCH, "-m", "torch.distributed.run", "--nproc-per-node=2", "--no-python"]
-    torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}"]
-    run(*torchrun, PROF, "run", "-qo", TRACE, "--", *TORCH, "-B", DDP)
+    torchrun += ["--master-addr=127.0.0.1", "--master-port=29500"]
+    run(*on_loopback, *torchrun, PROF, "run", "-qo", TRACE, "--", *TORCH, "-B", DDP)
     assert files() == ["run.rank0.profdb", "run.rank1.profdb"]
     true = merge(*files())["inputs"]
     assert true[1]["placed_by"] == "same_clock"
