@@ -11,6 +11,7 @@
 #include "cli/window_options.hpp"
 #include "collector/base/output_file.hpp"
 #include "collector/base/units.hpp"
+#include "collector/process/ranks.hpp"
 #include "collector/run/run.hpp"
 
 namespace prof::cli {
@@ -51,6 +52,8 @@ void print_next_steps(Output& out, const fs::path& file, const Trace& trace, boo
       } else if (!trace.allocators().empty()) {
         suggest("prof mem stats " + word, "or peak, leaks, or sites");
       }
+      if (process::own_rank().world_size > 1)
+        suggest("prof merge FILE... -o job.profdb", "all ranks on one timeline");
       suggest(fmt::format("prof export {} -o trace.json", word), "for ui.perfetto.dev");
       break;
     case Format::Folded:

@@ -38,6 +38,7 @@ prof_test(collector-tests
     devices/entries_test.cpp
     memstats/diagnosis_test.cpp
     memstats/model_test.cpp
+    collector/merge_test.cpp
   USES prof_cli prof_nodes prof_test_support)
 
 # Through the public headers and the shared libraries, as programs use them.

@@ -79,6 +79,13 @@ Input describe(const Trace& trace) {
     input.bytes *= size.integer(0);
   if (!state.complete)
     input.warnings.emplace_back("the recording was cut short, or still going on");
+  // Reports give only the first process's end as the run's.
+  if (!processes.empty() && !store::is_merged(database)) {
+    if (const std::optional<std::int64_t> signal = processes.front().signal)
+      input.warnings.push_back(fmt::format("ended by signal {}", *signal));
+    if (const std::int64_t status = processes.front().exit_code.value_or(0); status != 0)
+      input.warnings.push_back(fmt::format("ended with status {}", status));
+  }
   if (state.is_trimmed()) {
     input.warnings.push_back(
         fmt::format("the first {} of the run were dropped, to keep its file small",

@@ -6,6 +6,8 @@
 #include <array>
 
 #include "collector/base/job_properties.hpp"
+#include "collector/process/proc_files.hpp"
+#include "collector/tree/trace_builder.hpp"
 
 namespace prof::process {
 namespace {
@@ -39,8 +41,7 @@ bool ends_in_number(const std::string& name, std::int64_t number) {
   return absl::SimpleAtoi(head.substr(head.find_last_not_of(kDigits) + 1), &last) && last == number;
 }
 
-}  // namespace
-
+// Where one launcher runs another, as srun does torchrun, it is the inner one's.
 std::optional<Rank> rank_in(const std::vector<std::string>& environment) {
   for (const Launcher& launcher : kLaunchers) {
     if (const std::optional<std::int64_t> rank = number_in(environment, launcher.rank))
@@ -49,8 +50,13 @@ std::optional<Rank> rank_in(const std::vector<std::string>& environment) {
   return std::nullopt;
 }
 
+}  // namespace
+
+Rank own_rank() { return rank_in(read_environment(getpid())).value_or(Rank{}); }
+
 void note_rank(tree::TraceBuilder& builder, Process& process,
                const std::vector<std::string>& environment) {
+  if (environment.empty()) return;  // It is exiting.
   const std::optional<Rank> rank = rank_in(environment);
   process.rank = rank.transform([](const Rank& known) { return known.number; });
   if (!rank || rank->world_size == 0) return;

@@ -1,12 +1,15 @@
 // A process's place in a job, from the variables that torchrun, MPI and Slurm set.
 #pragma once
 
+#include <prof/model.hpp>
+
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "collector/tree/trace_builder.hpp"
+namespace prof::tree {
+class TraceBuilder;
+}
 
 namespace prof::process {
 
@@ -15,8 +18,8 @@ struct Rank {
   std::int64_t world_size = 0;  // 0 if the launcher does not say
 };
 
-// Where one launcher runs another, as srun does torchrun, it is the inner one's.
-std::optional<Rank> rank_in(const std::vector<std::string>& environment);
+// Of this process. Outside a job, both are 0.
+Rank own_rank();
 
 // Gives the process its rank, and the trace the size of the largest job that it has seen.
 void note_rank(tree::TraceBuilder& builder, Process& process,

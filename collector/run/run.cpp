@@ -122,16 +122,12 @@ class Run {
   RunResult result_;
 };
 
-process::Rank own_rank() {
-  return process::rank_in(process::read_environment(getpid())).value_or(process::Rank{});
-}
-
 }  // namespace
 
 RunResult run_command(const RunOptions& options) { return Run(options).run(); }
 
 std::filesystem::path output_path(std::string_view pattern) {
-  const process::Rank rank = own_rank();
+  const process::Rank rank = process::own_rank();
   const std::string path =
       absl::StrReplaceAll(std::string(pattern), {{"%h", host_name()},
                                                  {"%p", std::to_string(getpid())},
@@ -144,7 +140,7 @@ std::filesystem::path output_path(std::string_view pattern) {
 }
 
 std::string default_stem(const std::filesystem::path& program) {
-  const process::Rank rank = own_rank();
+  const process::Rank rank = process::own_rank();
   return program.filename().string() +
          (rank.world_size < 2 ? "" : fmt::format(".rank{}", rank.number));
 }

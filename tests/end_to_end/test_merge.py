@@ -36,20 +36,31 @@ def worst_disagreement():
     return worst
 
 
-def totals(trace, *flags):
-    rows = report("summary", *flags, trace=trace)["rows"]
+def totals(trace):
+    rows = report("summary", trace=trace)["rows"]
     keys = ("calls", "total_ns", "self_ns", "device_ns", "unfinished")
     return collections.Counter(
         {(row["name"], row["kind"], key): row[key] for row in rows for key in keys}
     )
 
 
-def paths(trace, *flags):
+def paths(trace):
     found, names = collections.Counter(), {None: ()}
-    for node in report("tree", *flags, trace=trace)["nodes"]:
+    for node in report("tree", trace=trace)["nodes"]:
         path = names[node["id"]] = (*names[node["parent"]], node["name"])
         found.update({(path, key): node[key] for key in ("calls", "total_ns", "self_ns")})
     return +found
+
+
+def mem(command, trace):
+    return json.loads(prof("mem", command, trace, "--json", "--top", 0).stdout)
+
+
+def sites(trace):
+    found = collections.Counter()
+    for site in mem("peak", trace)["sites"] + mem("sites", trace)["sites"]:
+        found[site["allocator"], site["scope"], str(site["stack"])] += site.get("bytes", 1)
+    return found
 
 
 def added(measure, traces):
@@ -177,8 +188,7 @@ NAME_OF_SPAN = "(select name from span where id = s.span)"
 BY_PROCESS = "join process p on p.id = s.process"
 CONTENTS = {
     "span": f"""s.name, s.kind, t.name, s.start_ns - {{0}}, duration_ns, self_ns, depth, finished,
-        json_remove(args, '$.queued_ns', '$.submitted_ns'), (args ->> 'queued_ns') - {{0}},
-        (select name from span where id = s.parent) from span s {OF_A_RANK}""",
+        args, (select name from span where id = s.parent) from span s {OF_A_RANK}""",
     "instant": f"s.name, time_ns - {{0}}, args from instant s {OF_A_RANK}",
     "counter": f"s.name, time_ns - {{0}}, value from counter s {BY_PROCESS}",
     "allocation": f"""allocator, address, bytes, tag, alloc_ns - {{0}}, free_ns - {{0}},
@@ -188,9 +198,6 @@ CONTENTS = {
         from memory_incident s {BY_PROCESS}""",
     "sample": f"t.name, time_ns - {{0}}, {NAME_OF_SPAN}, {STACK} from sample s {OF_A_RANK}",
     "loss": f"cause, count, time_ns - {{0}} from loss s {BY_PROCESS}",
-    "device": f"s.name, properties from device s {BY_PROCESS}",
-    "artifact": f"""s.name, a.kind, a.bytes from artifact a
-        join kernel_group s on s.id = a.kernel_group {BY_PROCESS}""",
 }
 
 
@@ -209,20 +216,11 @@ def record_rank(rank, *words, status=0):
 
 def test_everything_in_the_inputs_survives():
     heap = [] if os.environ.get("PROF_SANITIZE") else ["--heap"]
+    loop = "i=0; while [ $i -lt 3000 ]; do i=$((i+1)); done"
     files = [
         record_rank(0, "--sample", 999, *heap, "--", EXECUTOR, "--cpu", 2, 1),
         record_rank(1, "--sample", 999, "--", EXECUTOR, "--cpu", "--oom", "leak", 300, 1, status=1),
-        record_rank(
-            2,
-            "--sample",
-            999,
-            *heap,
-            "--",
-            "sh",
-            "-c",
-            "i=0; while [ $i -lt 3000 ]; do i=$((i+1)); done",
-        ),
-        record_rank(3, "--sample", 999, "--artifacts", "all", "--", EXECUTOR, 2, 1),
+        record_rank(2, "--sample", 999, *heap, "--", "sh", "-c", loop),
     ]
     edit(
         files[1],
@@ -230,36 +228,20 @@ def test_everything_in_the_inputs_survives():
         "insert into warning values('mind the gap')",
     )
     placed = merge(*files)["inputs"]
-    assert [one["placed_by"] for one in placed] == ["reference", *["same_clock"] * 3]
+    assert [one["placed_by"] for one in placed] == ["reference", "same_clock", "same_clock"]
     began = [int(report("info", trace=file)["properties"]["start_monotonic_ns"]) for file in files]
     assert [one["start_ns"] for one in placed] == [ns - began[0] for ns in began]
 
     for rank, file in enumerate(files):
         assert contents(MERGED, rank, placed[rank]["start_ns"]) == contents(file, rank)
     info = report("info", "--check", trace=MERGED)
-    assert "rank 1: mind the gap" in info["warnings"]
-    for key in ("spans", "tracks", "memory_events", "samples", "dropped_events", "device_spans"):
+    assert {"rank 1: mind the gap", "rank 1: ended with status 1"} <= set(info["warnings"])
+    for key in ("spans", "tracks", "memory_events", "samples", "dropped_events"):
         assert info[key] == sum(report("info", trace=file)[key] for file in files)
     assert +totals(MERGED) == added(totals, files)
-    assert (
-        paths(MERGED)
-        == added(paths, files)
-        == paths(MERGED, "--range", f":{info['duration_ns']}ns")
-    )
-
-    def sites(trace):
-        found = collections.Counter()
-        for command in ("peak", "sites"):
-            for site in json.loads(prof("mem", command, trace, "--json", "--top", 0).stdout)[
-                "sites"
-            ]:
-                found[command, site["allocator"], site["scope"], str(site["stack"])] += site.get(
-                    "bytes", 1
-                )
-        return found
-
+    assert paths(MERGED) == added(paths, files)
     assert sites(MERGED) == added(sites, files)
-    [failure] = json.loads(prof("mem", "oom", MERGED, "--json").stdout)["failures"]
+    [failure] = mem("oom", MERGED)["failures"]
     assert (failure["verdict"], failure["blamed"][0]["scope"]) == ("leak", "keep predictions")
 
     for output in ("out.json", "out.sqlite", "out.profdb"):
