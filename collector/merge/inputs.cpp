@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
 #include <ranges>
 
 #include "collector/base/units.hpp"
@@ -99,11 +100,16 @@ Input describe(const Trace& trace) {
   return input;
 }
 
-bool share_a_clock(const Input& a, const Input& b) {
+// One of `others` that has the very same clock, or null.
+const Input* neighbour_of(const Input& input, std::span<const Input> others) {
   // Each recording reads the two clocks a moment apart.
   constexpr std::int64_t kToleranceNs = 1'000'000;
-  return a.boot_unix_ns && b.boot_unix_ns && a.placement.host == b.placement.host &&
-         std::abs(*a.boot_unix_ns - *b.boot_unix_ns) <= kToleranceNs;
+  for (const Input& other : others) {
+    if (input.boot_unix_ns && other.boot_unix_ns && input.placement.host == other.placement.host &&
+        std::abs(*input.boot_unix_ns - *other.boot_unix_ns) <= kToleranceNs)
+      return &other;
+  }
+  return nullptr;
 }
 
 [[noreturn]] void throw_too_far(const Input& a, const Input& b) {
@@ -120,6 +126,7 @@ class Placer {
   void place_all() {
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
       if (progress_) progress_(0, 0);
+      read_ahead_of(index);
       if (index > 0) place(inputs_[index], inputs_.first(index));
       ranks_.insert_range(inputs_[index].placement.ranks);
     }
@@ -138,9 +145,7 @@ class Placer {
     Placement& placement = input.placement;
     const ClockMap prior = by_own_clock(input, placed);
     input.clock = prior;
-    const auto neighbour = std::ranges::find_if(
-        placed, [&](const Input& other) { return share_a_clock(input, other); });
-    if (neighbour != placed.end()) {
+    if (const Input* neighbour = neighbour_of(input, placed)) {
       const std::int64_t later_ns = input.number("start_monotonic_ns").value_or(0) -
                                     neighbour->number("start_monotonic_ns").value_or(0);
       input.clock = {neighbour->clock(later_ns), neighbour->clock.drift};
@@ -174,10 +179,10 @@ class Placer {
   // Against the first that has any, and failing that against the one before: in a pipeline, a rank
   // may share collectives only with its neighbours.
   std::optional<ClockFit> by_collectives(const Input& input, std::span<const Input> placed) {
+    const std::vector<Collective> ours = samples_.extract(&input).mapped().get();
     // A second trace of a rank is from another time, however much its steps look the same.
     if (!input.placement.ranks.empty() && std::ranges::includes(ranks_, input.placement.ranks))
       return std::nullopt;
-    const std::vector<Collective> ours = read(input, Amount::Sample);
     if (ours.empty()) return std::nullopt;
     for (; guide_.all().empty() && tried_as_guide_ < placed.size(); ++tried_as_guide_)
       guide_ = guide_of(placed[tried_as_guide_]);
@@ -186,19 +191,25 @@ class Placer {
     return guide_of(placed.back()).fit(ours, input.clock);
   }
 
-  [[nodiscard]] std::vector<Collective> read(const Input& input, Amount amount) const {
-    const Trace trace = input.open(progress_);
-    std::vector<Collective> collectives = read_collectives(trace, amount);
-    sqlite3_db_release_memory(trace.view().reader().database().handle());
-    return collectives;
-  }
   [[nodiscard]] Guide guide_of(const Input& input) const {
-    return {read(input, Amount::All), input.clock};
+    return {read_collectives(input.open(progress_), Amount::All), input.clock};
+  }
+
+  // Each has a connection of its own, which nothing else uses until the input has its place.
+  void read_ahead_of(std::size_t index) {
+    constexpr std::size_t kAhead = 4;
+    for (; next_to_read_ < std::min(index + kAhead, inputs_.size()); ++next_to_read_) {
+      const Input& input = inputs_[next_to_read_];
+      if (neighbour_of(input, inputs_.first(next_to_read_)) != nullptr) continue;
+      samples_[&input] = std::async(read_collectives, input.open(progress_), Amount::Sample);
+    }
   }
 
   std::span<Input> inputs_;
   const Progress& progress_;
   std::set<std::int64_t> ranks_;
+  std::map<const Input*, std::future<std::vector<Collective>>> samples_;
+  std::size_t next_to_read_ = 1;
   Guide guide_{{}, {}};
   std::size_t tried_as_guide_ = 0;
 };
@@ -220,6 +231,8 @@ std::vector<Input> place_inputs(std::span<const std::filesystem::path> files,
   std::vector<Input> inputs;
   for (const std::filesystem::path& file : files) {
     const Trace trace = Trace::open(file, progress);
+    // Most of it is read once, so a few pages that stay in the processor's cache serve best.
+    trace.view().reader().database().script("PRAGMA cache_size = 64");
     inputs.push_back(describe(trace));
     if (inputs.size() <= kMaxOpenFiles && is_cheap_to_keep(trace)) inputs.back().kept_open = trace;
   }

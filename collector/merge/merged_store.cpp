@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "collector/merge/table_copy.hpp"
 #include "collector/store/new_trace.hpp"
 #include "collector/store/total_pages.hpp"
 #include "collector/trace/event_scan.hpp"
@@ -133,8 +132,9 @@ class MergedStore::Copy {
             }};
   }
 
-  void copy(std::string_view table, std::initializer_list<Rule> rules) {
-    copy_table(reader_.database(), to(), table, rules, merged_.meter_);
+  void copy(const std::string& table, std::initializer_list<Rule> rules,
+            std::string_view order = "") {
+    merged_.tables_.copy(reader_.database(), table, rules, order);
   }
 
   void copy_catalog() {
@@ -164,7 +164,8 @@ class MergedStore::Copy {
                filter.bits);
     }
     copy("chunk_data", {{"id", ids_.chunks}});
-    copy("zoom", {{"lane", ids_.lanes}});
+    // An index grows fastest at its end.
+    copy("zoom", {{"lane", ids_.lanes}}, "ORDER BY lane, level, position");
   }
 
   void copy_memory() {
@@ -214,9 +215,15 @@ class MergedStore::Copy {
 
 MergedStore::MergedStore(const OutputFile& file, std::int64_t bytes, trace::ProgressMeter& meter)
     : store_(as_empty_trace(file, bytes), file.path(), store::WriteMode::Batch),
-      meter_(meter),
+      tables_(store_.database(), meter),
       paths_(kMaxPaths) {
   store::create_source_tables(store_.database());
+  // Sorting it once takes less than keeping it in order.
+  if (sqlite::Rows index =
+          store_.database().query("SELECT sql FROM sqlite_master WHERE name = 'chunk_by_id'");
+      index.next())
+    last_index_ = index.text(0);
+  store_.database().script("DROP INDEX chunk_by_id");
 }
 
 bool MergedStore::can_add(const Trace& trace) {
@@ -286,6 +293,7 @@ void MergedStore::add_paths(store::StoreReader& reader, std::span<const NameId> 
 }
 
 void MergedStore::close() {
+  store_.database().script(last_index_);
   flush_totals();
   store_.close({.start_ns = 0, .end_ns = end_ns_}, paths_ ? &*paths_ : nullptr);
   store_.database().run(

@@ -2,6 +2,7 @@
 
 #include <prof/trace.hpp>
 
+#include "collector/merge/table_copy.hpp"
 #include "collector/store/sources.hpp"
 #include "collector/store/store_reader.hpp"
 #include "collector/store/store_writer.hpp"
@@ -42,8 +43,9 @@ class MergedStore {
   void add_paths(store::StoreReader& reader, std::span<const store::NameId> names);
 
   store::StoreWriter store_;
-  trace::ProgressMeter& meter_;
+  TableCopier tables_;
   store::BlobReader blobs_;
+  std::string last_index_;  // SQL
   Ids last_;
   store::NameTotals totals_;
   std::optional<store::PathTotals> paths_;

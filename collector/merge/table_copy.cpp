@@ -13,23 +13,12 @@ sqlite::Statement prepare(const sqlite::Database& database, const std::string& s
   return sqlite::Statement(statement);
 }
 
-// Whole rows, column after column.
-struct Batch {
-  struct Value {
-    int type = SQLITE_NULL;
-    std::int64_t number = 0;  // or the size of its bytes
-  };
-
-  std::vector<Value> values;
-  std::string bytes;
-  bool is_last = false;
-};
+using Batch = TableCopier::Batch;
 
 class TableReader {
  public:
-  TableReader(const sqlite::Database& database, std::string_view table, std::span<const Rule> rules)
-      : statement_(prepare(database, fmt::format("SELECT * FROM {}", table))),
-        rows_(database, statement_.get()) {
+  TableReader(const sqlite::Database& database, const std::string& sql, std::span<const Rule> rules)
+      : statement_(prepare(database, sql)), rows_(database, statement_.get()) {
     for (int column = 0; column < sqlite3_column_count(statement_.get()); ++column) {
       const std::string_view name = sqlite3_column_name(statement_.get(), column);
       const auto rule = std::ranges::find(rules, name, &Rule::column);
@@ -40,7 +29,7 @@ class TableReader {
   [[nodiscard]] int columns() const { return static_cast<int>(rules_.size()); }
 
   void read(Batch& batch) {
-    constexpr std::size_t kFullBytes = 1 << 20;
+    constexpr std::size_t kFullBytes = 512 << 10;
     batch.values.clear();
     batch.bytes.clear();
     while (batch.bytes.size() + batch.values.size() * sizeof(Batch::Value) < kFullBytes) {
@@ -95,23 +84,22 @@ void write_batch(const sqlite::Database& database, sqlite3_stmt* insert, const B
 
 }  // namespace
 
-void copy_table(const sqlite::Database& from, const sqlite::Database& to, std::string_view table,
-                std::span<const Rule> rules, trace::ProgressMeter& meter) {
-  TableReader reader(from, table, rules);
-  Batch batch;
-  Batch next;
-  reader.read(batch);
-  if (batch.values.empty()) return;
-  std::string places = "?";
-  for (int column = 1; column < reader.columns(); ++column) places += ", ?";
-  const sqlite::Statement insert =
-      prepare(to, fmt::format("INSERT INTO {} VALUES({})", table, places));
-  for (;; std::swap(batch, next)) {
+void TableCopier::copy(const sqlite::Database& from, const std::string& table,
+                       std::span<const Rule> rules, std::string_view order) {
+  TableReader reader(from, fmt::format("SELECT * FROM {} {}", table, order), rules);
+  reader.read(batch_);
+  sqlite::Statement& insert = inserts_[table];
+  if (!insert || sqlite3_bind_parameter_count(insert.get()) != reader.columns()) {
+    std::string places = "?";
+    for (int column = 1; column < reader.columns(); ++column) places += ", ?";
+    insert = prepare(to_, fmt::format("INSERT INTO {} VALUES({})", table, places));
+  }
+  for (;; std::swap(batch_, next_)) {
     std::future<void> reading;
-    if (!batch.is_last) reading = std::async([&] { reader.read(next); });
-    write_batch(to, insert.get(), batch);
-    meter.add(batch.bytes.size());
-    if (batch.is_last) return;
+    if (!batch_.is_last) reading = std::async([&] { reader.read(next_); });
+    write_batch(to_, insert.get(), batch_);
+    meter_.add(batch_.bytes.size());
+    if (batch_.is_last) return;
     reading.get();
   }
 }

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "collector/base/sqlite.hpp"
 #include "collector/trace/view.hpp"
@@ -17,9 +19,33 @@ struct Rule {
   std::function<std::string(std::string_view)> bytes{};
 };
 
-// Adds the table's rows to the one of its name in `to`. A large one is read, and its rules are
-// applied, on another thread. `meter` counts bytes.
-void copy_table(const sqlite::Database& from, const sqlite::Database& to, std::string_view table,
-                std::span<const Rule> rules, trace::ProgressMeter& meter);
+// Adds tables' rows to those of their names in one database. `meter` counts bytes.
+class TableCopier {
+ public:
+  // Whole rows, column after column.
+  struct Batch {
+    struct Value {
+      int type = SQLITE_NULL;
+      std::int64_t number = 0;  // or the size of its bytes
+    };
+
+    std::vector<Value> values;
+    std::string bytes;
+    bool is_last = false;
+  };
+
+  TableCopier(const sqlite::Database& to, trace::ProgressMeter& meter) : to_(to), meter_(meter) {}
+
+  // A large table is read, and its rules are applied, on another thread. `order` is SQL.
+  void copy(const sqlite::Database& from, const std::string& table, std::span<const Rule> rules,
+            std::string_view order);
+
+ private:
+  const sqlite::Database& to_;
+  trace::ProgressMeter& meter_;
+  std::map<std::string, sqlite::Statement> inserts_;
+  Batch batch_;
+  Batch next_;
+};
 
 }  // namespace prof::merge
