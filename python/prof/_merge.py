@@ -14,5 +14,6 @@ def merge(
     """Puts the traces on one timeline in `output`, a .profdb, and says how each was placed."""
     if isinstance(files, str | os.PathLike):
         raise TypeError("files is a list of paths, not one path")
+    operands = ["--", *(os.fspath(file) for file in files)]
     options = {"output": os.fspath(output), "replace": replace, "world_size": world_size}
-    return cast(reports.Merge, run_report("merge", ["--", *map(os.fspath, files)], options))
+    return cast(reports.Merge, run_report("merge", operands, options))
