@@ -237,6 +237,7 @@ void MergedStore::add(const Trace& trace, const store::ClockMap& clock) {
   store::StoreReader& reader = trace.view().reader();
   const store::State& state = reader.state();
   std::vector<NameId> names;
+  names.reserve(std::min<std::uint32_t>(state.names, 1 << 20));  // The count may be damaged.
   trace::Presenter presenter(reader);
   for (std::uint32_t id = 0; id < state.names; ++id)
     names.push_back(store_.names().intern(presenter.name(NameId{id})));

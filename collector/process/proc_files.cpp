@@ -105,7 +105,7 @@ std::int64_t age_at_most_ns(const Stat& stat) {
 
 bool is_own_user(pid_t pid) {
   const std::string ids = fmt::format("\nUid:\t{0}\t{0}\t{0}\t", geteuid());
-  return geteuid() == 0 || read_proc(pid, "status").value_or("").find(ids) != std::string::npos;
+  return geteuid() == 0 || read_proc(pid, "status").value_or("").contains(ids);
 }
 
 bool shares_our_network(pid_t pid) {
@@ -116,7 +116,7 @@ bool shares_our_network(pid_t pid) {
 }
 
 bool has_library(pid_t pid, std::string_view name) {
-  return read_proc(pid, "maps").value_or("").find(name) != std::string::npos;
+  return read_proc(pid, "maps").value_or("").contains(name);
 }
 
 std::vector<pid_t> list_pids() {

@@ -74,7 +74,7 @@ void describe_transfer(const Event& event, std::string& args) {
                                         {"HostToDevice", "HtoD"},
                                         {"DeviceToHost", "DtoH"},
                                         {"DeviceToDevice", "DtoD"}}) {
-    if (name.find(mark) == std::string_view::npos) continue;
+    if (!name.contains(mark)) continue;
     add("direction", direction);
     break;
   }
@@ -98,7 +98,7 @@ std::int64_t number_in(std::string_view id) {
 
 // A program may well call a category of its own "kernel" or "memcpy".
 bool is_of_a_device(const Event& event) {
-  return event.category.find('_') != std::string_view::npos || event.tid.starts_with("stream") ||
+  return event.category.contains('_') || event.tid.starts_with("stream") ||
          std::ranges::any_of(event.args, [](const Arg& arg) {
            return arg.key == "correlation" || arg.key == "stream" || arg.key == "device" ||
                   arg.key == "External id";
