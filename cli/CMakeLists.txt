@@ -1,7 +1,9 @@
 add_library(prof_cli STATIC
+  breakdown_views.cpp
   control_command.cpp
   device_views.cpp
   devices_command.cpp
+  diff_command.cpp
   executor_views.cpp
   export_command.cpp
   info_command.cpp

@@ -53,7 +53,13 @@ enum class View : std::uint8_t {
   Samples,
   Executor,
   Precision,
-  Artifacts
+  Artifacts,
+  Scopes,
+  Kinds,
+  Phases,
+  Overlap,
+  Operators,
+  Memory
 };
 
 struct SummaryArguments {

@@ -57,6 +57,8 @@ Examples:
   prof summary run.profdb --sort self --top 10
   prof summary run.profdb --range 2s:2.5s
   prof summary run.profdb --view samples
+  prof summary run.profdb --view phases
+  prof summary run.profdb --view operators --sort device
   prof summary run.profdb --view kernels
   prof summary run.profdb --view executor --class "Plan::run=executor")"};
 
@@ -65,6 +67,18 @@ constexpr Page kTree{"Show the node tree, merged by path",
   prof tree run.profdb --depth 3
   prof tree run.profdb --bottom-up
   prof tree run.profdb --range 10s: --json)"};
+
+constexpr Page kDiff{
+    "Say what became slower, faster, larger or smaller",
+    R"(It compares host time, device time and peak memory, by name and by call path. Where
+both runs have steps, times are for one step, and the spread between steps tells a
+change from noise.
+
+Examples:
+  prof diff main.profdb branch.profdb
+  prof diff main.profdb branch.profdb --fail-above 10 --markdown > comment.md
+  prof diff run.profdb run.profdb --old-range :60s --new-range 1h:
+  prof view branch.profdb --diff main.profdb)"};
 
 constexpr Page kQuery{"Ask a trace anything in SQL",
                       R"(The main tables, with times in nanoseconds:

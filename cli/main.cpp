@@ -10,6 +10,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/control_command.hpp"
+#include "cli/diff_command.hpp"
 #include "cli/help.hpp"
 #include "cli/mem/commands.hpp"
 #include "cli/terminal.hpp"
@@ -89,6 +90,7 @@ class CommandLine {
     add_info();
     add_summary();
     add_tree();
+    add_diff();
     add_query();
     add_export();
     add_import();
@@ -220,6 +222,12 @@ class CommandLine {
     CLI::App& command = add_reader("summary", help::kSummary);
     add_choice(command, "--view", "VIEW", summary_.view, "What to list",
                {{"spans", View::Spans},
+                {"scopes", View::Scopes},
+                {"kinds", View::Kinds},
+                {"phases", View::Phases},
+                {"operators", View::Operators},
+                {"overlap", View::Overlap},
+                {"memory", View::Memory},
                 {"samples", View::Samples},
                 {"processes", View::Processes},
                 {"kernels", View::Kernels},
@@ -258,6 +266,25 @@ class CommandLine {
               "Paths to show; 0 for all (default: 60, or all with --json)");
     command.add_flag("--bottom-up", tree_.bottom_up, "Names by self time, each above its callers");
     command.callback([this] { tree(input_, tree_); });
+  }
+
+  void add_diff() {
+    CLI::App& command = add_command("diff", help::kDiff);
+    command.add_option("OLD", diff_.before.file, "The trace before")->required()->type_name("");
+    command.add_option("NEW", diff_.after.file, "The trace after")->required()->type_name("");
+    add_text(command, "--fail-above", "PERCENT", diff_.fail_above,
+             "End with status 1 if a name's time or a peak grew by more");
+    command.add_flag("--whole", diff_.whole, "Compare totals, even where there are steps")
+        ->excludes(add_text(command, "--step", "NAME", diff_.step,
+                            "Take the spans of this name for the steps"));
+    add_text(command, "--range", "A:B", diff_.range, "Only this time of each, as in 10s:");
+    add_text(command, "--old-range", "A:B", diff_.before.range, "The same for OLD alone");
+    add_text(command, "--new-range", "A:B", diff_.after.range, "The same for NEW alone");
+    add_count(command, "--top", diff_.top,
+              "Changes to show each way; 0 for all (default: 10, or all with --json)");
+    command.add_flag("--markdown", diff_.markdown, "Print Markdown, for a pull request")
+        ->excludes(command.add_flag("--json", diff_.json, "Print one JSON document"));
+    command.callback([this] { status_ = compare_runs(diff_); });
   }
 
   void add_query() {
@@ -352,6 +379,8 @@ class CommandLine {
     add_text(command, "FILE", "", view_.file, "The trace");
     add_text(command, "--range", "A:B", view_.range, "Show and select this time, as in 1.5s:2s");
     add_choice(command, "--tab", "NAME", view_.tab, "The panel to show", named(viewer::kTabNames));
+    add_text(command, "--diff", "OLD", view_.baseline, "Compare FILE with this older trace")
+        ->needs("FILE");
     add_text(command, "--find", "TEXT", view_.find,
              "Select the longest span with this in its name");
     add_text(command, "--at", "TIME", view_.at, "Put the cursor here");
@@ -378,6 +407,7 @@ class CommandLine {
   RunArguments run_;
   SummaryArguments summary_;
   TreeArguments tree_;
+  DiffArguments diff_;
   viewer::Arguments view_;
   DevicesArguments devices_;
   mem::Arguments mem_;

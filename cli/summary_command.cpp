@@ -1,6 +1,10 @@
 #include <fmt/format.h>
 #include <unistd.h>
+#include <prof/breakdowns.hpp>
 
+#include <algorithm>
+
+#include "cli/breakdown_views.hpp"
 #include "cli/commands.hpp"
 #include "cli/device_views.hpp"
 #include "cli/executor_views.hpp"
@@ -31,14 +35,7 @@ void write_json(Output& out, std::string_view view, const Summary& summary, Time
   out << fmt::format(R"({{"view":"{}","start_ns":{},"duration_ns":{},"names":{},"rows":)", view,
                      extent.start_ns, extent.end_ns - extent.start_ns, summary.names);
   JsonRows rows(out);
-  for (const SummaryRow& row : summary.rows) {
-    rows.add("name", row.name).add("kind", to_string(row.kind)).add("calls", row.calls);
-    rows.add("total_ns", row.total_ns).add("self_ns", row.self_ns);
-    rows.add("min_ns", row.min_ns).add("max_ns", row.max_ns).add("mean_ns", row.mean_ns);
-    rows.add("p50_ns", row.p50_ns).add("p99_ns", row.p99_ns).add("device_ns", row.device_ns);
-    rows.add("share", row.share).add("first_ns", row.first_ns).add("unfinished", row.unfinished);
-    rows.end_row();
-  }
+  for (const SummaryRow& row : summary.rows) add_summary_row(rows, row).end_row();
   rows.finish();
   out << "}\n";
 }
@@ -55,11 +52,18 @@ void report_spans(Output& out, const Trace& trace, bool json, const SummaryArgum
                   std::size_t top) {
   const std::optional<Kind> kind =
       arguments.view == View::Kernels ? std::optional(Kind::Kernel) : std::nullopt;
-  const Summary summary = summarize(trace, {.sort = arguments.sort.value_or(SortKey::Total),
-                                            .top = top,
-                                            .kind = kind,
-                                            .progress = ProgressLine("Adding up").callback()});
-  if (json) return write_json(out, kind ? "kernels" : "spans", summary, trace.extent());
+  const bool of_scopes = arguments.view == View::Scopes;
+  const Summary summary = (of_scopes ? summarize_scopes : summarize)(
+      trace, {.sort = arguments.sort.value_or(SortKey::Total),
+              .top = top,
+              .kind = kind,
+              .progress = ProgressLine("Adding up").callback()});
+  if (json)
+    return write_json(out,
+                      kind        ? "kernels"
+                      : of_scopes ? "scopes"
+                                  : "spans",
+                      summary, trace.extent());
   if (summary.names == 0 && kind) {
     out << no_device_work("kernels") << "\n";
     return;
@@ -77,11 +81,11 @@ void report_spans(Output& out, const Trace& trace, bool json, const SummaryArgum
 }  // namespace
 
 void summary(const Input& input, const SummaryArguments& arguments) {
-  if (arguments.view != View::Spans && arguments.view != View::Kernels &&
-      arguments.view != View::Samples &&
-      arguments.sort.value_or(SortKey::Total) != SortKey::Total) {
-    throw Error("--sort is for the spans and kernels views, and for samples");
-  }
+  constexpr std::array kSorted{View::Spans, View::Scopes, View::Operators, View::Kernels,
+                               View::Samples};
+  const SortKey sort = arguments.sort.value_or(SortKey::Total);
+  if (sort != SortKey::Total && !std::ranges::contains(kSorted, arguments.view))
+    throw Error("--sort is for the spans, scopes, operators and kernels views, and for samples");
   if (!arguments.classes.empty() && arguments.view != View::Executor)
     throw Error("--class is for the executor view");
   const Trace trace = input.open();
@@ -101,6 +105,16 @@ void summary(const Input& input, const SummaryArguments& arguments) {
     report_precision(out, trace, input.json, top);
   } else if (arguments.view == View::Artifacts) {
     report_artifacts(out, trace, input.json, top);
+  } else if (arguments.view == View::Kinds) {
+    report_kinds(out, trace, input.json, top);
+  } else if (arguments.view == View::Phases) {
+    report_phases(out, trace, input.json, top);
+  } else if (arguments.view == View::Overlap) {
+    report_overlap(out, trace, input.json, top);
+  } else if (arguments.view == View::Operators) {
+    report_operators(out, trace, input.json, sort, top);
+  } else if (arguments.view == View::Memory) {
+    report_scope_memory(out, trace, input.json, top);
   } else {
     report_spans(out, trace, input.json, arguments, top);
   }

@@ -116,21 +116,25 @@ prof_collector_part(sql
 prof_collector_part(arrow SOURCES arrow_query.cpp column.cpp USES prof_sql)
 
 prof_collector_part(analysis
-  SOURCES activity.cpp call_tree.cpp device_summary.cpp path_memory.cpp path_totals.cpp sample_timeline.cpp samples.cpp search.cpp span_details.cpp summary.cpp weighted_paths.cpp
+  SOURCES activity.cpp breakdowns.cpp call_tree.cpp device_summary.cpp overlap.cpp path_memory.cpp
+    path_totals.cpp phases.cpp sample_timeline.cpp samples.cpp search.cpp span_details.cpp summary.cpp weighted_paths.cpp
   USES prof_sql)
 
 add_subdirectory(../memstats/diagnosis diagnosis)
+
+prof_collector_part(diff SOURCES compare.cpp diff.cpp figures.cpp sides.cpp steps.cpp
+  USES prof_diagnosis)
 
 prof_collector_part(export
   SOURCES artifact_folder.cpp chrome_json.cpp export.cpp folded.cpp kineto.cpp memory_cut.cpp
     plain_sqlite.cpp profdb_cut.cpp
   USES prof_diagnosis)
 
-prof_collector_part(phrases SOURCES phrases.cpp USES prof_analysis prof_diagnosis)
+prof_collector_part(phrases SOURCES changes.cpp phrases.cpp USES prof_analysis prof_diagnosis prof_diff)
 
 add_library(prof_collector SHARED profiler/c_api.cpp profiler/profiler.cpp profiler/result_queue.cpp profiler/session.cpp)
 foreach(part base store tree symbols drain process import trace nodes executor analysis sql export
-    diagnosis arrow)
+    diagnosis arrow diff)
   target_sources(prof_collector PRIVATE $<TARGET_OBJECTS:prof_${part}>)
 endforeach()
 target_link_libraries(prof_collector

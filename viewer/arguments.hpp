@@ -8,13 +8,14 @@
 
 namespace prof::viewer {
 
-inline constexpr std::array kTabNames{"summary", "tree", "flame", "memory", "sql", "info"};
+inline constexpr std::array kTabNames{"summary", "tree", "flame", "memory", "sql", "info", "diff"};
 inline constexpr std::array kThemeNames{"light", "dark"};
 
 struct Arguments {
   std::optional<std::string> file;
   std::optional<std::string> range;
   std::optional<std::string> tab;
+  std::optional<std::string> baseline;
   std::optional<std::string> find;
   std::optional<std::string> at;
   std::optional<std::string> theme;
@@ -24,11 +25,12 @@ struct Arguments {
 };
 
 // Each that is given travels as one word, KEY=VALUE.
-inline constexpr std::array<std::pair<const char*, std::optional<std::string> Arguments::*>, 8>
+inline constexpr std::array<std::pair<const char*, std::optional<std::string> Arguments::*>, 9>
     kArgumentKeys{{
         {"file=", &Arguments::file},
         {"range=", &Arguments::range},
         {"tab=", &Arguments::tab},
+        {"diff=", &Arguments::baseline},
         {"find=", &Arguments::find},
         {"at=", &Arguments::at},
         {"theme=", &Arguments::theme},

@@ -78,10 +78,13 @@ class Start {
     if (arguments_.range) range_ = parse_range(*arguments_.range);
     if (arguments_.at) at_ = parse_time(*arguments_.at);
     if (arguments_.size) size_ = parse_window_size(*arguments_.size);
+    if (arguments_.baseline && !arguments_.tab) arguments_.tab = "diff";
     if (!arguments_.screenshot) return;
     if (!QString::fromStdString(*arguments_.screenshot).endsWith(".png", Qt::CaseInsensitive))
       throw Error(
           fmt::format("--screenshot cannot be '{}'; it ends in .png", *arguments_.screenshot));
+    // The panel would only show the cause, and the picture would pass for a result.
+    if (arguments_.baseline) Trace::open(*arguments_.baseline);
     picture_.emplace(*arguments_.screenshot, arguments_.force);
   }
 
@@ -98,7 +101,7 @@ class Start {
     use_theme(is_dark(settings));
 
     Session session;
-    MainWindow window(session, settings);
+    MainWindow window(session, settings, arguments_.baseline);
     if (size_) window.resize(*size_);
     show_tab(window);
     session.failed.connect(&window, [&](const QString& cause) {

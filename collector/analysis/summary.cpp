@@ -1,3 +1,4 @@
+#include <prof/breakdowns.hpp>
 #include <prof/summary.hpp>
 
 #include <algorithm>
@@ -110,9 +111,8 @@ store::Histogram histogram_of(const trace::View& view, const std::string& name, 
   return histogram;
 }
 
-}  // namespace
-
-Summary summarize(const Trace& trace, const SummaryOptions& options) {
+Summary summarize_if(const Trace& trace, const SummaryOptions& options,
+                     const std::function<bool(Kind)>& is_wanted) {
   const auto before = [&](const SummaryRow& a, const SummaryRow& b) {
     const std::int64_t rank_a = rank_of(a, options.sort);
     const std::int64_t rank_b = rank_of(b, options.sort);
@@ -127,7 +127,7 @@ Summary summarize(const Trace& trace, const SummaryOptions& options) {
   // Once there are `top` rows they form a heap with the worst first, so memory follows `top`.
   for_each_total(trace.view(), options.progress, [&](const NameTotal& total) {
     const store::Name name = presenter.name(total.name);
-    if (options.kind && name.kind != *options.kind) return;
+    if (!is_wanted(name.kind)) return;
     ++summary.names;
     SummaryRow row = make_row(total, name, extent);
     if (const auto found = device_ns.find(total.name); found != device_ns.end())
@@ -143,6 +143,18 @@ Summary summarize(const Trace& trace, const SummaryOptions& options) {
   });
   std::ranges::sort(rows, before);
   return summary;
+}
+
+}  // namespace
+
+Summary summarize(const Trace& trace, const SummaryOptions& options) {
+  return summarize_if(trace, options,
+                      [&](Kind kind) { return options.kind.value_or(kind) == kind; });
+}
+
+Summary summarize_scopes(const Trace& trace, const SummaryOptions& options) {
+  return summarize_if(trace, options,
+                      [](Kind kind) { return kind == Kind::Scope || kind == Kind::PythonScope; });
 }
 
 std::vector<DurationBin> summarize_durations(const Trace& trace, const std::string& name, Kind kind,

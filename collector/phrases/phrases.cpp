@@ -12,6 +12,7 @@
 
 #include "collector/base/loss_causes.hpp"
 #include "collector/base/units.hpp"
+#include "collector/phrases/breakdowns.hpp"
 
 namespace prof::phrases {
 namespace {
@@ -180,11 +181,17 @@ Titles::Titles(const Trace& trace) {
         return one.process == allocators[0].process;
       }))
     return;
+  for (const auto& [process, title] : titles_of_processes(trace))
+    processes_[process] = " in " + title;
+}
+
+std::map<ProcessId, std::string> titles_of_processes(const Trace& trace) {
+  std::map<ProcessId, std::string> titles;
   for (const Process& process : trace.processes()) {
-    processes_[process.id] =
-        fmt::format(" in {} (pid {}{})", process.name, process.pid,
-                    process.rank ? fmt::format(", rank {}", *process.rank) : "");
+    titles[process.id] = fmt::format("{} (pid {}{})", process.name, process.pid,
+                                     process.rank ? fmt::format(", rank {}", *process.rank) : "");
   }
+  return titles;
 }
 
 std::string Titles::in(ProcessId process) const {

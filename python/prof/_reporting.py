@@ -14,6 +14,7 @@ from ._paths import bundled_command
 
 # Where a keyword differs from its flag by more than underscores.
 _FLAGS = {"classes": "--class", "plugins": "--plugin"}
+_GATE_FAILED = 1  # The report says so too.
 
 
 def _flag_of(keyword: str) -> str:
@@ -46,7 +47,7 @@ def run_report(command: str, operands: Sequence[str], options: Mapping[str, obje
     )
     lines = result.stderr.decode(errors="replace").splitlines()
     messages = [_in_python_words(line, options) for line in lines]
-    if result.returncode != 0:
+    if result.returncode not in (0, _GATE_FAILED):
         raise Error("\n".join(messages) or f"prof {command} ended with {result.returncode}")
     for message in messages:
         warnings.warn(message, TraceWarning, stacklevel=4)

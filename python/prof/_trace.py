@@ -128,7 +128,7 @@ class Trace:
     @overload
     def summary(
         self,
-        view: Literal["spans", "kernels"] = "spans",
+        view: Literal["spans", "scopes", "kernels"] = "spans",
         *,
         sort: _SortKey | None = None,
         top: int | None = None,
@@ -165,6 +165,24 @@ class Trace:
     def summary(
         self, view: Literal["artifacts"], *, top: int | None = None
     ) -> reports.ArtifactSummary: ...
+    @overload
+    def summary(self, view: Literal["kinds"], *, top: int | None = None) -> reports.KindSummary: ...
+    @overload
+    def summary(
+        self, view: Literal["phases"], *, top: int | None = None
+    ) -> reports.PhaseSummary: ...
+    @overload
+    def summary(
+        self, view: Literal["overlap"], *, top: int | None = None
+    ) -> reports.OverlapSummary: ...
+    @overload
+    def summary(
+        self, view: Literal["operators"], *, sort: _SortKey | None = None, top: int | None = None
+    ) -> reports.OperatorSummary: ...
+    @overload
+    def summary(
+        self, view: Literal["memory"], *, top: int | None = None
+    ) -> reports.ScopeMemorySummary: ...
     def summary(
         self,
         view: str = "spans",
@@ -182,6 +200,21 @@ class Trace:
     ) -> reports.CallTree:
         """Time by call path."""
         return self._report(reports.CallTree, "tree", depth=depth, top=top, bottom_up=bottom_up)
+
+    def diff(
+        self,
+        new: "Trace",
+        *,
+        fail_above: float | None = None,
+        step: str | None = None,
+        whole: bool = False,
+        top: int | None = None,
+    ) -> reports.Diff:
+        """What changed from this run to `new`. A gate that fails sets "failed", and raises nothing."""
+        options = {"fail_above": fail_above, "step": step, "whole": whole, "top": top}
+        ranges = {"old_range": self._range, "new_range": new._range}
+        with self._as_file() as old_file, new._as_file() as new_file:
+            return cast(reports.Diff, run_report("diff", [old_file, new_file], options | ranges))
 
     def mem_stats(
         self, *, allocator: str | None = None, top: int | None = None

@@ -116,11 +116,151 @@ class SummaryRow(TypedDict):
 
 
 class Summary(TypedDict):
-    view: Literal["spans", "kernels"]
+    view: Literal["spans", "scopes", "kernels"]
     start_ns: int
     duration_ns: int
     names: int
     rows: list[SummaryRow]
+
+
+class KindRow(TypedDict):
+    name: Kind
+    calls: int
+    total_ns: int
+    self_ns: int
+    device_ns: int
+    share: float
+
+
+class KindSummary(TypedDict):
+    view: Literal["kinds"]
+    rows: list[KindRow]
+
+
+class PhaseRow(TypedDict):
+    process: int
+    name: Literal["data_load", "forward", "backward", "optimize", "other"]
+    steps: int
+    host_ns: int
+    device_ns: int
+    share: float
+    inferred: bool
+
+
+class PhaseSummary(TypedDict):
+    view: Literal["phases"]
+    rows: list[PhaseRow]
+
+
+class OverlapRow(TypedDict):
+    process: int
+    place: str
+    compute_ns: int
+    communication_ns: int
+    overlap_ns: int
+    exposed_ns: int
+    hidden_share: float
+
+
+class OverlapSummary(TypedDict):
+    view: Literal["overlap"]
+    rows: list[OverlapRow]
+
+
+class OperatorPart(TypedDict):
+    name: str
+    kind: Kind
+    calls: int
+    total_ns: int
+
+
+class OperatorRow(SummaryRow):
+    phases: list[OperatorPart]
+    kernels: list[OperatorPart]
+
+
+class OperatorSummary(TypedDict):
+    view: Literal["operators"]
+    names: int
+    rows: list[OperatorRow]
+
+
+class ScopeMemoryRow(TypedDict):
+    name: str
+    kind: Kind
+    allocator: str
+    place: str
+    allocations: int
+    allocated_bytes: int
+    kept_bytes: int
+
+
+class ScopeMemorySummary(TypedDict):
+    view: Literal["memory"]
+    rows: list[ScopeMemoryRow]
+
+
+class Change(TypedDict):
+    name: str
+    percent: float | None
+    trend: Literal["same", "slower", "faster", "larger", "smaller"]
+    fails: bool
+
+
+class TypicalStep(TypedDict):
+    start_ns: int
+    end_ns: int
+
+
+class TimeChange(Change):
+    kind: Kind
+    on: Literal["host", "device"]
+    old_ns: int
+    new_ns: int
+    own_ns: int
+    noise_ns: int
+    old_mean_ns: int
+    new_mean_ns: int
+    old_calls: float
+    new_calls: float
+    evidence: TypicalStep | None
+
+
+class PathTimeChange(TimeChange):
+    path: list[str]
+
+
+class MemoryChange(Change):
+    old_bytes: int
+    new_bytes: int
+    own_bytes: int
+    noise_bytes: int
+
+
+class PathMemoryChange(MemoryChange):
+    path: list[str]
+
+
+class PeakChange(MemoryChange):
+    regressions: list[MemoryChange]
+    improvements: list[MemoryChange]
+    path_regressions: list[PathMemoryChange]
+    path_improvements: list[PathMemoryChange]
+
+
+class Diff(TypedDict):
+    old_steps: int
+    new_steps: int
+    fail_above: float | None
+    failed: bool
+    warnings: list[str]
+    time: TimeChange
+    device_time: TimeChange | None
+    regressions: list[TimeChange]
+    improvements: list[TimeChange]
+    path_regressions: list[PathTimeChange]
+    path_improvements: list[PathTimeChange]
+    memory: list[PeakChange]
 
 
 class SampleRow(TypedDict):

@@ -9,6 +9,7 @@ prof_benchmark(record prof::tracer prof_nvtx_headers)
 prof_benchmark(read prof::collector)
 prof_benchmark(memory prof::memstats)
 prof_benchmark(torch_cache prof_torch_cache)
+prof_benchmark(stepped prof::tracer)
 prof_benchmark(embedded prof::collector prof::metrics)
 
 pkg_check_modules(lttng IMPORTED_TARGET lttng-ust)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import memory
 import native
+from diffing import diffing
 from embedded import embedded
 from importing import importing
 from lttng_peer import record_with_lttng
@@ -208,6 +209,7 @@ GROUPS: dict[str, Callable[[int], None]] = {
     "read": reading,
     "export": exporting,
     "import": importing,
+    "diff": diffing,
     "embedded": embedded,
     "python": python_package,
     "hooks": memory.hooks,

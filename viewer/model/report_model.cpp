@@ -7,6 +7,7 @@
 #include <span>
 
 #include "collector/base/units.hpp"
+#include "collector/phrases/changes.hpp"
 #include "viewer/model/text.hpp"
 
 namespace prof::viewer {
@@ -27,8 +28,11 @@ std::string formatted(const Report::Value& value, Format format) {
   if (format == Format::Count) return format_count(std::get<std::int64_t>(value));
   if (format == Format::Duration) return format_duration(std::get<std::int64_t>(value));
   if (format == Format::Share) return format_percent(std::get<double>(value));
-  if (format == Format::Size)
-    return format_size(static_cast<std::uint64_t>(std::get<std::int64_t>(value)));
+  if (format == Format::Size) {
+    const std::int64_t bytes = std::get<std::int64_t>(value);
+    return (bytes < 0 ? "-" : "") + format_size(static_cast<std::uint64_t>(std::abs(bytes)));
+  }
+  if (format == Format::Growth) return phrases::growth_text(std::get<double>(value));
   return plain(value);
 }
 

@@ -13,7 +13,7 @@ namespace prof::viewer {
 
 struct Report {
   // How a number is shown. CSV always has it plain.
-  enum class Format : std::uint8_t { Text, Plain, Count, Duration, Share, Size };
+  enum class Format : std::uint8_t { Text, Plain, Count, Duration, Share, Size, Growth };
   using Value = std::variant<std::monostate, std::int64_t, double, std::string>;
 
   struct Column {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "collector/base/units.hpp"
+#include "collector/phrases/breakdowns.hpp"
 #include "collector/phrases/phrases.hpp"
 #include "viewer/model/text.hpp"
 
@@ -103,6 +104,15 @@ std::vector<Field<TreeNode>> memory_fields() {
           {{"% of bytes", Format::Share, "share"}, kGet<&TreeNode::share>}};
 }
 
+// A first column that says whose each row is.
+Report with_processes(Report report, const auto& items, const Trace& trace) {
+  const std::map<ProcessId, std::string> titles = phrases::titles_of_processes(trace);
+  report.columns.insert(report.columns.begin(), {"Process", Format::Text, "process"});
+  for (std::size_t index = 0; Report::Row& row : report.rows)
+    row.values.emplace(row.values.begin(), titles.at(items[index++].process));
+  return report;
+}
+
 }  // namespace
 
 Report report_of(const SampleSummary& summary) {
@@ -172,6 +182,77 @@ Report report_of(const std::vector<PrecisionRow>& rows) {
                               {{"bf16", Format::Count, "bf16"}, kGet<&Row::bf16>},
                               {{"fp32", Format::Count, "fp32"}, kGet<&Row::fp32>},
                               {{"Other", Format::Count, "other"}, kGet<&Row::other>}});
+}
+
+Report report_of(const std::vector<KindRow>& rows) {
+  using Row = KindRow;
+  return tabulate<Row>(rows, {{{"Kind", Format::Text, "name"}, kKind},
+                              {{"Calls", Format::Count, "calls"}, kGet<&Row::calls>},
+                              {{"Total", Format::Duration, "total_ns"}, kGet<&Row::total_ns>},
+                              {{"% of time", Format::Share, "share"}, kGet<&Row::share>},
+                              {{"Self", Format::Duration, "self_ns"}, kGet<&Row::self_ns>},
+                              {{"Device", Format::Duration, "device_ns"}, kDevice}});
+}
+
+Report report_of(const std::vector<ScopeMemoryRow>& rows) {
+  using Row = ScopeMemoryRow;
+  return tabulate<Row>(
+      rows, {{{"Name", Format::Text, "name"},
+              [](const Row& row) { return Value(row.name.empty() ? Site{}.label() : row.name); }},
+             {{"Allocator", Format::Text, "allocator"}, kGet<&Row::allocator>},
+             {{"Place", Format::Text, "place"}, kGet<&Row::place>},
+             {{"Allocations", Format::Count, "allocations"}, kGet<&Row::allocations>},
+             {{"Allocated", Format::Size, "allocated_bytes"}, kGet<&Row::allocated_bytes>},
+             {{"Kept", Format::Size, "kept_bytes"}, kGet<&Row::kept_bytes>}});
+}
+
+Report report_of(const std::vector<PhaseRow>& rows, const Trace& trace) {
+  using Row = PhaseRow;
+  return with_processes(
+      tabulate<Row>(rows,
+                    {{{"Phase", Format::Text, "name"},
+                      [](const Row& row) { return Value(std::string(to_string(row.phase))); }},
+                     {{"Host", Format::Duration, "host_ns"}, kGet<&Row::host_ns>},
+                     {{"Each step", Format::Duration, "step_ns"},
+                      [](const Row& row) {
+                        return row.steps > 0 ? Value(row.host_ns / row.steps) : Value();
+                      }},
+                     {{"% of step", Format::Share, "share"}, kGet<&Row::share>},
+                     {{"Device", Format::Duration, "device_ns"}, kDevice}}),
+      rows, trace);
+}
+
+Report report_of(const std::vector<OverlapRow>& rows, const Trace& trace) {
+  using Row = OverlapRow;
+  return with_processes(
+      tabulate<Row>(rows, {{{"Place", Format::Text, "place"}, kGet<&Row::place>},
+                           {{"Compute", Format::Duration, "compute_ns"}, kGet<&Row::compute_ns>},
+                           {{"Communication", Format::Duration, "communication_ns"},
+                            kGet<&Row::communication_ns>},
+                           {{"Overlap", Format::Duration, "overlap_ns"}, kGet<&Row::overlap_ns>},
+                           {{"% hidden", Format::Share, "hidden_share"},
+                            [](const Row& row) { return Value(row.hidden_share()); }},
+                           {{"Exposed", Format::Duration, "exposed_ns"},
+                            [](const Row& row) { return Value(row.exposed_ns()); }}}),
+      rows, trace);
+}
+
+Report report_of(const std::vector<OperatorRow>& rows) {
+  Report report{{{"Operator", Format::Text, "name"},
+                 {"Calls", Format::Count, "calls"},
+                 {"Host", Format::Duration, "total_ns"},
+                 {"Self", Format::Duration, "self_ns"},
+                 {"Device", Format::Duration, "device_ns"}}};
+  for (const OperatorRow& row : rows) {
+    const std::size_t parent = report.rows.size();
+    report.rows.push_back(
+        {{row.name, row.calls, row.total_ns, row.self_ns, kDevice(row)}, {}, row.kind});
+    for (const OperatorPart& part : row.phases)
+      report.rows.push_back({{part.name, part.calls, part.total_ns, {}, {}}, parent, part.kind});
+    for (const OperatorPart& part : row.kernels)
+      report.rows.push_back({{part.name, part.calls, {}, {}, part.total_ns}, parent, part.kind});
+  }
+  return report;
 }
 
 Report report_of(const Summary& summary) { return tabulate(summary.rows, summary_fields()); }

@@ -1,6 +1,7 @@
 // The analyses' results as tables. A report's rows are in the order of the result's.
 #pragma once
 
+#include <prof/breakdowns.hpp>
 #include <prof/executor.hpp>
 #include <prof/navigation.hpp>
 #include <prof/query.hpp>
@@ -16,6 +17,13 @@ Report report_of(const SampleSummary& summary);
 Report report_of(const std::vector<StepAccount>& accounts);
 Report report_of(const std::vector<OperatorCost>& costs);
 Report report_of(const std::vector<PrecisionRow>& rows);
+Report report_of(const std::vector<KindRow>& rows);
+Report report_of(const std::vector<ScopeMemoryRow>& rows);
+// These two name each row's process.
+Report report_of(const std::vector<PhaseRow>& rows, const Trace& trace);
+Report report_of(const std::vector<OverlapRow>& rows, const Trace& trace);
+// Each operator is followed by its parts, as its children.
+Report report_of(const std::vector<OperatorRow>& rows);
 // What to ask for where only the first rows by that column of a summary can be shown.
 SortKey sort_key_of(const Report::Column& column);
 

@@ -72,16 +72,30 @@ std::string FlameView::amount(double weight) const {
                                              : format_duration(whole);
 }
 
+FlameView::Look FlameView::look_of(std::size_t node) const {
+  const TreeNode& one = tree_.nodes[node];
+  return {theme().fill(hash_of_name(one.name)), label_of(one.name, one.kind)};
+}
+
+std::string FlameView::describe_all() const { return "all: " + amount(flame_.width()); }
+
+std::string FlameView::describe(const Flame::Box& box) const {
+  const TreeNode& node = tree_.nodes[box.node];
+  const auto weight = static_cast<double>(box.weight);
+  return fmt::format("{}, {} of all, {}", amount(weight), format_percent(weight / flame_.width()),
+                     what_ >= TreeOf::Peak
+                         ? count_of(static_cast<std::int64_t>(node.allocations), "block")
+                         : count_of(node.calls, what_ == TreeOf::Spans ? "call" : "sample"));
+}
+
 void FlameView::paint_level(QPainter& painter, std::size_t depth) {
   const Flame::Box* hovered = box_at(pointer_);
   for (const Flame::Box& box : flame_.levels()[depth]) {
     const QRectF place = rect_of(box, depth);
     if (place.width() < 1) continue;
-    const TreeNode& node = tree_.nodes[box.node];
-    painter.fillRect(place.adjusted(0, 0, place.width() > 2 ? -1 : 0, 0),
-                     QColor(theme().fill(hash_of_name(node.name))));
-    if (place.width() >= Labels::kNarrowest)
-      labels_.draw(painter, place, shown(label_of(node.name, node.kind), 160));
+    const Look look = look_of(box.node);
+    painter.fillRect(place.adjusted(0, 0, place.width() > 2 ? -1 : 0, 0), QColor(look.fill));
+    if (place.width() >= Labels::kNarrowest) labels_.draw(painter, place, shown(look.label, 160));
     if (&box == hovered) paint_frame(painter, place, theme().text, 1);
   }
 }
@@ -89,11 +103,11 @@ void FlameView::paint_level(QPainter& painter, std::size_t depth) {
 void FlameView::paintEvent(QPaintEvent* /*event*/) {
   QPainter painter(viewport());
   painter.fillRect(viewport()->rect(), theme().canvas);
-  if (flame_.levels().empty()) return;
   labels_.begin_frame(font(), devicePixelRatio());
-  const QRectF all = rect_of({.width = flame_.width()}, 0).translated(0, -row_height());
+  const QRectF all(kMargin, kMargin - verticalScrollBar()->value(),
+                   viewport()->width() - 2 * kMargin, row_height() - 1);
   painter.fillRect(all, theme().neutral);
-  labels_.draw(painter, all, shown("all: " + amount(flame_.width())));
+  labels_.draw(painter, all, shown(describe_all()));
   for (std::size_t depth = 0; depth < flame_.levels().size(); ++depth) {
     const QRectF row = rect_of(focus_, depth);
     if (row.bottom() >= 0 && row.top() < viewport()->height()) paint_level(painter, depth);
@@ -101,15 +115,8 @@ void FlameView::paintEvent(QPaintEvent* /*event*/) {
   if (labels_.has_left_any()) viewport()->update();
   const Flame::Box* box = box_at(pointer_);
   if (box == nullptr) return;
-  const TreeNode& node = tree_.nodes[box->node];
-  const auto weight = static_cast<double>(box->weight);
   paint_card(painter, viewport()->rect(), pointer_,
-             {shown(node.name, 300),
-              shown(fmt::format(
-                  "{}, {} of all, {}", amount(weight), format_percent(weight / flame_.width()),
-                  what_ >= TreeOf::Peak
-                      ? count_of(static_cast<std::int64_t>(node.allocations), "block")
-                      : count_of(node.calls, what_ == TreeOf::Spans ? "call" : "sample")))});
+             {shown(tree_.nodes[box->node].name, 300), shown(describe(*box))});
 }
 
 void FlameView::mouseMoveEvent(QMouseEvent* event) {
@@ -123,6 +130,7 @@ void FlameView::mousePressEvent(QMouseEvent* event) {
   focused_path_ =
       box != nullptr ? std::optional(search_for(tree_, box->node, false)) : std::nullopt;
   viewport()->update();
+  if (focused_path_) pressed(focus_.node, *focused_path_);
 }
 
 void FlameView::mouseDoubleClickEvent(QMouseEvent* /*event*/) {

@@ -21,9 +21,18 @@ class FlameView : public QAbstractScrollArea {
   [[nodiscard]] const Flame& flame() const { return flame_; }
   [[nodiscard]] QRectF rect_of(const Flame::Box& box, std::size_t depth) const;
 
-  Signal<const Search&> chosen;  // by a double click
+  Signal<const Search&> chosen;                // by a double click
+  Signal<std::size_t, const Search&> pressed;  // with the node
 
  protected:
+  struct Look {
+    QRgb fill;
+    std::string label;
+  };
+  [[nodiscard]] virtual Look look_of(std::size_t node) const;
+  [[nodiscard]] virtual std::string describe_all() const;
+  [[nodiscard]] virtual std::string describe(const Flame::Box& box) const;
+
   void paintEvent(QPaintEvent* event) override;
   void resizeEvent(QResizeEvent* event) override;
   void mouseMoveEvent(QMouseEvent* event) override;

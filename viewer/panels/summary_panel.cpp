@@ -6,6 +6,7 @@
 #include <QSplitter>
 
 #include "collector/base/units.hpp"
+#include "collector/phrases/breakdowns.hpp"
 #include "collector/phrases/phrases.hpp"
 #include "viewer/model/reports.hpp"
 #include "viewer/model/text.hpp"
@@ -17,18 +18,61 @@ namespace prof::viewer {
 namespace {
 
 constexpr std::size_t kMostRows = 5000;
-// Those before them are kinds of spans.
-constexpr int kSamplesChoice = 4;
-constexpr int kClassesChoice = 5;
-constexpr int kCostsChoice = 6;
+
+// Those before Samples are kinds of spans.
+enum class Choice : std::uint8_t {
+  All,
+  Operators,
+  Kernels,
+  Calls,
+  Scopes,
+  Samples,
+  Classes,
+  Costs,
+  Precision,
+  Kinds,
+  Phases,
+  Overlap,
+  Parts,
+  Memory
+};
 
 struct Table {
   Report report;
   std::string note;
+  bool names_spans = false;  // in its first column
 };
 
-Table executor_table(int choice, const Trace& trace, const Progress& progress) {
-  if (choice == kClassesChoice) {
+template <class Row>
+Table first_of(std::vector<Row> rows, std::string_view what, bool names_spans = false) {
+  const std::string note =
+      count_of(std::ssize(rows), what) +
+      (rows.size() > kMostRows ? fmt::format(", of which {} are here.", format_count(kMostRows))
+                               : ".");
+  rows.resize(std::min(rows.size(), kMostRows));
+  return {report_of(rows), note, names_spans};
+}
+
+Table breakdown_table(Choice choice, const Trace& trace, const Progress& progress) {
+  if (choice == Choice::Kinds) return first_of(summarize_kinds(trace, progress), "kind");
+  if (choice == Choice::Memory)
+    return first_of(summarize_scope_memory(trace, progress), "row", true);
+  if (choice == Choice::Parts) {
+    OperatorSummary summary = summarize_operators(trace, {.top = kMostRows, .progress = progress});
+    return {report_of(summary.rows),
+            count_of(static_cast<std::int64_t>(summary.names), "operator") + '.', true};
+  }
+  if (choice == Choice::Phases) {
+    const std::vector<PhaseRow> rows = summarize_phases(trace, progress);
+    return {report_of(rows, trace),
+            rows.empty() ? std::string(phrases::kNoPhases) : phrases::how_to_read(rows)};
+  }
+  const std::vector<OverlapRow> rows = summarize_overlap(trace, progress);
+  return {report_of(rows, trace), std::string(rows.empty() ? phrases::kNoCommunication : "")};
+}
+
+Table executor_table(Choice choice, const Trace& trace, const Progress& progress) {
+  if (choice == Choice::Classes) {
     const std::vector<StepAccount> accounts = account_steps(trace, {.progress = progress});
     if (accounts.empty()) return {{}, std::string(phrases::kNoAccounts)};
     return {
@@ -38,15 +82,7 @@ Table executor_table(int choice, const Trace& trace, const Progress& progress) {
                                          : count_of(std::ssize(accounts), "process", "processes"),
                     phrases::kHowToReadAccounts)};
   }
-  const auto first_of = [](auto rows, std::string_view what) {
-    const std::string note =
-        count_of(std::ssize(rows), what) +
-        (rows.size() > kMostRows ? fmt::format(", of which {} are here.", format_count(kMostRows))
-                                 : ".");
-    rows.resize(std::min(rows.size(), kMostRows));
-    return Table{report_of(rows), note};
-  };
-  if (choice != kCostsChoice) return first_of(summarize_precisions(trace, progress), "operator");
+  if (choice != Choice::Costs) return first_of(summarize_precisions(trace, progress), "operator");
   std::vector<OperatorCost> costs = run_cost(trace, progress).operators;
   std::ranges::stable_sort(costs, std::greater(), &OperatorCost::total_ns);
   return first_of(std::move(costs), "operator id");
@@ -58,8 +94,11 @@ class SummaryPanel : public Panel {
       : Panel(session, "Adding up", Job::kLargeQueue),
         counting_(session.workers(), "Counting durations",
                   [this](const QString& cause) { histogram_->show_bins(cause, {}); }) {
-    kinds_->addItems({"All spans", "Operators", "Kernels", "Runtime calls", "CPU samples",
-                      "Executor classes", "Cost by operator id", "Precision"});
+    kinds_->addItems({"All spans", "Operators", "Kernels", "Runtime calls", "Scopes and ranges",
+                      "CPU samples", "Executor classes", "Cost by operator id", "Precision",
+                      "Kinds", "Step phases", "Communication overlap", "Operators with their parts",
+                      "Memory by scope"});
+    kinds_->setMaxVisibleItems(kinds_->count());
     add_to_bar(kinds_);
     add_to_bar(table_->make_copy_button());
     auto* halves = new QSplitter;
@@ -76,8 +115,10 @@ class SummaryPanel : public Panel {
       if (row < summary_.rows.size()) count_durations(summary_.rows[row]);
     });
     table_->row_chosen.connect(this, [this](std::size_t row) {
-      if (row >= summary_.rows.size()) return;
-      this->session().find({summary_.rows[row].name, summary_.rows[row].kind}, Find::Longest);
+      if (row >= summary_.rows.size() && !names_spans_) return;
+      const Report::Row& chosen = table_->report_model().report().rows[row];
+      this->session().find({std::get<std::string>(chosen.values.front()), chosen.kind},
+                           Find::Longest);
     });
     histogram_->chosen.connect(this, [this](const DurationBin& bin) {
       this->session().find({counted_.text, counted_.exactly, bin.min_ns, bin.max_ns}, Find::Next);
@@ -85,6 +126,8 @@ class SummaryPanel : public Panel {
   }
 
  private:
+  [[nodiscard]] Choice choice() const { return static_cast<Choice>(kinds_->currentIndex()); }
+
   // Of too many names only the first are fetched, so there is just one order for each column.
   void sort_by(int column) {
     if (column < 0) return;
@@ -104,7 +147,8 @@ class SummaryPanel : public Panel {
 
   void forget() override {
     const Document& document = *session().document();
-    kinds_->setCurrentIndex(document.has_samples && !document.has_spans ? kSamplesChoice : 0);
+    kinds_->setCurrentIndex(static_cast<int>(
+        document.has_samples && !document.has_spans ? Choice::Samples : Choice::All));
   }
 
   void ask_for_samples() {
@@ -115,6 +159,7 @@ class SummaryPanel : public Panel {
         },
         [this](const SampleSummary& summary) {
           summary_ = {};
+          names_spans_ = false;
           table_->set_report(report_of(summary), true);
           if (summary.rows.empty())
             return show_message(summary.problem.empty()
@@ -127,13 +172,15 @@ class SummaryPanel : public Panel {
         });
   }
 
-  void ask_about_executor() {
+  void ask_for_table() {
     ask(
-        [choice = kinds_->currentIndex()](const Trace& trace, const Progress& progress) {
-          return executor_table(choice, trace, progress);
+        [choice = choice()](const Trace& trace, const Progress& progress) {
+          return (choice < Choice::Kinds ? executor_table : breakdown_table)(choice, trace,
+                                                                             progress);
         },
         [this](Table table) {
           summary_ = {};
+          names_spans_ = table.names_spans;
           const bool is_empty = table.report.rows.empty();
           table_->set_report(std::move(table.report), true);
           is_empty ? show_message(shown(table.note)) : set_note(shown(table.note));
@@ -141,17 +188,17 @@ class SummaryPanel : public Panel {
   }
 
   void refresh() override {
-    constexpr std::array<std::optional<Kind>, 4> kKinds{std::nullopt, Kind::Operator, Kind::Kernel,
-                                                        Kind::Runtime};
+    constexpr std::array<std::optional<Kind>, 5> kKinds{std::nullopt, Kind::Operator, Kind::Kernel,
+                                                        Kind::Runtime, Kind::Scope};
     counting_.drop();
-    histogram_->setVisible(kinds_->currentIndex() < kSamplesChoice);
-    if (kinds_->currentIndex() == kSamplesChoice) return ask_for_samples();
-    if (kinds_->currentIndex() > kSamplesChoice) return ask_about_executor();
+    histogram_->setVisible(choice() < Choice::Samples);
+    if (choice() == Choice::Samples) return ask_for_samples();
+    if (choice() > Choice::Samples) return ask_for_table();
     ask(
         [sort = sort_, kind = kKinds.at(static_cast<std::size_t>(kinds_->currentIndex()))](
             const Trace& trace, const Progress& progress) {
-          return summarize(trace,
-                           {.sort = sort, .top = kMostRows, .kind = kind, .progress = progress});
+          return (kind == Kind::Scope ? summarize_scopes : summarize)(
+              trace, {.sort = sort, .top = kMostRows, .kind = kind, .progress = progress});
         },
         [this](Summary summary) { show_summary(std::move(summary)); });
   }
@@ -206,6 +253,7 @@ class SummaryPanel : public Panel {
   Job counting_;
   SortKey sort_ = SortKey::Total;
   Summary summary_;
+  bool names_spans_ = false;
   Search counted_;
 };
 

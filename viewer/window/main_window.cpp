@@ -26,7 +26,8 @@ QString dropped_file(const QMimeData& data) {
 
 }  // namespace
 
-MainWindow::MainWindow(Session& session, QSettings* settings)
+MainWindow::MainWindow(Session& session, QSettings* settings,
+                       const std::optional<std::filesystem::path>& baseline)
     : session_(session),
       settings_(settings),
       timeline_(new Timeline(session)),
@@ -34,7 +35,7 @@ MainWindow::MainWindow(Session& session, QSettings* settings)
       counting_(session.workers(), "Counting matches", [](const QString&) {}) {
   setWindowTitle("prof");
   setAcceptDrops(true);
-  arrange();
+  arrange(baseline);
   add_file_menu();
   add_view_menu();
   add_go_menu();
@@ -58,7 +59,7 @@ MainWindow::MainWindow(Session& session, QSettings* settings)
   show_range();
 }
 
-void MainWindow::arrange() {
+void MainWindow::arrange(const std::optional<std::filesystem::path>& baseline) {
   auto* upper = new QWidget;
   auto* column = new QVBoxLayout(upper);
   column->setContentsMargins({});
@@ -74,6 +75,7 @@ void MainWindow::arrange() {
   tabs_->addTab(make_memory_panel(session_), "Memory");
   tabs_->addTab(make_sql_panel(session_), "SQL");
   tabs_->addTab(make_info_panel(session_), "Info");
+  tabs_->addTab(make_diff_panel(session_, baseline), "Diff");
   range_->setFlat(true);
   range_->setFocusPolicy(Qt::NoFocus);
   tabs_->setCornerWidget(range_);

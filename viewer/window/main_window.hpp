@@ -16,8 +16,9 @@ namespace prof::viewer {
 
 class MainWindow : public QMainWindow {
  public:
-  // With no `settings` it remembers nothing.
-  MainWindow(Session& session, QSettings* settings);
+  // With no `settings` it remembers nothing. The diff panel compares with `baseline`.
+  MainWindow(Session& session, QSettings* settings,
+             const std::optional<std::filesystem::path>& baseline = {});
 
   // An index into kTabNames.
   void show_tab(int index);
@@ -34,7 +35,7 @@ class MainWindow : public QMainWindow {
   void dropEvent(QDropEvent* event) override;
 
  private:
-  void arrange();
+  void arrange(const std::optional<std::filesystem::path>& baseline);
   QWidget* make_tool_bar();
   void add_file_menu();
   void add_view_menu();

@@ -1,11 +1,11 @@
 // The window's commands.
 #include <QDialog>
-#include <QFileDialog>
 #include <QMenuBar>
 
 #include "viewer/model/text.hpp"
 #include "viewer/paint/theme.hpp"
 #include "viewer/panels/panel.hpp"
+#include "viewer/panels/trace_dialog.hpp"
 #include "viewer/window/main_window.hpp"
 #include "viewer/window/shortcuts.hpp"
 
@@ -96,15 +96,8 @@ void MainWindow::add_go_menu() {
 }
 
 void MainWindow::choose_file() {
-  auto* dialog = new QFileDialog(
-      this, "Open a trace",
-      session_.document() ? QFile::decodeName(session_.document()->path.parent_path().c_str()) : "",
-      "Traces (*.profdb *.json *.sqlite *.pickle *.pkl *.gz);;All files (*)");
-  dialog->setAttribute(Qt::WA_DeleteOnClose);
-  dialog->setFileMode(QFileDialog::ExistingFile);
-  connect(dialog, &QFileDialog::fileSelected, this,
-          [this](const QString& file) { session_.open(QFile::encodeName(file).toStdString()); });
-  dialog->open();
+  choose_trace(this, "Open a trace", session_.document(),
+               [this](const std::filesystem::path& path) { session_.open(path); });
 }
 
 // With no text, it looks for the selected span's name.

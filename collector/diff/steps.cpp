@@ -1,0 +1,76 @@
+#include "collector/diff/steps.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "collector/trace/event_scan.hpp"
+
+namespace prof::diff {
+namespace {
+
+// Each path takes a number for each sampled step, so a run with many paths gets fewer.
+std::size_t sample_size(const Trace& trace) {
+  constexpr std::size_t kFewest = 32;
+  constexpr std::size_t kMost = 512;
+  constexpr std::size_t kNumbers = 4'000'000;
+  const std::optional<store::PathTotals> paths = trace.view().reader().stored_paths();
+  return paths ? std::clamp(kNumbers / paths->nodes().size(), kFewest, kMost) : kFewest;
+}
+
+template <class Visit>
+void for_each_step(const Trace& trace, const DiffOptions& options, Visit visit) {
+  const trace::View whole = trace.view().whole();
+  const TimeRange window = trace.view().window();
+  trace::ProgressMeter meter(options.progress, 0);
+  for (const Track& track : trace.tracks()) {
+    if (options.step ? track.kind == TrackKind::Stream : track.kind != TrackKind::Step) continue;
+    const Filter filter{.range = window, .track = track.id, .name = options.step};
+    for (trace::EventScan scan(whole, LaneKind::Span, filter); scan.next(); meter.add()) {
+      const store::Row& row = scan.event().row();
+      if (row.start >= window.start_ns && row.end <= window.end_ns && row.duration() > 0 &&
+          !row.has(store::Row::kUnfinished | store::Row::kRecursive)) {
+        visit(Steps::Step{{row.start, row.end}, 0, track.process});
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Steps::Steps(const Trace& trace, const DiffOptions& options) {
+  const std::size_t most = sample_size(trace);
+  std::mt19937_64 random(most);  // so that the same traces give the same report
+  const auto offer = [&](const Step& step) {
+    const std::size_t place = random() % static_cast<std::uint64_t>(++count_);
+    if (steps_.size() < most) {
+      steps_.push_back(step);
+    } else if (place < most) {
+      steps_[place] = step;
+    }
+  };
+  std::vector<Step> firsts;
+  for_each_step(trace, options, [&](const Step& step) {
+    counts_[step.process]++ == 0 ? firsts.push_back(step) : offer(step);
+  });
+  for (const Step& step : firsts) {
+    if (counts_[step.process] < 3) offer(step);
+  }
+  std::ranges::sort(steps_, {},
+                    [](const Step& step) { return std::pair(step.process, step.start_ns); });
+  // Spans of one name on several threads can overlap.
+  for (Step step : std::exchange(steps_, {})) {
+    step.slot = steps_.size();
+    if (steps_.empty() || steps_.back().process != step.process ||
+        steps_.back().end_ns <= step.start_ns) {
+      steps_.push_back(step);
+    }
+  }
+}
+
+std::span<const Steps::Step> Steps::of(ProcessId process) const {
+  if (counts_.empty()) return steps_;
+  return std::ranges::equal_range(
+      steps_, counts_.contains(process) ? process : counts_.begin()->first, {}, &Step::process);
+}
+
+}  // namespace prof::diff
