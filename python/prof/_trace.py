@@ -210,7 +210,7 @@ class Trace:
         whole: bool = False,
         top: int | None = None,
     ) -> reports.Diff:
-        """What changed from this run to `new`. A gate that fails sets "failed", and raises nothing."""
+        """What changed from this run to `new`. A gate that fails only sets "failed"."""
         options = {"fail_above": fail_above, "step": step, "whole": whole, "top": top}
         ranges = {"old_range": self._range, "new_range": new._range}
         with self._as_file() as old_file, new._as_file() as new_file:

@@ -12,7 +12,7 @@ from harness import BIN, PROF, TRACE, prof, record, report, run, wait_until
 
 pytestmark = pytest.mark.skipif(not (BIN / "prof-view").exists(), reason="this build has no Qt")
 
-TABS = ["summary", "tree", "flame", "memory", "sql", "info"]
+TABS = ["summary", "tree", "flame", "memory", "sql", "info", "diff"]
 PUBLIC = Path(os.environ.get("PROF_TEST_TRACES", "/nonexistent"))
 
 
@@ -43,6 +43,7 @@ def size_of(picture):
 def test_each_option_changes_the_picture_and_nothing_else_does():
     options = [("--tab", tab) for tab in TABS]
     options += [("--range", "1ms:5ms"), ("--find", "matmul"), ("--at", "2ms"), ("--theme", "DARK")]
+    options += [("--diff", TRACE)]
     pictures = [screenshot(TRACE, *option) for option in options]
     assert len(set(pictures)) == len(options)
     assert TABS[pictures.index(screenshot(TRACE))] == "memory", "a failure opens that tab"
@@ -68,6 +69,7 @@ def test_a_trace_with_next_to_nothing_has_every_tab():
         ([TRACE], "there is no display"),
         (["--screenshot", "a.png"], "requires FILE"),
         (["missing.profdb", "--screenshot", "a.png"], "No such file"),
+        ([TRACE, "--screenshot", "a.png", "--diff", "missing.profdb"], "No such file"),
         ([TRACE, "--screenshot", "a.jpg"], "ends in .png"),
         ([TRACE, "--screenshot", "taken.png"], "--force"),
         ([TRACE, "--screenshot", "a.png", "--tab", "heap"], "it takes summary"),

@@ -5,6 +5,7 @@
 #include <QClipboard>
 #include <QComboBox>
 #include <QDropEvent>
+#include <QFileDialog>
 #include <QHeaderView>
 #include <QLabel>
 #include <QMessageBox>
@@ -14,6 +15,7 @@
 #include <fstream>
 
 #include "tests/viewer/known_trace.hpp"
+#include "viewer/arguments.hpp"
 #include "viewer/paint/theme.hpp"
 #include "viewer/panels/block_map.hpp"
 #include "viewer/panels/flame_view.hpp"
@@ -206,6 +208,54 @@ TEST_F(Window, ADraggedRangeIsWhatThePanelsShow) {
           "click 5");
   AWAIT(says("callers") &&
         find<ReportView>()->report_model().to_csv().contains("\n1,forward,3,,45000000"));
+}
+
+TEST_F(Window, TheDiffColoursWhatChangedAndAClickGoesToATypicalSpan) {
+  TestTrace old;
+  tree::TraceBuilder& builder = old.builder();
+  tree::TrackBuilder& thread = old.add_track(TrackKind::Thread);
+  tree::TrackBuilder& steps = old.add_track(TrackKind::Step);
+  for (std::uint64_t token = 1; token < 18; token += 3) {
+    const std::int64_t start = static_cast<std::int64_t>(token / 3) * 100 * kMs;
+    steps.begin(builder.intern("step", Kind::Step), start, token);
+    steps.end_innermost(start + 100 * kMs);
+    thread.begin(builder.intern("forward"), start, token + 1);
+    thread.begin(builder.intern("matmul", Kind::Operator), start, token + 2);
+    thread.end_innermost(start + 5 * kMs);
+    thread.end_innermost(start + 50 * kMs);
+  }
+  old.close(600 * kMs);
+  window.show_tab(static_cast<int>(std::ranges::find(kTabNames, std::string_view("diff")) - kTabNames.begin()));
+  AWAIT(says("Choose an older trace"));
+  button("Compare with\u2026")->click();
+  auto* dialog = window.findChild<QFileDialog*>();
+  Q_EMIT dialog->fileSelected(QString::fromStdString(old.path()));
+  dialog->close();
+  AWAIT(says("5 steps") && window.is_settled());
+  EXPECT_THAT(find<ReportView>()->report_model().to_csv().toStdString(),
+              HasSubstr("\nmatmul,5000000,20000000,3\n"));
+
+  FlameView& flame = *find<FlameView>();
+  const Flame::Box& matmul = flame.flame().levels().at(1).at(0);
+  const QRectF box = flame.rect_of(matmul, 1);
+  const QPointF end(box.right() - 4, box.center().y());
+  EXPECT_EQ(colour_at(*flame.viewport(), end), QColor(Theme::kFills[1]));
+  EXPECT_NE(colour_at(*flame.viewport(), end - QPointF(0, box.height())), QColor(Theme::kFills[1]));
+  xdotool(to(*flame.viewport(), box.center()) + "click 1");
+  AWAIT(selected() == known.span("matmul", 1).id);
+}
+
+TEST_F(Window, TheSummaryHasEachBreakdown) {
+  QComboBox& views = *find<QComboBox>();
+  for (const auto& [title, row] : {std::pair("Kinds", "\noperator,10,215000000,"),
+                                   {"Step phases", ",forward,500000000,50000000,0.5,200000000"},
+                                   {"Operators with their parts", "\n1,void ops::gemm"},
+                                   {"Memory by scope", "\nmatmul,pool,host,10,1000,0"}}) {
+    views.setCurrentText(title);
+    Q_EMIT views.activated(views.currentIndex());
+    AWAIT(window.is_settled());
+    EXPECT_THAT(find<ReportView>()->report_model().to_csv().toStdString(), HasSubstr(row));
+  }
 }
 
 TEST_F(Window, SearchGoesToTheNextThePreviousAndTheLongest) {
