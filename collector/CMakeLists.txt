@@ -124,6 +124,7 @@ add_subdirectory(../memstats/diagnosis diagnosis)
 
 prof_collector_part(diff SOURCES compare.cpp diff.cpp figures.cpp sides.cpp steps.cpp
   USES prof_diagnosis)
+prof_compile_together(prof_diff)
 
 prof_collector_part(export
   SOURCES artifact_folder.cpp chrome_json.cpp export.cpp folded.cpp kineto.cpp memory_cut.cpp

@@ -91,10 +91,13 @@ struct Use {
 // With no name for what was outside any scope.
 void add_uses(const Trace& trace, AllocatorId allocator,
               std::map<std::optional<NameId>, Use>& by_name) {
+  trace::Presenter presenter(trace.view().reader());
   PathTotals paths(analysis::kMaxPaths);
   store::SiteTranslator<PathId> path_of(
       trace.view().reader(), [&](PathId parent, const store::SiteNode& node) {
-        return node.is_scope() ? paths.child(parent, node.name) : parent;
+        return node.is_scope() && presenter.name(node.name).kind != Kind::Python
+                   ? paths.child(parent, node.name)
+                   : parent;
       });
   auto [log, first, last] = trace::MemoryWindow(trace.view(), allocator);
   const store::SiteTotals before = log.sites_at(first);

@@ -1,5 +1,5 @@
 // How much of the communication is hidden behind compute.
-#include <absl/strings/match.h>
+#include <absl/strings/ascii.h>
 #include <prof/breakdowns.hpp>
 
 #include <algorithm>
@@ -18,9 +18,9 @@ Role role_on_device(store::Name name) {
       name.text.starts_with("__amd_rocclr_copyBuffer")) {
     return Role::Neither;
   }
+  const std::string text = absl::AsciiStrToLower(std::string(name.text));
   for (const char* mark : {"nccl", "rccl", "cross_device_reduce"}) {
-    if (absl::StrContainsIgnoreCase({name.text.data(), name.text.size()}, mark))
-      return Role::Communication;
+    if (text.contains(mark)) return Role::Communication;
   }
   return Role::Compute;
 }

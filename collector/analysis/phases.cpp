@@ -10,6 +10,7 @@
 
 #include "collector/analysis/open_spans.hpp"
 #include "collector/analysis/path_walk.hpp"
+#include "tracer/wire/torch_names.hpp"
 
 namespace prof {
 namespace {
@@ -33,6 +34,9 @@ enum class Sign : std::uint8_t {
 // Scopes that cannot be given a kind, such as NVTX ranges, count by their name.
 Sign sign_of(store::Name name) {
   if (name.kind == Kind::Operator) {
+    // Old releases of PyTorch write their labels as operators.
+    if (const Kind kind = wire::kind_of_torch_label(name.text); kind != Kind::Scope)
+      return sign_of({{}, kind});
     const std::string_view stem = name.text.substr(0, name.text.find_last_not_of("0123456789") + 1);
     return stem.starts_with("autograd::engine::") || stem.ends_with("Backward") ||
                    stem.ends_with("AccumulateGrad")

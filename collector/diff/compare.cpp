@@ -35,8 +35,8 @@ class Comparer {
   Comparison compare() {
     Comparison result{.quantity = question_.quantity,
                       .whole = change_of(before_.whole, after_.whole)};
-    result.whole.name = question_.whole.text;
-    result.whole.kind = question_.whole.kind;
+    result.whole.name = question_.whole;
+    result.whole.kind = Kind::Step;
     result.whole.fails = is_past_gate(result.whole);
     for (std::size_t path = 0; path < nodes_.size(); ++path)
       paths_.push_back(change_of(figure_at(before_.paths, path), figure_at(after_.paths, path)));

@@ -7,7 +7,7 @@ namespace prof::diff {
 
 struct Question {
   Quantity quantity{};
-  SharedPaths::Name whole;
+  std::string_view whole;  // its name
   std::optional<double> fail_above;
   // A change is too small to matter beside this, or beside the whole if that is larger.
   double scale = 0;

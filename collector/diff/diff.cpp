@@ -91,14 +91,14 @@ class Differ {
       diff_.warnings.emplace_back("there are too many paths: some count only in their ancestors");
     diff_.comparisons.push_back(compare(shared, before.host, after.host,
                                         {.quantity = Quantity::HostTime,
-                                         .whole = {diff_.is_by_step() ? "step" : "run", Kind::Step},
+                                         .whole = diff_.is_by_step() ? "step" : "run",
                                          .fail_above = options_.fail_above,
                                          .has_phase_track = has_phase_track(after_.trace)}));
     warn_of_slow_steps(diff_.comparisons.back().whole);
     if (before.device.whole.steps == 0 && after.device.whole.steps == 0) return;
     diff_.comparisons.push_back(compare(shared, before.device, after.device,
                                         {.quantity = Quantity::DeviceTime,
-                                         .whole = {"device work", Kind::Step},
+                                         .whole = "device work",
                                          .fail_above = options_.fail_above}));
   }
 
@@ -142,7 +142,7 @@ class Differ {
     for (const Pair& pair : pairs) {
       Comparison& added = diff_.comparisons.emplace_back(
           compare(pair.shared, pair.before.sites, pair.after.sites,
-                  {Quantity::PeakMemory, {pair.allocator.label()}, options_.fail_above, largest}));
+                  {Quantity::PeakMemory, pair.allocator.label(), options_.fail_above, largest}));
       added.allocator = pair.allocator.id;
       added.peak_ns = pair.after.time_ns;
       added.peak_sequence = pair.after.sequence;
@@ -151,7 +151,7 @@ class Differ {
     const diff::Figures after = diff::resident_peak_of(after_.trace);
     if (before.whole.value == 0 || after.whole.value == 0) return;
     diff_.comparisons.push_back(
-        compare({}, before, after, {Quantity::PeakMemory, {"resident"}, options_.fail_above}));
+        compare({}, before, after, {Quantity::PeakMemory, "resident", options_.fail_above}));
   }
 
   const DiffOptions& options_;

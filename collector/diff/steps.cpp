@@ -48,13 +48,15 @@ Steps::Steps(const Trace& trace, const DiffOptions& options) {
       steps_[place] = step;
     }
   };
+  std::map<ProcessId, std::int64_t> counts;
   std::vector<Step> firsts;
   for_each_step(trace, options, [&](const Step& step) {
-    counts_[step.process]++ == 0 ? firsts.push_back(step) : offer(step);
+    counts[step.process]++ == 0 ? firsts.push_back(step) : offer(step);
   });
   for (const Step& step : firsts) {
-    if (counts_[step.process] < 3) offer(step);
+    if (counts[step.process] < 3) offer(step);
   }
+  find_pacers(trace, counts);
   std::ranges::sort(steps_, {},
                     [](const Step& step) { return std::pair(step.process, step.start_ns); });
   // Spans of one name on several threads can overlap.
@@ -67,10 +69,27 @@ Steps::Steps(const Trace& trace, const DiffOptions& options) {
   }
 }
 
+// That of its nearest ancestor with steps. Those that have none are dealt out evenly.
+void Steps::find_pacers(const Trace& trace, const std::map<ProcessId, std::int64_t>& counts) {
+  if (counts.empty()) return;
+  std::map<ProcessId, ProcessId> inherited;
+  auto next = counts.begin();
+  for (const Process& process : trace.processes()) {  // a parent comes before its children
+    if (counts.contains(process.id)) {
+      pacers_[process.id] = inherited[process.id] = process.id;
+    } else if (inherited.contains(process.parent)) {
+      pacers_[process.id] = inherited[process.id] = pacers_[process.parent];
+    } else {
+      pacers_[process.id] = next->first;
+      if (++next == counts.end()) next = counts.begin();
+    }
+  }
+}
+
 std::span<const Steps::Step> Steps::of(ProcessId process) const {
-  if (counts_.empty()) return steps_;
-  return std::ranges::equal_range(
-      steps_, counts_.contains(process) ? process : counts_.begin()->first, {}, &Step::process);
+  const auto pacer = pacers_.find(process);
+  if (pacer == pacers_.end()) return count_ == 0 ? all() : std::span<const Step>();
+  return std::ranges::equal_range(steps_, pacer->second, {}, &Step::process);
 }
 
 }  // namespace prof::diff

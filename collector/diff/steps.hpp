@@ -25,12 +25,14 @@ class Steps {
   // In the run, whether sampled or not.
   [[nodiscard]] std::int64_t count() const { return count_; }
   [[nodiscard]] std::span<const Step> all() const { return steps_; }
-  // In order of time. A process with no steps, such as a loader's worker, goes by the first's.
+  // In order of time. A process with no steps, such as a loader's worker, goes by another's.
   [[nodiscard]] std::span<const Step> of(ProcessId process) const;
 
  private:
+  void find_pacers(const Trace& trace, const std::map<ProcessId, std::int64_t>& counts);
+
   std::vector<Step> steps_;  // by process
-  std::map<ProcessId, std::int64_t> counts_;
+  std::map<ProcessId, ProcessId> pacers_;
   std::int64_t count_ = 0;
 };
 

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "collector/base/text.hpp"
 #include "collector/base/units.hpp"
 
 namespace prof::phrases {
@@ -42,7 +43,12 @@ std::string title_of(const Comparison& comparison) {
 }
 
 std::string path_text(const Comparison& comparison, std::size_t node) {
-  return Site{.path = comparison.path_of(node)}.label();
+  constexpr std::size_t kWidestCaller = 32;
+  constexpr std::size_t kWidestName = 60;
+  Site site{.path = comparison.path_of(node)};
+  for (std::string& name : site.path)
+    name = shortened(printable(name), &name == &site.path.back() ? kWidestName : kWidestCaller);
+  return site.label();
 }
 
 std::string change_text(Quantity quantity, const Change& change) {
@@ -52,8 +58,8 @@ std::string change_text(Quantity quantity, const Change& change) {
 
 std::string describe_basis(const Diff& diff) {
   if (!diff.is_by_step()) return "Times are for the whole of each run.";
-  return fmt::format("Times are for one step: the lowest decile of {} old and {} new.",
-                     count_of(diff.steps_before, "step"), format_count(diff.steps_after));
+  return fmt::format("Times are for one step: the lowest decile of {} old and {} new steps.",
+                     format_count(diff.steps_before), format_count(diff.steps_after));
 }
 
 }  // namespace prof::phrases

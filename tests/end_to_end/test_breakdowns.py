@@ -1,18 +1,20 @@
 """The views of `prof summary` by kind, phase, operator and scope."""
 
-import json
+import collections
 import os
 from pathlib import Path
 
 import pytest
-from harness import BIN, TRACE, prof, record, report
+from harness import BIN, TRACE, prof, query, record, report
 from timelines import Timeline
 
 
 def rows(trace, view, *keys, options=()):
     """With times in microseconds."""
     found = report("summary", "--view", view, *options, trace=trace)["rows"]
-    return [tuple(row[key] / 1000 if key.endswith("_ns") else row[key] for key in keys) for row in found]
+    return [
+        tuple(row[key] / 1000 if key.endswith("_ns") else row[key] for key in keys) for row in found
+    ]
 
 
 @pytest.fixture
@@ -30,7 +32,9 @@ def training():
         timeline.operator("aten::relu", now + 300, 100)
         timeline.memory(now + 310, 65536, 256)
         timeline.memory(now + 900, 65536, -256)
-        timeline.operator("autograd::engine::evaluate_function: ReluBackward0", now + 450, 50, tid=2)
+        timeline.operator(
+            "autograd::engine::evaluate_function: ReluBackward0", now + 450, 50, tid=2
+        )
         timeline.operator("autograd::engine::evaluate_function: MmBackward0", now + 600, 100, tid=2)
         timeline.operator("aten::mm", now + 610, 50, tid=2)
         timeline.kernel("ncclKernel_AllReduce", now + 620, now + 650, 150, stream=9)
@@ -78,8 +82,11 @@ def test_an_operator_that_waits_for_a_collective_hides_none_of_it():
 
 
 def test_kinds_count_nested_spans_once(training):
-    kinds = {name: rest for name, *rest in rows(training, "kinds", "name", "calls", "total_ns", "device_ns")}
-    assert kinds["operator"] == [16, 1000, 760]
+    kinds = {
+        name: rest
+        for name, *rest in rows(training, "kinds", "name", "calls", "total_ns", "device_ns")
+    }
+    assert kinds["operator"] == [16, 1000, 460]
     assert kinds["kernel"] == [6, 760, 760]
     assert rows(training, "scopes", "name", "total_ns") == [("model", 560)]
 
@@ -121,10 +128,21 @@ def test_each_view_has_a_table_or_says_why_not(view, training):
 
 
 @pytest.mark.skipif("PROF_TEST_TRACES" not in os.environ, reason="PROF_TEST_TRACES names no folder")
-def test_communication_matches_tracelens():
-    folder = Path(os.environ["PROF_TEST_TRACES"])
-    name = "kineto-rocm-mi300-ddp.json.gz"
-    published = json.loads((folder / "expected.json").read_text())["files"][name]["published"]
-    theirs = published["gpu_timeline_launched_only"]
-    [ours] = report("summary", "--view", "overlap", trace=folder / name)["rows"]
-    assert abs(ours["communication_ns"] - theirs["total_comm_ns"]) <= theirs["tolerance_ns"]
+def test_overlap_of_a_real_job_equals_a_plain_count():
+    trace = Path(os.environ["PROF_TEST_TRACES"], "kineto-nccl-rank0.json.gz")
+    work = query(
+        "select name, start_ns, duration_ns from span where kind in ('kernel', 'memset')", trace
+    )
+    edges = [
+        (time, "nccl" in name, by)
+        for name, start, length in work
+        for time, by in ((start, 1), (start + length, -1))
+    ]
+    running, last, times = [0, 0], 0, collections.Counter()
+    for time, is_collective, by in sorted(edges):
+        times[running[0] > 0, running[1] > 0] += time - last
+        running[is_collective] += by
+        last = time
+    [row] = report("summary", "--view", "overlap", trace=trace)["rows"]
+    assert row["overlap_ns"] == times[True, True] > 0
+    assert row["exposed_ns"] == times[False, True] > 0

@@ -44,7 +44,10 @@ def noisy_machine(seed):
     chance = random.Random(seed)
     drift, busy = chance.uniform(0.98, 1.02), chance.uniform(0, 0.5)
     return lambda time: (
-        time * drift * chance.gauss(1, 0.03) * (chance.uniform(1, 3) if chance.random() < busy else 1)
+        time
+        * drift
+        * chance.gauss(1, 0.03)
+        * (chance.uniform(1, 3) if chance.random() < busy else 1)
     )
 
 
@@ -75,7 +78,10 @@ def test_runs_of_different_length_compare_by_step_and_the_innermost_scope_is_nam
 
 def test_the_gate_goes_by_each_name():
     old, new = write("old.json"), write("new.json", with_forward(embed=600))
-    assert "Failed, at 10%: embed +20.0%." in prof("diff", old, new, "--fail-above=10%", status=1).stdout
+    assert (
+        "Failed, at 10%: embed +20.0%."
+        in prof("diff", old, new, "--fail-above=10%", status=1).stdout
+    )
     assert "Passed" in prof("diff", old, new, "--fail-above", 25).stdout
     assert "Passed" in prof("diff", new, old, "--fail-above", 0).stdout
     slightly = write("slightly.json", with_forward(attend=3090))
@@ -181,7 +187,9 @@ def test_a_higher_peak_fails_and_names_who_holds_it():
     old, new = gpu_run("old.json"), gpu_run("new.json", activations=60 * MIB)
     [peak] = diff(old, new, "--fail-above", 10, status=1)["memory"]
     assert (peak["old_bytes"], peak["new_bytes"], peak["fails"]) == (140 * MIB, 160 * MIB, True)
-    assert [(row["name"], row["new_bytes"]) for row in peak["regressions"]] == [("aten::mm", 60 * MIB)]
+    assert [(row["name"], row["new_bytes"]) for row in peak["regressions"]] == [
+        ("aten::mm", 60 * MIB)
+    ]
     assert not diff(old, new, "--fail-above", 15)["failed"]
 
 
@@ -255,7 +263,9 @@ def test_a_recording_equals_its_export():
 def test_two_real_ranks_differ_in_their_collectives():
     ranks = [Path(os.environ["PROF_TEST_TRACES"], f"kineto-nccl-rank{n}.json.gz") for n in (0, 1)]
     report = diff(*ranks, "--whole")
-    kernels = [row for row in report["regressions"] + report["improvements"] if row["kind"] == "kernel"]
+    kernels = [
+        row for row in report["regressions"] + report["improvements"] if row["kind"] == "kernel"
+    ]
     assert kernels
     for rank, key in zip(ranks, ("old_ns", "new_ns"), strict=True):
         rows = json.loads(prof("summary", rank, "--view", "kernels", "--json").stdout)["rows"]

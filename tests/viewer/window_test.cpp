@@ -225,13 +225,14 @@ TEST_F(Window, TheDiffColoursWhatChangedAndAClickGoesToATypicalSpan) {
     thread.end_innermost(start + 50 * kMs);
   }
   old.close(600 * kMs);
-  window.show_tab(static_cast<int>(std::ranges::find(kTabNames, std::string_view("diff")) - kTabNames.begin()));
+  window.show_tab(
+      static_cast<int>(std::ranges::find(kTabNames, std::string_view("diff")) - kTabNames.begin()));
   AWAIT(says("Choose an older trace"));
   button("Compare with\u2026")->click();
   auto* dialog = window.findChild<QFileDialog*>();
   Q_EMIT dialog->fileSelected(QString::fromStdString(old.path()));
   dialog->close();
-  AWAIT(says("5 steps") && window.is_settled());
+  AWAIT(says("5 old and 9 new steps") && window.is_settled());
   EXPECT_THAT(find<ReportView>()->report_model().to_csv().toStdString(),
               HasSubstr("\nmatmul,5000000,20000000,3\n"));
 

@@ -106,8 +106,8 @@ void FlameView::paintEvent(QPaintEvent* /*event*/) {
   QPainter painter(viewport());
   painter.fillRect(viewport()->rect(), theme().canvas);
   labels_.begin_frame(font(), devicePixelRatio());
-  const QRectF all(kMargin, kMargin - verticalScrollBar()->value(),
-                   viewport()->width() - 2 * kMargin, row_height() - 1);
+  const QRectF all(kFlameMargin, kFlameMargin - verticalScrollBar()->value(),
+                   viewport()->width() - 2 * kFlameMargin, row_height() - 1);
   painter.fillRect(all, theme().neutral);
   labels_.draw(painter, all, shown(describe_all()));
   for (std::size_t depth = 0; depth < flame_.levels().size(); ++depth) {

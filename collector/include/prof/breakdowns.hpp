@@ -81,7 +81,7 @@ struct OverlapRow {
 // For each device with collectives, and for each other process that has communication spans.
 std::vector<OverlapRow> summarize_overlap(const Trace& trace, const Progress& progress = {});
 
-// What was allocated in the spans of one name, or under them.
+// What was allocated in the spans of one name, or under them. Python's calls are left out.
 struct ScopeMemoryRow {
   std::string name;  // empty for what was outside any
   Kind kind{};

@@ -34,8 +34,10 @@ struct Change {
   std::optional<std::size_t> parent{};  // an index into Comparison::tree
 
   [[nodiscard]] std::int64_t difference() const { return after.value - before.value; }
-  // `own`, in the direction of the trend. It is below 0 if the changes under it go further.
-  [[nodiscard]] std::int64_t responsibility() const { return trend == Trend::Better ? -own : own; }
+  // How far `own` is beyond the noise, in the direction of the trend.
+  [[nodiscard]] std::int64_t responsibility() const {
+    return (trend == Trend::Better ? -own : own) - noise;
+  }
   // 0.2 for a fifth more. None for what is new.
   [[nodiscard]] std::optional<double> growth() const {
     if (before.value == 0) return std::nullopt;
