@@ -150,7 +150,8 @@ void report_overlap(Output& out, const Trace& trace, bool json, std::size_t top)
 }
 
 void report_operators(Output& out, const Trace& trace, bool json, SortKey sort, std::size_t top) {
-  constexpr std::size_t kPartsShown = 3;
+  constexpr std::size_t kPhasesShown = 6;
+  constexpr std::size_t kKernelsShown = 3;
   const OperatorSummary summary = summarize_operators(
       trace, {.sort = sort, .top = top, .progress = ProgressLine("Adding up").callback()});
   if (json) {
@@ -179,8 +180,8 @@ void report_operators(Output& out, const Trace& trace, bool json, SortKey sort, 
     table.add({marked_name(row.name, row.calls, row.unfinished), "", format_count(row.calls),
                format_duration(row.total_ns), format_duration(row.self_ns),
                duration_if_any(row.device_ns)});
-    add_parts(table, row.phases, false, top == SIZE_MAX ? top : kPartsShown + 1);
-    add_parts(table, row.kernels, true, top == SIZE_MAX ? top : kPartsShown);
+    add_parts(table, row.phases, false, top == SIZE_MAX ? top : kPhasesShown);
+    add_parts(table, row.kernels, true, top == SIZE_MAX ? top : kKernelsShown);
   }
   table.finish();
   print_remainder(out, top, summary.names, "operators", "--top 0 shows all, with all their parts");

@@ -221,7 +221,7 @@ class Page {
     };
     const std::string before = calls(change.before.calls);
     const std::string after = calls(change.after.calls);
-    return {is_markdown_ ? as_code(label, true) : label,
+    return {is_markdown_ && !(is_whole && is_of_time(comparison)) ? as_code(label, true) : label,
             amount_text(quantity, change.before.value),
             amount_text(quantity, change.after.value),
             difference_text(quantity, change.difference()),

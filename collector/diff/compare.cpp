@@ -33,27 +33,70 @@ class Comparer {
         is_outermost_(analysis::outermost_paths(shared.paths())) {}
 
   Comparison compare() {
+    add_up_parts();
     Comparison result{.quantity = question_.quantity,
                       .whole = change_of(before_.whole, after_.whole)};
     result.whole.name = question_.whole;
     result.whole.kind = Kind::Step;
+    judge(result.whole, parts_.front());
     result.whole.fails = is_past_gate(result.whole);
-    for (std::size_t path = 0; path < nodes_.size(); ++path)
-      paths_.push_back(change_of(figure_at(before_.paths, path), figure_at(after_.paths, path)));
+    for (std::size_t path = 0; path < nodes_.size(); ++path) {
+      judge(paths_.emplace_back(
+                change_of(figure_at(before_.paths, path), figure_at(after_.paths, path))),
+            parts_[path]);
+    }
     list_names(result);
     list_paths(result);
     return result;
   }
 
  private:
-  [[nodiscard]] double least_change() const { return scale_ * kLeastShare; }
-  [[nodiscard]] double threshold_of(const Change& change) const {
-    const double growth = std::min(kLeastGrowth, question_.fail_above.value_or(kLeastGrowth));
-    return std::max({real(change.noise), growth * real(change.before.value), least_change()});
+  // The sum of the figures of a span's own time and of all the own times under it.
+  struct Parts {
+    double before = 0;
+    double after = 0;
+
+    void add(const Parts& other) {
+      before += other.before;
+      after += other.after;
+    }
+  };
+
+  void add_up_parts() {
+    parts_.resize(nodes_.size());
+    for (std::size_t path = nodes_.size(); path-- > 0;) {
+      const Change self =
+          change_of(figure_at(before_.selves, path), figure_at(after_.selves, path));
+      parts_[path].add({real(self.before.value), real(self.after.value)});
+      if (path >= PathTotals::kFirstNode && !is_covering(name_of(path)))
+        parts_[store::number(nodes_[path].parent)].add(parts_[path]);
+    }
   }
+
+  // A busy machine interrupts a long span in every step, but seldom each of its short parts. So a
+  // difference counts only as far as the parts bear it out, and the rest is noise.
+  void judge(Change& change, const Parts& parts) const {
+    const double sign = change.difference() > 0 ? 1 : -1;
+    const double size = sign * real(change.difference());
+    double sure = size;
+    if (parts.before > 0 && parts.after > 0) {
+      const double scale = std::max(real(change.before.value) / parts.before, 1.0);
+      sure = std::clamp(sign * (parts.after - parts.before) * scale, 0.0, size);
+    }
+    if (size > real(change.noise) && sure > least_change_of(change))
+      change.trend = sign > 0 ? Trend::Worse : Trend::Better;
+    change.noise = std::max<std::int64_t>(change.noise, std::llround(size - sure));
+    change.own = std::llround(sign * sure);
+  }
+
+  [[nodiscard]] double least_change_of(const Change& change) const {
+    const double growth = std::min(kLeastGrowth, question_.fail_above.value_or(kLeastGrowth));
+    return std::max(growth * real(change.before.value), scale_ * kLeastShare);
+  }
+  // While `own` still includes the changes under it.
   [[nodiscard]] bool is_past_gate(const Change& change) const {
-    return change.trend == Trend::Worse &&
-           change.growth().value_or(0) > question_.fail_above.value_or(HUGE_VAL);
+    return change.trend == Trend::Worse && change.before.value > 0 &&
+           real(change.own) > real(change.before.value) * question_.fail_above.value_or(HUGE_VAL);
   }
 
   // What is in only some steps is spread over all. Unless the runs clearly differ in how many,
@@ -79,9 +122,6 @@ class Comparer {
         .noise = std::llround(std::hypot(before.noise * share_before, after.noise * share_after)),
         .evidence = after.evidence};
     if (is_as_frequent && !is_in_both) change.noise = std::abs(change.difference());
-    change.own = change.difference();
-    if (std::abs(real(change.difference())) > threshold_of(change))
-      change.trend = change.difference() > 0 ? Trend::Worse : Trend::Better;
     return change;
   }
 
@@ -102,7 +142,7 @@ class Comparer {
     std::vector<std::int64_t> under(nodes_.size());
     for (std::size_t path = nodes_.size(); path-- > PathTotals::kFirstNode;) {
       under[store::number(nodes_[path].parent)] +=
-          explains(path) && !is_covering(name_of(path)) ? paths_[path].difference() : under[path];
+          explains(path) && !is_covering(name_of(path)) ? paths_[path].own : under[path];
     }
     return under;
   }
@@ -126,9 +166,9 @@ class Comparer {
 
   [[nodiscard]] bool is_responsible(const Change& change, std::int64_t explained) const {
     const double sign = change.trend == Trend::Worse ? 1 : -1;
-    const double half = sign * real(change.difference()) / 2;
+    const double enough = std::max(real(change.noise), least_change_of(change));
     return change.trend != Trend::Same &&
-           sign * real(change.difference() - explained) >= std::min(half, threshold_of(change));
+           sign * real(change.own - explained) >= std::min(sign * real(change.own) / 2, enough);
   }
 
   void set_name(Change& change, std::size_t name) const {
@@ -138,11 +178,16 @@ class Comparer {
 
   void list_names(Comparison& result) const {
     const bool is_time = question_.quantity != Quantity::PeakMemory;
+    std::vector<Parts> parts(shared_.names().size());
+    for (std::size_t path = PathTotals::kFirstNode; path < nodes_.size(); ++path) {
+      if (is_outermost_[path])
+        parts[name_of(path)].add(parts_[is_covering(name_of(path)) ? 0 : path]);
+    }
     std::vector<Change> names;
     for (std::size_t name = 0; name < shared_.names().size(); ++name) {
       Change& change = names.emplace_back(
           change_of(figure_at(before_.names, name), figure_at(after_.names, name)));
-      if (!can_be_blamed(name)) change.trend = Trend::Same;
+      if (can_be_blamed(name)) judge(change, parts[name]);
       if (change.trend != Trend::Same) set_name(change, name);
       // Who holds memory at the peak turns on the moment of the peak.
       change.fails = is_time && is_past_gate(change);
@@ -154,12 +199,11 @@ class Comparer {
     if (is_time) names.push_back(result.whole);
     for (std::size_t name = 0; name < names.size(); ++name) {
       Change& change = names[name];
-      change.own -= by_changes[name];
       // A failure is left out only for the sake of others.
-      if (is_responsible(change, by_changes[name]) ||
-          (change.fails && 2 * by_failures[name] <= change.difference())) {
-        result.names.push_back(std::move(change));
-      }
+      const bool is_listed = is_responsible(change, by_changes[name]) ||
+                             (change.fails && 2 * by_failures[name] <= change.own);
+      change.own -= by_changes[name];
+      if (is_listed) result.names.push_back(std::move(change));
     }
     std::ranges::stable_sort(result.names, std::greater(), &Change::responsibility);
   }
@@ -199,6 +243,7 @@ class Comparer {
   const Question& question_;
   double scale_;
   std::vector<bool> is_outermost_;
+  std::vector<Parts> parts_;
   std::vector<Change> paths_;
 };
 

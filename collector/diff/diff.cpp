@@ -94,7 +94,7 @@ class Differ {
                                          .whole = diff_.is_by_step() ? "step" : "run",
                                          .fail_above = options_.fail_above,
                                          .has_phase_track = has_phase_track(after_.trace)}));
-    warn_of_slow_steps(diff_.comparisons.back().whole);
+    if (diff_.is_by_step()) warn_of_slow_steps(diff_.comparisons.back().whole);
     if (before.device.whole.steps == 0 && after.device.whole.steps == 0) return;
     diff_.comparisons.push_back(compare(shared, before.device, after.device,
                                         {.quantity = Quantity::DeviceTime,
@@ -105,8 +105,10 @@ class Differ {
   // The lowest decile does not see what slows only some of the steps.
   void warn_of_slow_steps(const Change& step) {
     constexpr double kUnexplained = 0.15;
+    const double growth = static_cast<double>(step.own) /
+                          static_cast<double>(std::max<std::int64_t>(step.before.value, 1));
     if (static_cast<double>(step.after.mean) <=
-        static_cast<double>(step.before.mean) * (1 + step.growth().value_or(0) + kUnexplained)) {
+        static_cast<double>(step.before.mean) * (1 + growth + kUnexplained)) {
       return;
     }
     diff_.warnings.push_back(

@@ -106,4 +106,20 @@ Figures Ledger::figures(const SharedPaths& shared, double grain) const {
   return figures;
 }
 
+std::vector<Figure> Ledger::selves(const SharedPaths& shared,
+                                   const std::vector<std::int64_t>& in_scopes) const {
+  std::vector<Figure> figures(entries_.size());
+  std::vector<Entry> in_children(entries_.size());
+  for (std::size_t path = entries_.size(); path-- > 0;) {
+    Entry self = entries_[path];
+    const Entry under = path == 0 ? Entry{in_scopes} : std::move(in_children[path]);
+    if (self.amounts.empty()) continue;
+    const std::size_t parent = store::number(shared.paths().nodes()[path].parent);
+    if (parent != 0) add_to(entry_of(in_children, parent).amounts, self.amounts);
+    std::ranges::transform(self.amounts, under.amounts, self.amounts.begin(), std::minus());
+    figures[path] = figure_of(self, 0);
+  }
+  return figures;
+}
+
 }  // namespace prof::diff

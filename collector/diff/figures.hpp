@@ -48,6 +48,8 @@ struct Figures {
   Figure whole;
   std::vector<Figure> paths;
   std::vector<Figure> names;
+  // Of host time by step: each path without its children, and the root without any scope.
+  std::vector<Figure> selves;
 };
 
 // What one run has on each path in each step.
@@ -66,6 +68,9 @@ class Ledger {
 
   // Where amounts are estimated from samples, each sample stands for a `grain`.
   [[nodiscard]] Figures figures(const SharedPaths& shared, double grain = 0) const;
+  // `in_scopes` is the part of each step that is not the root's own.
+  [[nodiscard]] std::vector<Figure> selves(const SharedPaths& shared,
+                                           const std::vector<std::int64_t>& in_scopes) const;
 
  private:
   struct Entry {

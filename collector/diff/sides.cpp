@@ -76,29 +76,36 @@ class TimeReader {
     PathTranslator translate(trace_, own, shared_);
     trace::ProgressMeter meter(progress, trace::expected_events(trace_.view()));
     analysis::PathWalk walk(trace_.view(), own, meter);
+    std::vector<std::int64_t> in_scopes(steps_.all().size());  // on the thread that has most
     for (const Track& track : trace_.tracks()) {
       std::span<const Step> steps = steps_.of(track.process);
       if (track.kind == TrackKind::Step || steps.empty()) continue;
+      std::vector<std::int64_t> in_own_scopes(in_scopes.size());
       walk.walk(track, [&](PathId path, const store::Row& row) {
         if (row.has(store::Row::kOnDevice)) {
           add_work(steps_.of(track.process), translate(path), row);
         } else if (track.kind != TrackKind::Stream) {
           while (!steps.empty() && steps.front().end_ns <= row.start) steps = steps.subspan(1);
-          add_span(steps, translate(path), row);
+          const bool is_root = row.parent == SpanId{} && track.kind == TrackKind::Thread;
+          add_span(steps, translate(path), row, is_root ? &in_own_scopes : nullptr);
         }
       });
+      std::ranges::transform(in_scopes, in_own_scopes, in_scopes.begin(), std::ranges::max);
     }
-    return finish(own.nodes().size() >= SharedPaths::kMostPaths);
+    Times times = finish(own.nodes().size() >= SharedPaths::kMostPaths);
+    times.host.selves = host_.selves(shared_, in_scopes);
+    return times;
   }
 
  private:
   // A span can last for several steps.
-  void add_span(std::span<const Step> steps, PathId path, const store::Row& row) {
+  void add_span(std::span<const Step> steps, PathId path, const store::Row& row,
+                std::vector<std::int64_t>* also) {
     for (const Step& step : steps) {
-      if (step.start_ns >= row.end) break;
-      host_.add(path, step.slot,
-                std::min(row.end, step.end_ns) - std::max(row.start, step.start_ns),
-                row.start >= step.start_ns ? 1 : 0);
+      if (step.start_ns >= row.end || path == PathId::Omitted) break;
+      const std::int64_t ns = std::min(row.end, step.end_ns) - std::max(row.start, step.start_ns);
+      host_.add(path, step.slot, ns, row.start >= step.start_ns ? 1 : 0);
+      if (also != nullptr) (*also)[step.slot] += ns;
     }
   }
 

@@ -112,7 +112,7 @@ def test_memory_is_charged_to_every_scope_around_it(training):
 
 
 def test_an_executors_operators_have_their_phases():
-    record(BIN / "prof-sample-executor", "--cpu", 3)
+    prof("run", "--level=operator", "-o", TRACE, "--", BIN / "prof-sample-executor", "--cpu", 3)
     operators = report("summary", "--view", "operators")["rows"]
     computing = sum(
         part["total_ns"] for row in operators for part in row["phases"] if part["kind"] == "compute"

@@ -108,6 +108,28 @@ def test_the_same_difference_is_noise_where_the_steps_are_spread():
     assert diff(run("c.json", 200, 1), run("d.json", 200, 1.2))["regressions"] == []
 
 
+def test_an_interruption_in_every_step_is_noise_and_time_outside_scopes_is_not():
+    def run(path, pause):
+        def scopes(step):
+            return {"all": {str(n): 1000 + (pause if n == step % 5 else 0) for n in range(5)}}
+
+        return write(path, scopes)
+
+    result = prof("diff", run("old.json", 0), run("busy.json", 3000), "--fail-above", 10)
+    assert "the machine was busier" in result.stderr
+
+    def idling(path, length):
+        timeline = Timeline()
+        for now in range(0, 10 * length, length):
+            timeline.step(now, length)
+            for thread in (1, 2, 3):
+                timeline.span("work", now, 900, tid=thread)
+        return timeline.save(path)
+
+    report = diff(idling("a.json", 1000), idling("b.json", 1200), "--fail-above", 10, status=1)
+    assert changes(report["regressions"]) == [("step", 1000, 1200)]
+
+
 def test_warm_up_and_where_a_run_stops_are_no_change():
     def run(path, steps, compile_time=90_000, save_time=8000):
         def scopes(step):

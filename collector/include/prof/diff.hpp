@@ -27,7 +27,7 @@ struct Change {
   Amount before{};
   Amount after{};
   std::int64_t noise = 0;  // a difference up to this may be chance
-  std::int64_t own = 0;    // the difference, less the changes under it
+  std::int64_t own = 0;    // the difference that its parts bear out, less their changes
   Trend trend{};
   bool fails = false;                   // it is past DiffOptions::fail_above
   TimeRange evidence{};                 // a step of the new run that has about `after.value`
