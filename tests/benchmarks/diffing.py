@@ -7,7 +7,7 @@ from pathlib import Path
 from measure import MILLION, megabytes, print_table, run
 
 PAIRS = 50
-STEPS = 100
+STEPS = 300  # about a second
 SCOPES = ["hash", "scan", "sort", "multiply"]
 
 
@@ -29,12 +29,13 @@ def gate(old: str, new: str) -> str | None:
 def verdicts(scale: int) -> None:
     pairs = PAIRS // scale
     false_alarms = caught = 0
-    for pair in range(pairs):
+    old = record_steps("0.profdb", STEPS)
+    for pair in range(1, pairs + 1):
         slower = SCOPES[pair % len(SCOPES)]
-        same = record_steps("same.profdb", STEPS)
-        old = record_steps("old.profdb", STEPS)
-        false_alarms += gate(old, same) is not None
         caught += gate(old, record_steps("slower.profdb", STEPS, slower)) == slower
+        same = record_steps(f"{pair}.profdb", STEPS)
+        false_alarms += gate(old, same) is not None
+        old = same
     print_table(
         ["`prof diff --fail-above 10`", "Pairs", "Target, of 50"],
         [
