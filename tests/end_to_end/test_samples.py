@@ -71,6 +71,16 @@ def test_samples_find_functions_scopes_threads_and_children(sampler):
     assert 150 < places["spin_long"].total() < 900
 
 
+def test_runs_with_no_spans_are_compared_by_their_samples():
+    skip_if_denied()
+    for name in ("before", "after"):
+        sample(compile_c("program", SPIN.replace("spin", name)))
+        Path(TRACE).rename(f"{name}.profdb")
+    changes = report("diff", "after.profdb", trace="before.profdb")
+    assert "after" in [row["name"] for row in changes["regressions"]]
+    assert "before" in [row["name"] for row in changes["improvements"]]
+
+
 def test_samples_are_exported(sampler):
     sample(NATIVE, "spin", 20, before=sampler)
     for copy in ["copy.profdb", "copy.sqlite", "copy.folded"]:
