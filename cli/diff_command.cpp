@@ -162,6 +162,7 @@ class Page {
     if (is_markdown_ && percent) out_ << "**" << verdict(diff, *percent) << "**\n\n";
     out_ << describe_basis(diff) << "\n\n";
     std::vector<Entry> wholes;
+    wholes.reserve(diff.comparisons.size());
     for (const Comparison& one : diff.comparisons) wholes.push_back({&one, &one.whole});
     write_table("Total", wholes);
     write_changes(diff, "Host time", Quantity::HostTime);
