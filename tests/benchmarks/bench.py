@@ -12,6 +12,7 @@ from pathlib import Path
 import memory
 import native
 import pytorch
+from diffing import diffing
 from embedded import embedded
 from importing import importing
 from lttng_peer import record_with_lttng
@@ -211,6 +212,7 @@ GROUPS: dict[str, Callable[[int], None]] = {
     "export": exporting,
     "import": importing,
     "merge": merging,
+    "diff": diffing,
     "embedded": embedded,
     "python": python_package,
     "torch": pytorch.operators,

@@ -14,7 +14,7 @@ from package import prof, script
 
 EXECUTOR = harness.BIN / "prof-sample-executor"
 VIEWS = ["spans", "kernels", "samples", "processes", "transfers", "devices", "executor"]
-VIEWS += ["precision", "artifacts"]
+VIEWS += ["precision", "artifacts", "scopes", "kinds", "phases", "overlap", "operators", "memory"]
 MEMORY_REPORTS = ["stats", "peak", "leaks", "sites", "blocks", "log", "oom", "whatif"]
 
 
@@ -69,6 +69,7 @@ def check_reports(trace):
         check_type(report, expected, expected.__name__)
 
     names = ["", "", "Sample", "Process", "Transfer", "Device", "Executor", "Precision", "Artifact"]
+    names += ["", "Kind", "Phase", "Overlap", "Operator", "ScopeMemory"]
     for view, name in zip(VIEWS, names, strict=True):
         expected = getattr(prof.reports, f"{name}Summary")
         check(trace.summary(view), expected, "summary", "--view", view)
@@ -91,6 +92,17 @@ def test_other_tools_traces_are_imported_once(name):
         pytest.skip("PROF_TEST_TRACES names no folder of traces")
     check_reports(prof.load(Path(os.environ["PROF_TEST_TRACES"], name)))
     assert len(list(Path(os.environ["XDG_CACHE_HOME"]).glob("prof/imports/*"))) <= 1
+
+
+@pytest.mark.filterwarnings("ignore::prof.TraceWarning")
+def test_a_diff_has_its_type_and_a_failed_gate_is_no_error(trace, executor_trace):
+    report = trace.diff(prof.load(executor_trace), fail_above=10, whole=True)
+    check_type(report, prof.reports.Diff, "diff")
+    early = trace.window(None, list(trace.roots())[2].end_ns)
+    report = early.diff(trace, fail_above=0, whole=True)
+    check_type(report, prof.reports.Diff, "diff")
+    assert report["failed"]
+    assert report["time"]["old_ns"] == early.end_ns - early.start_ns
 
 
 @pytest.mark.filterwarnings("ignore::prof.TraceWarning")
