@@ -2,6 +2,7 @@ add_library(prof_cli STATIC
   control_command.cpp
   device_views.cpp
   devices_command.cpp
+  doctor_command.cpp
   executor_views.cpp
   export_command.cpp
   info_command.cpp

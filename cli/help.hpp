@@ -50,6 +50,16 @@ constexpr Page kInfo{"Show what is in a trace, how the run ended and what was lo
   prof info run.profdb
   prof info run.profdb --check --json)"};
 
+constexpr Page kDoctor{
+    "Say where the time went, and what to do about it",
+    R"(Findings come first, the costliest on top. Then come each device's time, the
+ranks' waits and the critical path.
+
+Examples:
+  prof doctor run.profdb
+  prof doctor kineto.json.gz --range 2s: --json
+  prof view run.profdb --tab doctor)"};
+
 constexpr Page kSummary{"Show calls and time by name",
                         R"(Total counts a recursive name once. Self leaves out the spans inside.
 

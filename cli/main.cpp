@@ -10,6 +10,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/control_command.hpp"
+#include "cli/doctor_command.hpp"
 #include "cli/help.hpp"
 #include "cli/mem/commands.hpp"
 #include "cli/terminal.hpp"
@@ -87,6 +88,7 @@ class CommandLine {
     add_run();
     add_controls();
     add_info();
+    add_doctor();
     add_summary();
     add_tree();
     add_query();
@@ -214,6 +216,17 @@ class CommandLine {
     CLI::App& command = add_reader("info", help::kInfo);
     command.add_flag("--check", check_, "Read the whole file, to find any damage");
     command.callback([this] { info(input_, check_); });
+  }
+
+  void add_doctor() {
+    CLI::App& command = add_reader("doctor", help::kDoctor);
+    add_count(command, "--top", doctor_.top,
+              "Scopes and owners to show; 0 for all (default: 5, or 10 with --json)");
+    add_count(command, "--steps", doctor_.steps,
+              "Steps to show; 0 for all (default: 10, or 10,000 with --json)");
+    command.add_flag("--launched-only", doctor_.launched_only,
+                     "Leave out device work whose launch is not in the trace");
+    command.callback([this] { examine(input_, doctor_); });
   }
 
   void add_summary() {
@@ -376,6 +389,7 @@ class CommandLine {
   CLI::App app_{help::kProf.purpose, "prof"};
   Input input_;
   RunArguments run_;
+  DoctorArguments doctor_;
   SummaryArguments summary_;
   TreeArguments tree_;
   viewer::Arguments view_;

@@ -126,11 +126,16 @@ prof_collector_part(export
     plain_sqlite.cpp profdb_cut.cpp
   USES prof_diagnosis)
 
-prof_collector_part(phrases SOURCES phrases.cpp USES prof_analysis prof_diagnosis)
+prof_collector_part(doctor
+  SOURCES device_time.cpp doctor.cpp findings.cpp path.cpp ranks.cpp roles.cpp steps.cpp tally.cpp
+    timeline.cpp
+  USES prof_diagnosis)
+
+prof_collector_part(phrases SOURCES doctor_phrases.cpp phrases.cpp USES prof_analysis prof_diagnosis prof_doctor)
 
 add_library(prof_collector SHARED profiler/c_api.cpp profiler/profiler.cpp profiler/result_queue.cpp profiler/session.cpp)
 foreach(part base store tree symbols drain process import trace nodes executor analysis sql export
-    diagnosis arrow)
+    diagnosis doctor arrow)
   target_sources(prof_collector PRIVATE $<TARGET_OBJECTS:prof_${part}>)
 endforeach()
 target_link_libraries(prof_collector

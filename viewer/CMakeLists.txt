@@ -27,6 +27,7 @@ add_library(prof_viewer STATIC
   paint/shapes.cpp
   paint/theme.cpp
   panels/block_map.cpp
+  panels/doctor_panel.cpp
   panels/flame_panel.cpp
   panels/flame_view.cpp
   panels/histogram.cpp

@@ -8,7 +8,8 @@
 
 namespace prof::viewer {
 
-inline constexpr std::array kTabNames{"summary", "tree", "flame", "memory", "sql", "info"};
+inline constexpr std::array kTabNames{"summary", "tree", "flame", "memory",
+                                      "sql",     "info", "doctor"};
 inline constexpr std::array kThemeNames{"light", "dark"};
 
 struct Arguments {

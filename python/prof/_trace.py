@@ -125,6 +125,14 @@ class Trace:
         """What is in it, how the run ended, and what was lost."""
         return self._report(reports.Info, "info")
 
+    def doctor(
+        self, *, top: int | None = None, steps: int | None = None, launched_only: bool = False
+    ) -> reports.Diagnosis:
+        """Where the time went, and what to do about it."""
+        return self._report(
+            reports.Diagnosis, "doctor", top=top, steps=steps, launched_only=launched_only
+        )
+
     @overload
     def summary(
         self,

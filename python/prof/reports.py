@@ -98,6 +98,90 @@ class Info(TypedDict):
     devices: list[Device]
 
 
+class Culprit(TypedDict):
+    name: str
+    time_ns: int
+    count: int
+    span: int | None
+    start_ns: int
+    end_ns: int
+
+
+class Finding(TypedDict):
+    id: str
+    title: str
+    cost_ns: int
+    share: float
+    evidence: str
+    advice: str
+    process: int
+    rank: int | None
+    device: str | None
+    culprits: list[Culprit]
+
+
+class _TimeSplit(TypedDict):
+    start_ns: int
+    window_ns: int
+    compute_ns: int
+    exposed_communication_ns: int
+    exposed_transfer_ns: int
+    idle_ns: int
+    idle_host_ns: int
+    idle_data_ns: int
+    idle_stream_ns: int
+    idle_queue_ns: int
+    idle_unknown_ns: int
+
+
+class StepTime(_TimeSplit):
+    step: int
+    span: int
+    end_ns: int
+
+
+class DeviceTime(_TimeSplit):
+    rank: int | None
+    device: str
+    name: str
+    process: int
+    communication_ns: int
+    transfer_ns: int
+    idle_scopes: list[Culprit]
+    step_count: int
+    steps: list[StepTime]
+
+
+class CriticalPath(TypedDict):
+    process: int
+    rank: int | None
+    start_ns: int
+    duration_ns: int
+    host_ns: int
+    untraced_ns: int
+    compute_ns: int
+    communication_ns: int
+    transfer_ns: int
+    gap_ns: int
+    owners: list[Culprit]
+
+
+class RankWaits(TypedDict):
+    rank: int
+    process: int
+    collectives: int
+    last_arrivals: int
+    waited_ns: int
+    caused_ns: int
+
+
+class Diagnosis(TypedDict):
+    findings: list[Finding]
+    critical_path: CriticalPath | None
+    ranks: list[RankWaits]
+    devices: list[DeviceTime]
+
+
 class SummaryRow(TypedDict):
     name: str
     kind: Kind

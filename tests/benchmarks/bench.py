@@ -11,6 +11,7 @@ from pathlib import Path
 
 import memory
 import native
+from doctor import doctor
 from embedded import embedded
 from importing import importing
 from lttng_peer import record_with_lttng
@@ -208,6 +209,7 @@ GROUPS: dict[str, Callable[[int], None]] = {
     "read": reading,
     "export": exporting,
     "import": importing,
+    "doctor": doctor,
     "embedded": embedded,
     "python": python_package,
     "hooks": memory.hooks,

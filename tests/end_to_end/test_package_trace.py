@@ -72,6 +72,7 @@ def check_reports(trace):
     for view, name in zip(VIEWS, names, strict=True):
         expected = getattr(prof.reports, f"{name}Summary")
         check(trace.summary(view), expected, "summary", "--view", view)
+    check(trace.doctor(), prof.reports.Diagnosis, "doctor")
     for command in [["info"], ["tree"], *(["mem", name] for name in MEMORY_REPORTS)]:
         method = getattr(trace, "_".join(command))
         check(method(), typing.get_type_hints(method)["return"], *command)

@@ -12,7 +12,7 @@ from harness import BIN, PROF, TRACE, prof, record, report, run, wait_until
 
 pytestmark = pytest.mark.skipif(not (BIN / "prof-view").exists(), reason="this build has no Qt")
 
-TABS = ["summary", "tree", "flame", "memory", "sql", "info"]
+TABS = ["summary", "tree", "flame", "memory", "sql", "info", "doctor"]
 PUBLIC = Path(os.environ.get("PROF_TEST_TRACES", "/nonexistent"))
 
 

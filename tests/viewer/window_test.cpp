@@ -174,6 +174,17 @@ TEST_F(Window, AClickSelectsAndAnArrowJoinsAKernelToItsLaunch) {
   EXPECT_EQ(between(), plain);
 }
 
+TEST_F(Window, AClickOnTheDoctorsEvidenceSelectsItsSpan) {
+  xdotool(to(900 * kMs) + "key ctrl+7");
+  SheetView* sheet =
+      find<SheetView>([](const SheetView& one) { return one.toPlainText().contains("1. "); });
+  ASSERT_NE(sheet, nullptr);
+  ASSERT_TRUE(sheet->find("Critical path") && sheet->find("Step 3"));
+  ASSERT_TRUE(sheet->find("compute"));
+  xdotool(to(*sheet->viewport(), sheet->cursorRect().center() - QPoint(12, 0)) + "click 1");
+  AWAIT(selected() == known.span("step", 3).id);
+}
+
 TEST_F(Window, ADraggedRangeIsWhatThePanelsShow) {
   xdotool(to(605 * kMs) + "mousedown 1" + to(700 * kMs) + to(895 * kMs) + "mouseup 1");
   AWAIT(session.range());

@@ -36,11 +36,11 @@ PyObject* warn(PyObject* /*self*/, PyObject* message) {
   return none();
 }
 
-PyObject* begin_overhead(PyObject* /*self*/, PyObject* name) {
+template <prof_kind kKind>
+PyObject* begin(PyObject* /*self*/, PyObject* name) {
   const std::string text = text_of(name);
   if (PyErr_Occurred() != nullptr) return nullptr;
-  return PyLong_FromUnsignedLongLong(
-      prof_scope_begin(text.c_str(), PROF_KIND_OVERHEAD, PROF_LEVEL_DEFAULT));
+  return PyLong_FromUnsignedLongLong(prof_scope_begin(text.c_str(), kKind, PROF_LEVEL_DEFAULT));
 }
 
 PyObject* end(PyObject* /*self*/, PyObject* token) {
@@ -107,7 +107,8 @@ PyMODINIT_FUNC PyInit_native() {  // NOLINT(*-identifier-naming)
       PyMethodDef{"stop_frames", stop_frames, METH_NOARGS, nullptr},
       PyMethodDef{"send_stack", send_stack, METH_NOARGS, nullptr},
       PyMethodDef{"warn", warn, METH_O, nullptr},
-      PyMethodDef{"begin_overhead", begin_overhead, METH_O, nullptr},
+      PyMethodDef{"begin_overhead", begin<PROF_KIND_OVERHEAD>, METH_O, nullptr},
+      PyMethodDef{"begin_scope", begin<PROF_KIND_SCOPE>, METH_O, nullptr},
       PyMethodDef{"end", end, METH_O, nullptr},
       PyMethodDef{"attach_operators", attach_operators, METH_O, nullptr},
       PyMethodDef{"detach_operators", detach_operators, METH_NOARGS, nullptr},

@@ -11,6 +11,7 @@ Panel* make_flame_panel(Session& session);
 Panel* make_memory_panel(Session& session);
 Panel* make_sql_panel(Session& session);
 Panel* make_info_panel(Session& session);
+Panel* make_doctor_panel(Session& session);
 
 constexpr const char* kNoSpans =
     "There are no spans here. prof records scopes, NVTX ranges and device work.";

@@ -74,6 +74,7 @@ void MainWindow::arrange() {
   tabs_->addTab(make_memory_panel(session_), "Memory");
   tabs_->addTab(make_sql_panel(session_), "SQL");
   tabs_->addTab(make_info_panel(session_), "Info");
+  tabs_->addTab(make_doctor_panel(session_), "Doctor");
   range_->setFlat(true);
   range_->setFocusPolicy(Qt::NoFocus);
   tabs_->setCornerWidget(range_);

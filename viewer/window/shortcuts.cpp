@@ -29,7 +29,7 @@ Sheet shortcuts_sheet() {
                   {"Ctrl+T", "Filter"},
                   {"Ctrl+-, Ctrl+=", "Fold or unfold all"}}},
                 {"Panels",
-                 {{"Ctrl+1 to Ctrl+6", "Summary, tree, flame, memory, SQL, info"},
+                 {{"Ctrl+1 to Ctrl+7", "Summary, tree, flame, memory, SQL, info, doctor"},
                   {"Ctrl+C", "Copy the selected rows as CSV"},
                   {"Ctrl+Enter", "Run the query"},
                   {"Ctrl+wheel", "Zoom the block map"},
