@@ -1,6 +1,6 @@
 #include "collector/doctor/roles.hpp"
 
-#include <absl/strings/match.h>
+#include <absl/strings/ascii.h>
 
 #include <algorithm>
 #include <initializer_list>
@@ -17,10 +17,8 @@ bool has_any(std::string_view name, std::initializer_list<std::string_view> part
 Role role_of_kernel(std::string_view name) {
   if (name.starts_with("MEMORY_COPY_") || name.starts_with("__amd_rocclr_copyBuffer"))
     return Role::Copy;
-  for (const char* mark : {"nccl", "rccl", "cross_device_reduce"}) {
-    if (absl::StrContainsIgnoreCase({name.data(), name.size()}, mark)) return Role::Collective;
-  }
-  return Role::Kernel;
+  const std::string lower = absl::AsciiStrToLower(std::string(name));
+  return has_any(lower, {"nccl", "rccl", "cross_device_reduce"}) ? Role::Collective : Role::Kernel;
 }
 
 Role role_of_call(std::string_view name) {

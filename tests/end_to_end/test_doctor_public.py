@@ -1,4 +1,4 @@
-"""`prof doctor` on the public traces, against what TraceLens and Holistic Trace Analysis publish."""
+"""`prof doctor` on the public traces, against the figures that other tools publish."""
 
 import gzip
 import json

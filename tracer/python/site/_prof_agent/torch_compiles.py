@@ -1,4 +1,4 @@
-"""A span for each time that torch.compile compiles. PyTorch marks those only for its own profiler."""
+"""A span for each run of torch.compile, which PyTorch marks only for its own profiler."""
 
 import sys
 import threading
