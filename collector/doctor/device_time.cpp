@@ -28,6 +28,7 @@ constexpr int kQueueLength = 1024;
 constexpr std::int64_t kShortKernel = 20 * kMicrosecond;
 constexpr double kLowOccupancy = 25;
 constexpr std::int64_t kStepsOfASteadyRun = 3;
+constexpr std::int64_t kMany = 10;
 
 constexpr std::string_view kBlocksKey = R"("blocks per SM":)";
 constexpr std::string_view kOccupancyKey = R"("est. achieved occupancy %":)";
@@ -94,6 +95,7 @@ struct Work : Interval {
   double share = 1;                  // of that time
   Blame blame{};
   bool is_upload = false;
+  std::int64_t blocked_ns = 0;  // that its call waited for it to start
 };
 
 // The sorts of work, in the order in which they claim an instant.
@@ -117,6 +119,11 @@ class DeviceExam {
     if (now_ < work.start) explain_gap(work);
     now_ = work.start;
     if (holdup_.launches_left > 0) --holdup_.launches_left;
+    if (work.problem && work.blocked_ns > kLongestLatency) {
+      const bool is_large = work.problem == Problem::PageableCopies;
+      hold_up(is_large ? Problem::PageableCopies : Problem::BlockingSync, work.blame,
+              work.blocked_ns);
+    }
     const Sort sort = work.role == Role::Collective ? kCommunication
                       : is_transfer(work.role)      ? kTransfer
                                                     : kCompute;
@@ -139,6 +146,8 @@ class DeviceExam {
     });
     time_.idle_scopes = idle_scopes_.largest(context_, options_.top);
 
+    if (late_launches_ < kMany) costs_[Problem::LaunchBound] = {};
+    if (tiny_copies_ < 2 * kMany) costs_[Problem::TinyCopies] = {};
     Tally& occupancy = costs_[Problem::LowOccupancy];
     occupancy.drop_below(length(window) / 50);
     for (const Culprit& kernel : occupancy.largest(context_, 1))
@@ -149,7 +158,7 @@ class DeviceExam {
                             format_duration(length(worst_stretch_.range)),
                             format_duration(worst_stretch_.idle_ns)));
     return DeviceVerdict{.time = std::move(time_),
-                         .findings = findings_of(costs_, context_, steps_, window)};
+                         .findings = findings_of(costs_, context_, steps_, {begun_at_, last_.end})};
   }
 
  private:
@@ -192,7 +201,9 @@ class DeviceExam {
     } else {
       copy.problem = is_pageable ? Problem::PageableCopies : Problem::ExposedTransfers;
     }
+    tiny_copies_ += copy.problem == Problem::TinyCopies ? 1 : 0;
     const Interval launch = find_interval(context_, copy.parent);
+    if (is_pageable && launch.end >= copy.start) copy.blocked_ns = copy.start - launch.start;
     if (Thread* thread = timeline_.thread(launch.track)) {
       thread->move_to(launch.start + 1);
       if (thread->call() && (thread->scope() || thread->operation().id != thread->call().id))
@@ -206,15 +217,15 @@ class DeviceExam {
       if (step.end > now_ && time_.steps.size() < options_.steps)
         time_.steps.push_back({{}, number, step.id, step.range()});
     });
-    // Before its window the device is not idle, but the run may still be waiting.
-    const Interval launch = find_interval(context_, first.parent);
-    Thread* const thread = launch ? timeline_.thread(launch.track) : timeline_.main_thread();
-    if (thread == nullptr) return;
+    // In a trace of one step, the wait for its batch comes before the device's window.
+    Thread* const thread = timeline_.main_thread();
+    begun_at_ = now_;
+    if (thread == nullptr || steps_.count() == 0 || steps_.count() >= kStepsOfASteadyRun) return;
     const std::int64_t start = std::max(timeline_.extent().start_ns, steps_.counted().start_ns);
     for (HostWalk walk(timeline_, *thread, {start, now_}); walk.next();) {
-      const std::optional<Problem> problem = problem_in(walk.thread());
-      if (problem && (problem == Problem::StartUp || problem == Problem::DataLoader))
-        costs_.charge(*problem, blame_in(walk.thread()), walk.piece());
+      if (walk.thread().activity().role != Role::DataLoad) continue;
+      costs_.charge(Problem::DataLoader, blame_in(walk.thread()), walk.piece());
+      begun_at_ = walk.piece().start_ns;
     }
   }
 
@@ -259,10 +270,7 @@ class DeviceExam {
     const TimeRange gap{.start_ns = now_, .end_ns = next.start};
     const Interval launch = find_interval(context_, next.parent);
     Thread* const thread = timeline_.thread(launch.track);
-    if (thread == nullptr) {
-      account_idle(gap, IdleCause::Unknown);
-      return costs_.charge(Problem::UnexplainedIdle, Blame::of(next), gap);
-    }
+    if (thread == nullptr) return explain_unlaunched(next, gap);
     // A graph's launch may still be going on when its later kernels start.
     if (launch.end <= gap.start_ns || next.parent == last_.parent)
       return explain_queued(next, gap, next.track != last_.track);
@@ -281,16 +289,35 @@ class DeviceExam {
     if (costs_[Problem::LaunchBound].total() > launch_bound) extend_stretch(gap);
   }
 
+  void explain_unlaunched(const Work& next, TimeRange gap) {
+    account_idle(gap, IdleCause::Unknown);
+    if (next.role == Role::Migration)
+      return costs_.charge(Problem::PageMigration, Blame::of(next), gap);
+    if (timeline_.main_thread() == nullptr || length(gap) <= kLongestLatency)
+      return costs_.charge(Problem::UnexplainedIdle, Blame::of(next), gap);
+    for (HostWalk walk(timeline_, *timeline_.main_thread(), gap); walk.next();) {
+      const Thread& thread = walk.thread();
+      costs_.charge(problem_in(thread).value_or(Problem::UnexplainedIdle),
+                    thread.innermost() ? blame_in(thread) : Blame::of(next), walk.piece());
+    }
+  }
+
   void explain_queued(const Work& next, TimeRange range, bool crosses_streams) {
     const bool is_long = length(range) > kLongestLatency;
     account_idle(range, is_long || crosses_streams ? IdleCause::Stream : IdleCause::Queue);
-    if (is_long) return costs_.charge(Problem::StreamWait, Blame::of(next), range);
+    if (is_long) {
+      const Interval launch = find_interval(context_, next.parent);
+      const bool is_replay = launch && context_.text_of(launch.name).contains("GraphLaunch");
+      return costs_.charge(is_replay ? Problem::GraphGaps : Problem::StreamWait, Blame::of(next),
+                           range);
+    }
     if (next.problem == Problem::TinyCopies)
       return costs_.charge(Problem::TinyCopies, next.blame, range);
     costs_.charge(Problem::ShortKernels, Blame::of(next), range);
   }
 
   void extend_stretch(TimeRange gap) {
+    ++late_launches_;
     if (gap.start_ns - stretch_.range.end_ns > kLongGap) stretch_ = {.range = gap};
     stretch_.range.end_ns = gap.end_ns;
     stretch_.idle_ns += length(gap);
@@ -315,7 +342,13 @@ class DeviceExam {
   }
 
   static Blame blame_in(const Thread& thread) {
-    return thread.activity() ? Blame::of(thread.activity()) : Blame::operation(thread);
+    if (thread.activity()) return Blame::of(thread.activity());
+    const Interval& call = thread.call();
+    // What a wait is for tells more than its call; of any other, the call tells more.
+    if (call.id == thread.operation().id || !call || call.role == Role::SyncCall ||
+        call.role == Role::CopyCall)
+      return Blame::operation(thread);
+    return {.name = call.name, .scope = thread.operation().name, .span = call.id};
   }
 
   // The copy before or after the gap that the thread's call is for, if any.
@@ -342,6 +375,11 @@ class DeviceExam {
     return copy->problem;
   }
 
+  void hold_up(Problem problem, const Blame& blame, std::int64_t lead_ns) {
+    if (holdup_.launches_left == 0 || lead_ns > holdup_.lead_ns)
+      holdup_ = {problem, blame, lead_ns, kQueueLength};
+  }
+
   // Whether the device ran dry with the host in a call that waited for it.
   void find_holdup(Thread& launcher, const Work& next) {
     for (Thread* thread : {&launcher, timeline_.main_thread()}) {
@@ -355,9 +393,7 @@ class DeviceExam {
                                              : problem_of_wait(*thread, next);
         if (!problem && call.role == Role::CopyCall && lead > kLongestLatency)
           problem = Problem::BlockingSync;
-        if (!problem || (holdup_.launches_left > 0 && lead <= holdup_.lead_ns)) continue;
-        holdup_ = {*problem, Blame::operation(*thread), lead, kQueueLength};
-        return;
+        if (problem) return hold_up(*problem, blame_in(*thread), lead);
       }
     }
   }
@@ -395,7 +431,10 @@ class DeviceExam {
   DeviceTime time_;
   Costs costs_;
   Tally idle_scopes_;
+  std::int64_t begun_at_ = 0;
   std::int64_t now_ = 0;
+  std::int64_t late_launches_ = 0;
+  std::int64_t tiny_copies_ = 0;
   std::array<Work, kSorts> running_{};  // of each sort, what ends last
   Work last_{};                         // the same of all
   std::int64_t shared_until_ = kLongAgo;

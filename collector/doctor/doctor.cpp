@@ -8,7 +8,6 @@
 #include <functional>
 #include <map>
 
-#include "collector/analysis/share.hpp"
 #include "collector/base/units.hpp"
 #include "collector/doctor/device_time.hpp"
 #include "collector/doctor/path.hpp"
@@ -94,7 +93,7 @@ class Examination {
   void add(Finding finding, const Patient& patient) {
     finding.process = patient.process.id;
     finding.rank = patient.process.rank;
-    finding.share = std::min(1.0, analysis::share_of(finding.cost_ns, patient.counted()));
+    if (finding.share == 0) finding.share = share_in(finding.cost_ns, length(patient.counted()));
     found_.push_back(std::move(finding));
   }
 

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "collector/analysis/share.hpp"
 #include "collector/base/text.hpp"
 #include "collector/base/units.hpp"
 
@@ -24,7 +25,7 @@ struct Wording {
 
 // In the order of Problem.
 constexpr std::array<Wording, kProblemCount> kWordings{{
-    {"launch_bound", 5, 10, "The host launches work more slowly than the device runs it",
+    {"launch_bound", 5, 1, "The host launches work more slowly than the device runs it",
      "The device ran dry for {} in gaps of under 1 ms, each ended by a late launch.",
      "Launch fewer, larger kernels: capture the step in a CUDA graph (torch.compile with "
      "mode=\"reduce-overhead\"), fuse operators, or raise the batch size."},
@@ -44,12 +45,12 @@ constexpr std::array<Wording, kProblemCount> kWordings{{
      "No kernel ran for {} because of copies that block the host while they are staged.",
      "Use pinned memory (DataLoader(pin_memory=True), Tensor.pin_memory(), cudaMallocHost), and "
      "copy with non_blocking=True on a stream of its own."},
-    {"tiny_copies", 2, 20, "Many tiny copies",
+    {"tiny_copies", 2, 1, "Many tiny copies",
      "No kernel ran for {} because of copies under 64 KiB, which are nearly all overhead.",
      "Pack them into one buffer and copy that once, or make the values on the device and keep "
      "them there."},
     {"page_migration", 5, 1, "Managed memory moves on demand",
-     "Pages of managed memory took {} to migrate, and whatever touched them stalled meanwhile.",
+     "Faults on managed memory and the migration of its pages took {}.",
      "Call cudaMemPrefetchAsync before the kernel, or initialise the data on the device."},
     {"exposed_transfers", 5, 1, "Transfers do not overlap compute",
      "Copies ran for {} with no kernel beside them.",
@@ -63,7 +64,11 @@ constexpr std::array<Wording, kProblemCount> kWordings{{
     {"stream_wait", 5, 1, "Launched work waits for another stream or device",
      "The device was idle for {} although its next work had been launched.",
      "Record the awaited event earlier, give this device independent work meanwhile, or check "
-     "that no other process shares it."},
+     "that no other process shares it. A trace that lacks some kernels looks the same."},
+    {"graph_gaps", 5, 1, "Graph replays have gaps, or kernels that were not recorded",
+     "The device showed no work for {} between a graph's launch and its nodes.",
+     "Compare with a recording made without graphs, since a profiler can miss the kernels of "
+     "a replay. If the gaps are real, look for host callbacks and event waits in the graph."},
     {"data_loader", 2, 1, "The data loader does not keep up", "The run waited {} for its input.",
      "Load in the background: raise num_workers and prefetch_factor, set persistent_workers=True, "
      "and decode or augment ahead of time or on the device."},
@@ -124,6 +129,10 @@ bool matters(Problem problem, std::int64_t cost_ns, std::int64_t run_ns) {
   return cost_ns >= kLeastCost && cost_ns >= run_ns / 100 * wording_of(problem).least_percent;
 }
 
+double share_in(std::int64_t cost_ns, std::int64_t run_ns) {
+  return std::min(1.0, analysis::share_of(cost_ns, {.start_ns = 0, .end_ns = run_ns}));
+}
+
 std::string list_of(const std::vector<Culprit>& culprits) {
   constexpr std::size_t kNameWidth = 120;
   std::string text;
@@ -154,6 +163,7 @@ std::vector<Finding> Costs::findings(Context& context, std::int64_t run_ns) {
     if (!notes_[index].empty()) evidence += ' ' + notes_[index];
     found.push_back(finding_of(problem, tally.total(), std::move(evidence)));
     found.back().culprits = std::move(culprits);
+    found.back().share = share_in(tally.total(), run_ns);
   }
   return found;
 }

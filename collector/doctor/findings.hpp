@@ -19,6 +19,7 @@ enum class Problem : std::uint8_t {
   ExposedTransfers,
   ExposedCommunication,
   StreamWait,
+  GraphGaps,
   DataLoader,
   DeviceAllocation,
   LowOccupancy,
@@ -38,6 +39,7 @@ std::string_view id_of(Problem problem);
 Finding finding_of(Problem problem, std::int64_t cost_ns, std::string evidence);
 // Whether it is worth a reader's time, in a run this long.
 bool matters(Problem problem, std::int64_t cost_ns, std::int64_t run_ns);
+double share_in(std::int64_t cost_ns, std::int64_t run_ns);
 // As in "a (1.00 ms), b (500 us)", of the first few.
 std::string list_of(const std::vector<Culprit>& culprits);
 

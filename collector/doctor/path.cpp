@@ -80,11 +80,20 @@ class PathWalk {
     return length(piece) >= kShortestSleep && returns_with_it ? work : Interval();
   }
 
+  // Where waits are not traced: the work after which the device stopped and the thread went on.
+  Interval awaited_unseen(TimeRange piece) {
+    if (length(piece) < kLongestWakeUp) return {};
+    const Interval work = timeline_.last_started_by(piece.end_ns);
+    const std::int64_t wake_up = piece.end_ns - work.end;
+    return wake_up >= 0 && wake_up <= length(piece) / 10 ? work : Interval();
+  }
+
   void follow_host() {
     if (thread_ == nullptr) return charge(PathPart::Untraced, {}, floor_);
     for (HostWalk walk(timeline_, *thread_, {floor_, time_}); !work_ && walk.next();) {
       const Thread& thread = walk.thread();
       if (thread.call()) work_ = awaited_by(thread.call(), walk.piece());
+      if (!thread.innermost()) work_ = awaited_unseen(walk.piece());
       charge(part_of(thread.innermost()), describe_(thread),
              work_ ? work_.end : walk.piece().start_ns);
     }
@@ -113,7 +122,7 @@ HostWalk::Handover HostWalk::find_handover(std::int64_t time) {
   if (time - since < kShortestSleep || span.role == Role::Operator || is_call(span.role)) return {};
   const std::int64_t woke = thread_->until() != kNever ? thread_->until() : time;
   const std::int64_t quarter = (woke - since) / 4;
-  const std::int64_t wake_up = std::min(quarter, kLongestWakeUp);
+  const std::int64_t wake_up = std::min(quarter, std::max(kLongestWakeUp, quarter / 4));
   const bool is_unemployed = !span && woke - since >= kLongestWakeUp;
   Handover waker;
   Handover employer;
@@ -121,7 +130,8 @@ HostWalk::Handover HostWalk::find_handover(std::int64_t time) {
     if (other == thread_) continue;
     other->move_to(woke);
     if (other->since() <= since || other->previous().role == Role::PollCall) continue;
-    if (woke - other->since() <= wake_up && other->until() - woke >= (span ? quarter : wake_up) &&
+    if (woke - other->since() <= wake_up &&
+        other->until() - woke >= (span ? quarter : std::min(quarter, kLongestWakeUp)) &&
         other->since() > waker.time)
       waker = {.from = other, .time = other->since()};
     if (is_unemployed && employer.from == nullptr &&

@@ -37,8 +37,8 @@ class HostWalk {
 // The path through the range that ends at whatever ran last.
 CriticalPath critical_path(Timeline& timeline, std::size_t owners);
 
-// Adds up the path that leads to the end of `range`, by operation and scope. It ends at the start
-// of `work`, or with none on the main thread.
+// Adds up the path through `range`, by operation and scope. It ends in `work`, or with none on the
+// main thread.
 void add_path(Timeline& timeline, TimeRange range, const Interval& work, Tally& tally);
 
 }  // namespace prof::doctor

@@ -56,11 +56,15 @@ void Steps::for_each(const std::function<void(const Interval&, std::int64_t, boo
   }
 }
 
-void Steps::for_each_comparable(
-    const std::function<void(const Interval&, std::int64_t)>& visit) const {
+void Steps::for_each_lap(Timeline& timeline, const std::function<void(const Lap&)>& visit) const {
   const TimeRange window = context_.trace.view().window();
+  std::int64_t done = kLongAgo;
   for_each([&](const Interval& step, std::int64_t number, bool finished) {
-    if (finished && step.id != first_.id && step.end <= window.end_ns) visit(step, number);
+    Lap lap{.step = step, .number = number, .last_work = timeline.last_launched_by(step.end)};
+    if (lap.last_work.end <= step.end) lap.last_work = {};
+    lap.step.start = std::max(step.start, done);
+    lap.step.end = done = std::max({step.end, lap.last_work.end, done});
+    if (finished && step.id != first_.id && done <= window.end_ns) visit(lap);
   });
 }
 
@@ -73,8 +77,8 @@ std::optional<Finding> Steps::find_slow(Timeline& timeline) const {
   const std::int64_t stride = count_ / kMaxSampled * 10 + 1;
   std::vector<std::int64_t> sample;
   std::int64_t compared = 0;
-  for_each_comparable([&](const Interval& step, std::int64_t) {
-    if (compared++ % stride == 0) sample.push_back(step.duration());
+  for_each_lap(timeline, [&](const Lap& lap) {
+    if (compared++ % stride == 0) sample.push_back(lap.step.duration());
   });
   if (sample.size() < kLeastSteps) return std::nullopt;
   const std::int64_t median = median_of(sample);
@@ -82,26 +86,25 @@ std::optional<Finding> Steps::find_slow(Timeline& timeline) const {
   const std::int64_t deviation = std::min(median_of(sample), kNever / kDeviations);
   const std::int64_t limit = median + std::max(median / 2, kDeviations * deviation);
 
-  Interval typical;
-  Interval slowest;
-  std::int64_t slowest_number = 0;
+  Lap typical;
+  Lap worst;
   std::int64_t slow = 0;
   std::int64_t excess = 0;
-  for_each_comparable([&](const Interval& step, std::int64_t number) {
-    if (step.duration() == median) typical = step;
-    if (step.duration() <= limit) return;
+  for_each_lap(timeline, [&](const Lap& lap) {
+    const std::int64_t duration = lap.step.duration();
+    if (duration == median) typical = lap;
+    if (duration <= limit) return;
     ++slow;
-    excess += step.duration() - median;
-    if (step.duration() <= slowest.duration()) return;
-    slowest = step;
-    slowest_number = number;
+    excess += duration - median;
+    if (duration > worst.step.duration()) worst = lap;
   });
   if (!matters(Problem::SlowSteps, excess, extent_.end_ns - first_.end)) return std::nullopt;
 
   Tally more;
   Tally usual;
-  add_path(timeline, slowest.range(), {}, more);
-  add_path(timeline, typical.range(), {}, usual);
+  const Interval& slowest = worst.step;
+  add_path(timeline, slowest.range(), worst.last_work, more);
+  add_path(timeline, typical.step.range(), typical.last_work, usual);
   more.subtract(usual);
   std::vector<Culprit> culprits = more.largest(context_, kCulpritsOfAFinding);
   Finding finding = finding_of(
@@ -109,8 +112,8 @@ std::optional<Finding> Steps::find_slow(Timeline& timeline) const {
       fmt::format("{} of {} took far longer than the median of {}. The slowest, step {}, took {}; "
                   "beyond a typical step it has {}.",
                   format_count(slow), count_of(compared, "step"), format_duration(median),
-                  slowest_number, format_duration(slowest.duration()), list_of(culprits)));
-  culprits.insert(culprits.begin(), {.name = fmt::format("step {}", slowest_number),
+                  worst.number, format_duration(slowest.duration()), list_of(culprits)));
+  culprits.insert(culprits.begin(), {.name = fmt::format("step {}", worst.number),
                                      .time_ns = slowest.duration() - median,
                                      .count = 1,
                                      .span = slowest.id,

@@ -26,8 +26,15 @@ class Steps {
   [[nodiscard]] std::optional<Finding> find_slow(Timeline& timeline) const;
 
  private:
+  // A step lasts until the device has done its work, so that one which only catches up on the
+  // device's backlog does not seem slow.
+  struct Lap {
+    Interval step{};
+    std::int64_t number = 0;
+    Interval last_work{};  // if that is what ends it
+  };
   // With the finished steps that are wholly inside the window, apart from the first.
-  void for_each_comparable(const std::function<void(const Interval&, std::int64_t)>& visit) const;
+  void for_each_lap(Timeline& timeline, const std::function<void(const Lap&)>& visit) const;
 
   Context& context_;
   std::optional<LaneId> lane_;

@@ -61,6 +61,25 @@ std::vector<Item> heaviest(std::vector<std::pair<std::int64_t, Item>> weighed) {
   return items;
 }
 
+// A stream runs its work in the order of the launches, so this is a search.
+Interval last_launched_before(Context& context, LaneReader& lane, std::int64_t time) {
+  Interval last = lane.before(time);
+  std::int64_t next = lane.next_start();
+  std::int64_t too_late = kNever;
+  for (std::int64_t reach = 0; next < too_late;) {
+    const Interval work = lane.before(next + std::min(reach, (too_late - next) / 2) + 1);
+    const Interval launch = find_interval(context, work.parent);
+    if (launch && launch.start < time) {
+      last = work;
+      next = lane.next_start();
+      reach = std::min(2 * reach + kMicrosecond, kNever);
+    } else {
+      too_late = work.start;
+    }
+  }
+  return last;
+}
+
 Interval last_of(const std::vector<LaneReader*>& lanes, std::int64_t time) {
   Interval last;
   for (LaneReader* lane : lanes) {
@@ -150,7 +169,8 @@ void Thread::push(Interval span) {
   const Role around = activity().role;
   span.start = std::max(span.start, frame.span.start);
   frame.span = span;
-  if (is_scope(span.role)) {
+  // What a call does inside, such as an ioctl, names no part of the program.
+  if (is_scope(span.role) && (frame.call == 0 || span.role != Role::Scope)) {
     frame.scope = place;
     frame.operation = 0;
     // A collection or a stall is not the fault of the loader that it interrupts.
@@ -243,6 +263,15 @@ Interval Timeline::last_ended_by(std::int64_t time, std::int64_t launched_by) {
     if (work.end > time) work = lane->before(work.start);
     if (work.end > last.end &&
         (launched_by == kNever || find_interval(context, work.parent).start < launched_by))
+      last = work;
+  }
+  return last;
+}
+
+Interval Timeline::last_launched_by(std::int64_t time) {
+  Interval last;
+  for (LaneReader* lane : busiest_streams_) {
+    if (const Interval work = last_launched_before(context, *lane, time); work.end > last.end)
       last = work;
   }
   return last;

@@ -134,6 +134,9 @@ class Timeline {
   // The same of the work that has ended by then, and was launched before `launched_by`.
   Interval last_ended_by(std::int64_t time, std::int64_t launched_by = kNever);
 
+  // The same of the work that was launched before `time`, whenever it ran.
+  Interval last_launched_by(std::int64_t time);
+
   // A reader is about to hold this much more. Past a budget, all let go of what they hold.
   void hold(std::size_t bytes);
   void let_go(std::size_t bytes) { held_bytes_ -= bytes; }

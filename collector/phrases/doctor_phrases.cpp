@@ -15,13 +15,14 @@ std::string percent_of(std::int64_t part_ns, std::int64_t whole_ns) {
   return format_percent(analysis::share_of(part_ns, {.start_ns = 0, .end_ns = whole_ns}));
 }
 
-// The parts that are not 0, the largest first.
+// The parts that are not negligible, the largest first.
 template <std::size_t kCount, class Format>
 std::string list_parts(const std::array<const char*, kCount>& names,
                        const std::array<std::int64_t, kCount>& times, Format format) {
   std::vector<std::pair<std::int64_t, std::string>> parts;
   for (std::size_t index = 0; index < kCount; ++index) {
-    if (times[index] > 0) parts.emplace_back(times[index], names[index]);
+    if (times[index] > std::ranges::max(times) / 1000)
+      parts.emplace_back(times[index], names[index]);
   }
   std::ranges::sort(parts, std::greater());
   std::string text;

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import memory
 import native
-from doctor import doctor
 import pytorch
+from doctor import doctor
 from embedded import embedded
 from importing import importing
 from lttng_peer import record_with_lttng

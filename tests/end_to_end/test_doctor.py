@@ -111,6 +111,11 @@ def stream_wait(job, _step, planted):
     job.launch("second", 2000, after=end + (900 if planted else 4))
 
 
+def graph_gaps(job, _step, planted):
+    end = job.launch("first", 2000)
+    job.launch("node", 2000, after=end + (900 if planted else 4), call="cudaGraphLaunch")
+
+
 def data_loader(job, _step, planted):
     job.work(LOADER, 7000 if planted else 3000)
     model(job)
@@ -168,8 +173,9 @@ PLANTED = {
     exposed_transfers: "Memcpy HtoD (Pinned -> Device)",
     exposed_communication: NCCL,
     stream_wait: "second",
+    graph_gaps: "node",
     data_loader: LOADER,
-    device_allocation: "aten::empty",
+    device_allocation: "cudaMalloc in aten::empty",
     low_occupancy: "softmax_rows",
     recompilation: "_compile.compile_inner (dynamo_timed)",
     garbage_collection: "Python GC",
@@ -216,11 +222,22 @@ def test_problems_of_the_host_need_no_device(problem):
     assert ids(examine(job)) == [problem.__name__]
 
 
+def test_a_step_that_is_slow_only_on_the_device_names_its_kernel():
+    job = Job()
+    for step in job.steps(10):
+        model(job)
+        job.launch("sort", 20_000 if step == 4 else 100)
+    [finding] = examine(job)["findings"]
+    assert (finding["id"], finding["cost_ns"]) == ("slow_steps", 19_900 * US)
+    assert times(finding["culprits"]) == {"step 4": 19_900 * US, "sort": 19_900 * US}
+
+
 def test_start_up_is_a_finding_only_where_no_steps_show_the_steady_state():
     for steps, expected in ((1, ["start_up"]), (5, [])):
         job = Job()
         for step in job.steps(steps):
             if step == 1:
+                job.launch("first", 10)
                 job.work("cudaStreamCreate", 900_000, "cuda_runtime")
             model(job)
         assert ids(examine(job)) == expected

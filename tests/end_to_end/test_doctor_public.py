@@ -64,13 +64,13 @@ def test_the_timelines_of_tracelens(name, definition):
 
 
 def test_the_temporal_breakdown_of_holistic_trace_analysis():
-    """It rounds each event inwards to microseconds, and counts waits for events as compute."""
+    """It counts only events that name a stream, each rounded inwards to microseconds."""
     name = "kineto-mtia.json.gz"
     published = EXPECTED[name]["published"]["temporal_breakdown"]
-    events = [one for one in events_of(name) if one.get("cat") == "mtia_ccp_events"]
+    events = [one for one in events_of(name) if "stream" in one.get("args", {})]
     for one in events:
         start, end = math.ceil(one["ts"]), math.floor(one["ts"] + one["dur"])
-        one |= {"ts": start, "dur": max(end - start, 0), "name": one["name"].removeprefix("event_")}
+        one |= {"ts": start, "dur": max(end - start, 0)}
     [device] = examine(saved(events))["devices"]
     for theirs, ours in [
         ("idle", "idle"),
@@ -110,7 +110,10 @@ def test_the_path_goes_from_a_wait_for_an_event_to_its_kernel():
 @pytest.mark.parametrize(
     ("name", "first"),
     [
-        ("kineto-2021-resnet50.json.gz", "data_loader"),
+        ("kineto-2021-resnet50.json.gz", "launch_bound"),
+        ("kineto-a100-cuda-graphs.json.gz", "graph_gaps"),
+        ("nsys-2025-many-kernels.sqlite.gz", "blocking_sync"),
+        ("nsys-h100-two-gpus.sqlite.gz", "exposed_transfers"),
         ("kineto-a100-alexnet.json.gz", "start_up"),
         ("kineto-h100-bert-memory.json.gz", "launch_bound"),
         ("kineto-rocm-mi300-ddp.json.gz", "exposed_communication"),

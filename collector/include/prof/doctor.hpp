@@ -100,7 +100,7 @@ struct Finding {
   std::string id;  // docs/doctor.md lists them
   std::string title;
   std::int64_t cost_ns = 0;
-  double share = 0;  // of the process's time, after its warm-up
+  double share = 0;  // of the device's or the process's time, after step 0
   std::string evidence;
   std::string advice;
   ProcessId process{};  // where it costs most
