@@ -297,8 +297,12 @@ class DeviceExam {
       return costs_.charge(Problem::UnexplainedIdle, Blame::of(next), gap);
     for (HostWalk walk(timeline_, *timeline_.main_thread(), gap); walk.next();) {
       const Thread& thread = walk.thread();
-      costs_.charge(problem_in(thread).value_or(Problem::UnexplainedIdle),
-                    thread.innermost() ? blame_in(thread) : Blame::of(next), walk.piece());
+      if (const std::optional<Problem> problem = problem_in(thread)) {
+        costs_.charge(*problem, blame_in(thread), walk.piece());
+      } else {
+        costs_.charge(Problem::UnexplainedIdle,
+                      thread.innermost() ? Blame::scope_of(thread) : Blame::of(next), walk.piece());
+      }
     }
   }
 
@@ -466,8 +470,7 @@ std::vector<Finding> examine_host(Timeline& timeline, const Steps& steps) {
                                      Role::Overhead, Role::Communication},
                           [&](Role role) { return !context.names_with(role).empty(); });
   if (!has_activities || timeline.main_thread() == nullptr) return {};
-  const TimeRange range =
-      trace::intersect(timeline.extent(), trace::intersect(steps.extent(), steps.counted()));
+  const TimeRange range = steps.steady(timeline);
   const std::int64_t warm_time = steps.warm_time(range);
   Costs costs(range);
   for (HostWalk walk(timeline, *timeline.main_thread(), range); walk.next();) {

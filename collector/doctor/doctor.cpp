@@ -78,7 +78,7 @@ class Examination {
     diagnosis_.ranks = std::move(verdict.ranks);
     if (verdict.straggler) main = add_straggler(*verdict.straggler);
     if (main != nullptr) {
-      CriticalPath path = critical_path(main->timeline, options_.top);
+      CriticalPath path = critical_path(main->timeline, main->steady, options_.top);
       path.process = main->process.id;
       path.rank = main->process.rank;
       diagnosis_.critical_path = std::move(path);
@@ -93,7 +93,7 @@ class Examination {
   void add(Finding finding, const Patient& patient) {
     finding.process = patient.process.id;
     finding.rank = patient.process.rank;
-    if (finding.share == 0) finding.share = share_in(finding.cost_ns, length(patient.counted()));
+    if (finding.share == 0) finding.share = share_in(finding.cost_ns, length(patient.steady));
     found_.push_back(std::move(finding));
   }
 

@@ -98,7 +98,8 @@ constexpr std::array<Wording, kProblemCount> kWordings{{
      "This is not the program's cost. Record less, with a lower --level or fewer --steps."},
     {"unexplained_idle", 20, 1, "The device is idle, and the trace does not say why",
      "The device was idle for {} before work whose launch is not in the trace.",
-     "Record the host's calls too, as prof run does, so that each gap has a cause."},
+     "See whether the host's code in those gaps runs on the CPU what the device could. Record the "
+     "host's calls too, as prof run does, so that each gap has a cause."},
     {"slow_steps", 3, 1, "Some steps are much slower than the rest", "",
      "Move what differs off the step, as by saving checkpoints or logging in the background, or "
      "even out the inputs. prof run --keep-last SIZE --slow-step TIME catches rare ones."},

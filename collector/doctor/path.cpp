@@ -158,8 +158,8 @@ bool HostWalk::next() {
   return true;
 }
 
-CriticalPath critical_path(Timeline& timeline, std::size_t owners) {
-  CriticalPath path{.range = timeline.extent()};
+CriticalPath critical_path(Timeline& timeline, TimeRange range, std::size_t owners) {
+  CriticalPath path{.range = range};
   const std::int64_t end = path.range.end_ns;
   Thread* last_thread = nullptr;
   std::int64_t last_time = kLongAgo;

@@ -35,7 +35,7 @@ class HostWalk {
 };
 
 // The path through the range that ends at whatever ran last.
-CriticalPath critical_path(Timeline& timeline, std::size_t owners);
+CriticalPath critical_path(Timeline& timeline, TimeRange range, std::size_t owners);
 
 // Adds up the path through `range`, by operation and scope. It ends in `work`, or with none on the
 // main thread.

@@ -105,10 +105,10 @@ void judge(std::vector<Rank*>& group) {
   Rank& peer = *group[(group.size() - 1) / 2];
   const Interval late = last.collectives.head();
   const Interval punctual = peer.collectives.head();
-  const TimeRange counted = trace::intersect(last.patient->counted(), peer.patient->counted());
+  const TimeRange counted = trace::intersect(last.patient->steady, peer.patient->steady);
   const std::int64_t since = std::max(last.met_at, counted.start_ns);
   for (Rank* rank : group) rank->met_at = late.start;
-  if (punctual.start < counted.start_ns) return;
+  if (punctual.start < counted.start_ns || punctual.start >= counted.end_ns) return;
   for (Rank* rank : group) {
     ++rank->waits.collectives;
     add_once(rank->waits.waited_ns, rank->waited_until,
@@ -157,7 +157,7 @@ std::optional<Finding> find_straggler(Context& context, std::vector<Rank>& ranks
   for (const Rank& rank : ranks)
     usual += &rank != &worst ? rank.waits.caused_ns / (std::ssize(ranks) - 1) : 0;
   const std::int64_t cost = worst.waits.caused_ns - usual;
-  if (cost < 2 * usual || !matters(Problem::Straggler, cost, length(worst.patient->counted())))
+  if (cost < 2 * usual || !matters(Problem::Straggler, cost, length(worst.patient->steady)))
     return std::nullopt;
 
   Tally more;

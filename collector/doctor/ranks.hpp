@@ -11,17 +11,15 @@ struct Patient {
       : process(std::move(its)),
         tracks(std::move(own)),
         timeline(context, process.pid, tracks),
-        steps(context, process.id) {}
+        steps(context, process.id) {
+    timeline.release();
+  }
 
   Process process;
   std::vector<Track> tracks;
   Timeline timeline;
   Steps steps;
-
-  // Its time after the warm-up.
-  [[nodiscard]] TimeRange counted() const {
-    return trace::intersect(timeline.extent(), steps.counted());
-  }
+  TimeRange steady = steps.steady(timeline);
 };
 
 struct RankVerdict {

@@ -27,17 +27,23 @@ std::int64_t median_of(std::vector<std::int64_t>& values) {
 Steps::Steps(Context& context, ProcessId process)
     : context_(context), lane_(context.reader.step_lane(process)) {
   bool starts_the_run = false;
-  std::int64_t end = 0;
+
   for_each([&](const Interval& step, std::int64_t number, bool) {
     if (count_++ == 0) {
       first_ = step;
       starts_the_run = number == 0;
     }
-    end = step.end;
+    end_ = step.end;
   });
-  if (count_ < 2) return;
-  if (starts_the_run) counted_.start_ns = first_.end;
-  extent_ = {.start_ns = first_.start, .end_ns = end};
+  if (count_ >= 2 && starts_the_run) counted_.start_ns = first_.end;
+}
+
+TimeRange Steps::steady(Timeline& timeline) const {
+  if (count_ < 2) return timeline.extent();
+  const TimeRange range = trace::intersect(
+      timeline.extent(), {.start_ns = std::max(first_.start, counted_.start_ns),
+                          .end_ns = std::max(end_, timeline.last_launched_by(end_).end)});
+  return length(range) > 0 ? range : timeline.extent();
 }
 
 void Steps::for_each(const std::function<void(const Interval&, std::int64_t, bool)>& visit) const {
@@ -98,7 +104,7 @@ std::optional<Finding> Steps::find_slow(Timeline& timeline) const {
     excess += duration - median;
     if (duration > worst.step.duration()) worst = lap;
   });
-  if (!matters(Problem::SlowSteps, excess, extent_.end_ns - first_.end)) return std::nullopt;
+  if (!matters(Problem::SlowSteps, excess, end_ - first_.end)) return std::nullopt;
 
   Tally more;
   Tally usual;

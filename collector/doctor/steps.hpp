@@ -18,8 +18,8 @@ class Steps {
   [[nodiscard]] std::int64_t count() const { return count_; }
   // Step 0 has the program's start in it, and no finding counts it unless it is the only one.
   [[nodiscard]] TimeRange counted() const { return counted_; }
-  // From the first of them to the last. With fewer than two, all of time.
-  [[nodiscard]] TimeRange extent() const { return extent_; }
+  // The steps that count, until the device has done their work. With fewer than two, everything.
+  [[nodiscard]] TimeRange steady(Timeline& timeline) const;
   // When compiling and allocating should have stopped, in a run that was active for `range`.
   [[nodiscard]] std::int64_t warm_time(TimeRange range) const;
 
@@ -41,7 +41,7 @@ class Steps {
   std::int64_t count_ = 0;
   Interval first_;
   TimeRange counted_{.start_ns = kLongAgo, .end_ns = kNever};
-  TimeRange extent_ = counted_;
+  std::int64_t end_ = 0;
 };
 
 }  // namespace prof::doctor

@@ -236,3 +236,28 @@ def test_a_profile_in_the_script_needs_no_prof_run(python):
     output = run(python, write("script.py", source), BUILD / "python").stdout
     assert [word for word in output.split() if "aten" in word] == ["aten::cos", "aten::ones"]
     assert output.endswith("\n6\n")
+
+
+def test_the_doctor_finds_recompilation_a_slow_loader_and_the_collector(python):
+    record_script(
+        """
+        import gc, time, torch
+        def slowly(batch):
+            time.sleep(0.2)
+            return torch.ones(batch[0] + 2, 4)
+        model = torch.nn.Linear(4, 4)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        square = torch.compile(lambda x: x * x, backend="eager", dynamic=False)
+        for batch in torch.utils.data.DataLoader(range(4), collate_fn=slowly):
+            square(model(batch)).sum().backward()
+            gc.collect()
+            optimizer.step()
+        """,
+        python=python,
+    )
+    findings = {one["id"]: one["culprits"][0] for one in report("doctor")["findings"]}
+    assert findings.keys() >= {"recompilation", "data_loader", "garbage_collection"}
+    assert (findings["recompilation"]["name"], findings["recompilation"]["count"]) == (
+        "torch.compile",
+        3,
+    )

@@ -72,7 +72,7 @@ inline constexpr std::array kPathParts{PathPart::Host,     PathPart::Untraced,
                                        PathPart::Transfer, PathPart::Gap};
 std::string_view to_string(PathPart part);
 
-// The chain of host and device work that decided when a process finished.
+// The chain of host and device work that decided when a process finished its steps, or finished.
 struct CriticalPath {
   ProcessId process{};
   std::optional<std::int64_t> rank;
