@@ -4,7 +4,6 @@ import gzip
 import os
 import shutil
 import statistics
-import sys
 from pathlib import Path
 
 from importing import SEED, repeat
@@ -12,7 +11,7 @@ from measure import MILLION, megabytes, print_table, record, record_program, run
 
 PUBLIC = ["v100-epoch-ns", "rocm-mi300-ddp", "a100-cuda-graphs", "mtia"]
 RUNS = 3
-# Python's start and the imports are not timed.
+# It prints its time without Python's start and the imports.
 PEER = """
 import sys, time
 from hta.trace_analysis import TraceAnalysis
@@ -24,13 +23,19 @@ print(time.perf_counter() - start)
 
 
 def beside_the_peer(path: Path, title: str, python: str) -> list[str]:
-    ours, theirs = [], []
+    ours, theirs, whole = [], [], []
     for _ in range(RUNS):
         shutil.rmtree("cache", ignore_errors=True)
         ours.append(run("prof", "doctor", path, "--json").seconds)
-        theirs.append(float(run(python, "-c", PEER, path).output.split()[-1]))
-    our_time, their_time = statistics.median(ours), statistics.median(theirs)
-    return [title, f"{our_time:.3f} s", f"{their_time:.2f} s", f"{their_time / our_time:.0f}x"]
+        finished = run(python, "-c", PEER, path)
+        theirs.append(float(finished.output.split()[-1]))
+        whole.append(finished.seconds)
+    our_time, *peer_times = map(statistics.median, (ours, theirs, whole))
+    return [
+        title,
+        f"{our_time:.3f} s",
+        *(f"{one:.2f} s, {one / our_time:.0f}x" for one in peer_times),
+    ]
 
 
 def on_kineto_files(scale: int) -> None:
@@ -39,15 +44,18 @@ def on_kineto_files(scale: int) -> None:
         print("The peer is left out: PROF_TEST_TRACES does not name the public traces.\n")
         return
     os.environ["XDG_CACHE_HOME"] = str(Path("cache").absolute())
-    python = os.environ.get("PROF_BENCH_HTA_PYTHON", sys.executable)
+    python = os.environ.get("PROF_BENCH_HTA", "")
+    if not shutil.which(python):
+        print("The peer is left out: scripts/setup hta installs it.\n")
+        return
     path = Path("kineto.json").absolute()
     rows = []
     for name in PUBLIC:
         path.write_bytes(gzip.decompress((folder / f"kineto-{name}.json.gz").read_bytes()))
         rows.append(beside_the_peer(path, f"`{name}`, {megabytes(path.stat().st_size)}", python))
-    repeat(gzip.decompress((folder / SEED).read_bytes()), 200 * MILLION // scale, path, False)
+    repeat(gzip.decompress((folder / SEED).read_bytes()), 100 * MILLION // scale, path, False)
     rows.append(beside_the_peer(path, f"Repeated, {megabytes(path.stat().st_size)}", python))
-    print_table(["Kineto file", "`prof doctor`", "Holistic Trace Analysis", "Ratio"], rows)
+    print_table(["Kineto file", "`prof doctor`", "Holistic Trace Analysis", "With its start"], rows)
 
 
 def trace_of(workload: str, spans: int) -> Path:

@@ -84,7 +84,8 @@ def test_many_sorts_of_operator(python):
     links = query("""
         with f as materialized (select name, args ->> 'sequence' as n from span where n is not null)
         select distinct b.name, f.name from span b
-        left join f on f.n = b.args ->> 'forward_sequence' where b.args ->> 'forward_sequence' is not null""")
+        left join f on f.n = b.args ->> 'forward_sequence'
+        where b.args ->> 'forward_sequence' is not null""")
     assert {("DoubleBackward", "Double"), ("AddmmBackward0", "aten::addmm")} <= set(links)
     assert ("IndexBackward0", "aten::index") in links
     assert [backward for backward, forward in links if forward is None] == []
