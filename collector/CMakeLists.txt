@@ -130,6 +130,7 @@ prof_collector_part(doctor
   SOURCES device_time.cpp doctor.cpp findings.cpp path.cpp ranks.cpp roles.cpp steps.cpp tally.cpp
     timeline.cpp
   USES prof_diagnosis)
+prof_compile_together(prof_doctor)
 
 prof_collector_part(phrases SOURCES doctor_phrases.cpp phrases.cpp USES prof_analysis prof_diagnosis prof_doctor)
 

@@ -6,10 +6,11 @@ import shutil
 import statistics
 from pathlib import Path
 
-from importing import SEED, repeat
+from importing import repeat
 from measure import MILLION, megabytes, print_table, record, record_program, run
 
 PUBLIC = ["v100-epoch-ns", "rocm-mi300-ddp", "a100-cuda-graphs", "mtia"]
+SEED = f"kineto-{PUBLIC[0]}.json.gz"
 RUNS = 3
 # It prints its time without Python's start and the imports.
 PEER = """
@@ -54,7 +55,9 @@ def on_kineto_files(scale: int) -> None:
         path.write_bytes(gzip.decompress((folder / f"kineto-{name}.json.gz").read_bytes()))
         rows.append(beside_the_peer(path, f"`{name}`, {megabytes(path.stat().st_size)}", python))
     repeat(gzip.decompress((folder / SEED).read_bytes()), 100 * MILLION // scale, path, False)
-    rows.append(beside_the_peer(path, f"Repeated, {megabytes(path.stat().st_size)}", python))
+    rows.append(
+        beside_the_peer(path, f"The first repeated,  {megabytes(path.stat().st_size)}", python)
+    )
     print_table(["Kineto file", "`prof doctor`", "Holistic Trace Analysis", "With its start"], rows)
 
 

@@ -275,6 +275,30 @@ def test_the_split_matches_a_count_of_every_microsecond():
     assert ([step["step"] for step in cut["steps"]], cut["step_count"]) == ([2], 3)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_everything_adds_up_in_a_trace_that_makes_no_sense(seed):
+    """Spans overlap or have no length, and work may start before its launch."""
+    rng = random.Random(seed)
+    job = Job()
+    calls = ["cudaLaunchKernel", "cudaMemcpyAsync", "cudaStreamSynchronize", "cudaFree"]
+    work = [("kernel", "k"), ("kernel", NCCL), ("gpu_memcpy", "Memcpy HtoD (Pageable -> Device)")]
+
+    def add(category, name, *where, **args):
+        start = rng.randrange(20_000)
+        job.add(category, name, start, start + rng.choice([0, 1, 9, 70, 70, 900]), *where, **args)
+
+    for index in range(100):
+        add(
+            "user_annotation", rng.choice([LOADER, "scope", "Python GC"]), 10, rng.randrange(10, 13)
+        )
+        add("cuda_runtime", rng.choice(calls), 10, rng.randrange(10, 13), correlation=index)
+        add(*rng.choice(work), 0, 7, correlation=rng.randrange(120), stream=rng.randrange(3))
+    for _ in job.steps(9, first=0):
+        job.now += rng.choice([0, 1000, 1000, 5000])
+    for arguments in ([], ["--range", "3ms:9ms"], ["--launched-only"]):
+        assert examine(job, *arguments)["devices"][0]["idle_ns"] > 0
+
+
 def test_idle_time_goes_to_its_cause_and_its_scope():
     job = Job()
     job.launch("a", 100)
