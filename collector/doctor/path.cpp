@@ -147,7 +147,7 @@ bool HostWalk::next() {
   thread_ = next_thread_;
   thread_->move_to(time);
   Handover handover = timeline_.busiest().size() > 1 ? find_handover(time) : Handover();
-  if (handover.time >= time) {
+  if (handover.from != nullptr && handover.time >= time) {
     thread_ = handover.from;
     thread_->move_to(time);
     handover = find_handover(time);

@@ -176,10 +176,10 @@ TEST_F(Window, AClickSelectsAndAnArrowJoinsAKernelToItsLaunch) {
 
 TEST_F(Window, AClickOnTheDoctorsEvidenceSelectsItsSpan) {
   xdotool(to(900 * kMs) + "key ctrl+7");
-  SheetView* sheet =
-      find<SheetView>([](const SheetView& one) { return one.toPlainText().contains("1. "); });
+  SheetView* sheet = find<SheetView>(
+      [](const SheetView& one) { return one.toPlainText().contains("Critical path"); });
   ASSERT_NE(sheet, nullptr);
-  ASSERT_TRUE(sheet->find("Critical path") && sheet->find("Step 3"));
+  ASSERT_TRUE(sheet->find("Step 3"));
   ASSERT_TRUE(sheet->find("compute"));
   xdotool(to(*sheet->viewport(), sheet->cursorRect().center() - QPoint(12, 0)) + "click 1");
   AWAIT(selected() == known.span("step", 3).id);
