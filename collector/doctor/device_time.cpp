@@ -141,7 +141,7 @@ class DeviceExam {
     advance(last_.end);
     const TimeRange window{.start_ns = time_.start_ns, .end_ns = last_.end};
     std::erase_if(time_.steps, [](const StepTime& step) { return step.window_ns == 0; });
-    steps_.for_each([&](const Interval& step, std::int64_t, bool) {
+    steps_.for_each([&](const Interval& step, std::int64_t) {
       time_.step_count += length(trace::intersect(step.range(), window)) > 0 ? 1 : 0;
     });
     time_.idle_scopes = idle_scopes_.largest(context_, options_.top);
@@ -213,7 +213,7 @@ class DeviceExam {
 
   void begin(const Work& first) {
     time_.start_ns = now_ = first.start;
-    steps_.for_each([&](const Interval& step, std::int64_t number, bool) {
+    steps_.for_each([&](const Interval& step, std::int64_t number) {
       if (step.end > now_ && time_.steps.size() < options_.steps)
         time_.steps.push_back({{}, number, step.id, step.range()});
     });

@@ -165,7 +165,10 @@ CriticalPath critical_path(Timeline& timeline, TimeRange range, std::size_t owne
   std::int64_t last_time = kLongAgo;
   for (Thread* thread : timeline.busiest()) {
     thread->move_to(end);
-    const std::int64_t time = thread->innermost() ? end : thread->since();
+    // A scope that a background thread never left was not waited for.
+    const Interval& span = thread->innermost();
+    const bool is_active = span && (span.finished || thread == timeline.main_thread());
+    const std::int64_t time = is_active ? end : thread->since();
     if (last_thread != nullptr && time <= last_time) continue;
     last_thread = thread;
     last_time = time;

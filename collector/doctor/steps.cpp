@@ -28,7 +28,7 @@ Steps::Steps(Context& context, ProcessId process)
     : context_(context), lane_(context.reader.step_lane(process)) {
   bool starts_the_run = false;
 
-  for_each([&](const Interval& step, std::int64_t number, bool) {
+  for_each([&](const Interval& step, std::int64_t number) {
     if (count_++ == 0) {
       first_ = step;
       starts_the_run = number == 0;
@@ -46,7 +46,7 @@ TimeRange Steps::steady(Timeline& timeline) const {
   return length(range) > 0 ? range : timeline.extent();
 }
 
-void Steps::for_each(const std::function<void(const Interval&, std::int64_t, bool)>& visit) const {
+void Steps::for_each(const std::function<void(const Interval&, std::int64_t)>& visit) const {
   if (!lane_) return;
   const store::LaneInfo lane = context_.reader.lane(*lane_);
   std::int64_t number = -1;
@@ -56,7 +56,7 @@ void Steps::for_each(const std::function<void(const Interval&, std::int64_t, boo
       const trace::Event event{.lane = &lane, .chunk = slice->chunk.get(), .index = index};
       number = integer_member(event.arg_members(), R"("step":)")
                    .value_or(std::min(number, INT64_MAX - 1) + 1);
-      visit(interval_of(context_, event), number, !event.row().has(store::Row::kUnfinished));
+      visit(interval_of(context_, event), number);
     }
     context_.meter.add(slice->rows().size());
   }
@@ -65,12 +65,12 @@ void Steps::for_each(const std::function<void(const Interval&, std::int64_t, boo
 void Steps::for_each_lap(Timeline& timeline, const std::function<void(const Lap&)>& visit) const {
   const TimeRange window = context_.trace.view().window();
   std::int64_t done = kLongAgo;
-  for_each([&](const Interval& step, std::int64_t number, bool finished) {
+  for_each([&](const Interval& step, std::int64_t number) {
     Lap lap{.step = step, .number = number, .last_work = timeline.last_launched_by(step.end)};
     if (lap.last_work.end <= step.end) lap.last_work = {};
     lap.step.start = std::max(step.start, done);
     lap.step.end = done = std::max({step.end, lap.last_work.end, done});
-    if (finished && step.id != first_.id && done <= window.end_ns) visit(lap);
+    if (step.finished && step.id != first_.id && done <= window.end_ns) visit(lap);
   });
 }
 

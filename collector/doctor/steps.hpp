@@ -12,8 +12,7 @@ class Steps {
   Steps(Context& context, ProcessId process);
 
   // With each that overlaps the window, whole, and its number.
-  void for_each(
-      const std::function<void(const Interval&, std::int64_t, bool finished)>& visit) const;
+  void for_each(const std::function<void(const Interval&, std::int64_t)>& visit) const;
 
   [[nodiscard]] std::int64_t count() const { return count_; }
   // Step 0 has the program's start in it, and no finding counts it unless it is the only one.

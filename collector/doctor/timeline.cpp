@@ -97,6 +97,7 @@ Interval interval_of(Context& context, const trace::Event& event) {
           .track = event.lane->track,
           .name = row.name,
           .role = context.role_of(row.name),
+          .finished = !row.has(store::Row::kUnfinished),
           .start = row.start,
           .end = row.end};
 }

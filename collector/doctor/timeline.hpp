@@ -30,6 +30,7 @@ struct Interval {
   TrackId track{};
   store::NameId name = kNoName;
   Role role{};
+  bool finished = true;
   std::int64_t start = kLongAgo;
   std::int64_t end = kLongAgo;
 

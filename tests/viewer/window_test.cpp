@@ -179,10 +179,10 @@ TEST_F(Window, AClickOnTheDoctorsEvidenceSelectsItsSpan) {
   SheetView* sheet = find<SheetView>(
       [](const SheetView& one) { return one.toPlainText().contains("Critical path"); });
   ASSERT_NE(sheet, nullptr);
-  ASSERT_TRUE(sheet->find("Step 3"));
-  ASSERT_TRUE(sheet->find("compute"));
+  ASSERT_TRUE(sheet->find("Critical path") && sheet->find("matmul"))
+      << qPrintable(sheet->toPlainText());
   xdotool(to(*sheet->viewport(), sheet->cursorRect().center() - QPoint(12, 0)) + "click 1");
-  AWAIT(selected() == known.span("step", 3).id);
+  AWAIT(selected() == known.span("matmul", 7).id);
 }
 
 TEST_F(Window, ADraggedRangeIsWhatThePanelsShow) {
