@@ -4,6 +4,7 @@ add_library(prof_cli STATIC
   device_views.cpp
   devices_command.cpp
   diff_command.cpp
+  doctor_command.cpp
   executor_views.cpp
   export_command.cpp
   info_command.cpp

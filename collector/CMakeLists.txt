@@ -136,13 +136,19 @@ prof_collector_part(merge
   USES prof_export)
 prof_compile_together(prof_merge)
 
-prof_collector_part(phrases SOURCES changes.cpp phrases.cpp USES prof_analysis prof_diagnosis prof_diff)
+prof_collector_part(doctor
+  SOURCES device_time.cpp doctor.cpp findings.cpp path.cpp ranks.cpp roles.cpp steps.cpp tally.cpp
+    timeline.cpp
+  USES prof_diagnosis)
+prof_compile_together(prof_doctor)
+
+prof_collector_part(phrases SOURCES changes.cpp doctor_phrases.cpp phrases.cpp USES prof_diff prof_doctor)
 
 prof_compile_together(prof_sql prof_analysis prof_export)
 
 add_library(prof_collector SHARED profiler/c_api.cpp profiler/profiler.cpp profiler/result_queue.cpp profiler/session.cpp)
 foreach(part base store tree symbols drain process import trace nodes executor analysis sql export
-    diagnosis arrow diff)
+    diagnosis doctor diff arrow)
   target_sources(prof_collector PRIVATE $<TARGET_OBJECTS:prof_${part}>)
 endforeach()
 target_link_libraries(prof_collector

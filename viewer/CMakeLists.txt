@@ -28,6 +28,7 @@ add_library(prof_viewer STATIC
   paint/theme.cpp
   panels/block_map.cpp
   panels/diff_panel.cpp
+  panels/doctor_panel.cpp
   panels/flame_panel.cpp
   panels/flame_view.cpp
   panels/histogram.cpp

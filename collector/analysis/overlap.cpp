@@ -1,10 +1,10 @@
 // How much of the communication is hidden behind compute.
-#include <absl/strings/ascii.h>
 #include <prof/breakdowns.hpp>
 
 #include <algorithm>
 #include <map>
 
+#include "collector/analysis/kernel_purpose.hpp"
 #include "collector/analysis/open_spans.hpp"
 #include "collector/trace/sweep.hpp"
 
@@ -14,15 +14,10 @@ namespace {
 enum class Role : std::uint8_t { Compute, Communication, Neither };
 
 Role role_on_device(store::Name name) {
-  if (name.kind == Kind::Memcpy || name.text.starts_with("MEMORY_COPY_") ||
-      name.text.starts_with("__amd_rocclr_copyBuffer")) {
-    return Role::Neither;
-  }
-  const std::string text = absl::AsciiStrToLower(std::string(name.text));
-  for (const char* mark : {"nccl", "rccl", "cross_device_reduce"}) {
-    if (text.contains(mark)) return Role::Communication;
-  }
-  return Role::Compute;
+  using enum analysis::KernelPurpose;
+  const auto purpose = name.kind == Kind::Memcpy ? Copy : analysis::purpose_of_kernel(name.text);
+  if (purpose == Copy) return Role::Neither;
+  return purpose == Collective ? Role::Communication : Role::Compute;
 }
 
 Role role_on_host(store::Name name) {

@@ -13,6 +13,7 @@ import memory
 import native
 import pytorch
 from diffing import diffing
+from doctor import doctor
 from embedded import embedded
 from importing import importing
 from lttng_peer import record_with_lttng
@@ -213,6 +214,7 @@ GROUPS: dict[str, Callable[[int], None]] = {
     "import": importing,
     "merge": merging,
     "diff": diffing,
+    "doctor": doctor,
     "embedded": embedded,
     "python": python_package,
     "torch": pytorch.operators,

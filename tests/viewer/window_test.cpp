@@ -176,6 +176,17 @@ TEST_F(Window, AClickSelectsAndAnArrowJoinsAKernelToItsLaunch) {
   EXPECT_EQ(between(), plain);
 }
 
+TEST_F(Window, AClickOnTheDoctorsEvidenceSelectsItsSpan) {
+  xdotool(to(900 * kMs) + "key ctrl+7");
+  SheetView* sheet = find<SheetView>(
+      [](const SheetView& one) { return one.toPlainText().contains("Critical path"); });
+  ASSERT_NE(sheet, nullptr);
+  ASSERT_TRUE(sheet->find("Critical path") && sheet->find("matmul"))
+      << qPrintable(sheet->toPlainText());
+  xdotool(to(*sheet->viewport(), sheet->cursorRect().center() - QPoint(12, 0)) + "click 1");
+  AWAIT(selected() == known.span("matmul", 7).id);
+}
+
 TEST_F(Window, ADraggedRangeIsWhatThePanelsShow) {
   xdotool(to(605 * kMs) + "mousedown 1" + to(700 * kMs) + to(895 * kMs) + "mouseup 1");
   AWAIT(session.range());

@@ -12,6 +12,7 @@ Panel* make_memory_panel(Session& session);
 Panel* make_sql_panel(Session& session);
 Panel* make_info_panel(Session& session);
 Panel* make_diff_panel(Session& session, std::optional<std::filesystem::path> baseline);
+Panel* make_doctor_panel(Session& session);
 
 constexpr const char* kNoSpans =
     "There are no spans here. prof records scopes, NVTX ranges and device work.";

@@ -75,6 +75,7 @@ void MainWindow::arrange(const std::optional<std::filesystem::path>& baseline) {
   tabs_->addTab(make_memory_panel(session_), "Memory");
   tabs_->addTab(make_sql_panel(session_), "SQL");
   tabs_->addTab(make_info_panel(session_), "Info");
+  tabs_->addTab(make_doctor_panel(session_), "Doctor");
   tabs_->addTab(make_diff_panel(session_, baseline), "Diff");
   range_->setFlat(true);
   range_->setFocusPolicy(Qt::NoFocus);
