@@ -18,7 +18,7 @@ namespace {
 
 using Style = TextTable::Style;
 
-constexpr std::size_t kRowsShown = 5;
+constexpr std::size_t kCulpritsShown = 5;
 constexpr std::size_t kStepsShown = 10;
 constexpr std::size_t kWidestText = 100;
 
@@ -241,7 +241,7 @@ void examine(const Input& input, const DoctorArguments& arguments) {
   const DoctorOptions defaults;
   const Diagnosis diagnosis = diagnose(
       trace,
-      {.top = rows_to_show(arguments.top, false, input.json ? defaults.top : kRowsShown),
+      {.top = rows_to_show(arguments.top, false, input.json ? defaults.top : kCulpritsShown),
        .steps = rows_to_show(arguments.steps, false, input.json ? defaults.steps : kStepsShown),
        .launched_only = arguments.launched_only,
        .progress = ProgressLine("Examining").callback()});

@@ -1,7 +1,5 @@
 #include "collector/doctor/roles.hpp"
 
-#include <absl/strings/ascii.h>
-
 #include <algorithm>
 #include <initializer_list>
 
