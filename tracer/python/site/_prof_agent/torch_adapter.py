@@ -24,7 +24,7 @@ def attach(torch: ModuleType) -> None:
         native.attach_cpu_memory()
     with _or_warn("operators and steps"), torch_build.shim(torch, "operators") as path:
         native.attach_operators(os.fsencode(path))
-    torch_compiles.watch.start()
+    torch_compiles.watch()
     if torch.version.cuda:
         # Its allocator takes no tracker before CUDA is initialised, which may never happen.
         torch.cuda._lazy_call(lambda: _attach_cuda_memory(torch))

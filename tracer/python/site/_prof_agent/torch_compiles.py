@@ -31,4 +31,9 @@ def _attach() -> None:
     handler.run_start_callbacks, handler.run_end_callbacks = begin_span, end_span
 
 
-watch = ImportWatch(_MODULE, _attach)
+_watch = ImportWatch(_MODULE, _attach)
+
+
+def watch() -> None:
+    _watch.stop()  # An earlier recording's.
+    _watch.start()
