@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <ranges>
 
+#include "cli/mem/common.hpp"
 #include "cli/reports.hpp"
 #include "cli/text_table.hpp"
 #include "collector/base/json_report.hpp"
@@ -18,7 +18,7 @@ namespace {
 
 using Style = TextTable::Style;
 
-constexpr std::size_t kRowsShown = 5;
+constexpr std::size_t kCulpritsShown = 5;
 constexpr std::size_t kStepsShown = 10;
 constexpr std::size_t kWidestText = 100;
 
@@ -128,36 +128,23 @@ std::size_t text_width(const Output& out) {
 }
 
 // The later lines are indented as far as the first's `lead` reaches.
-void print_paragraph(Output& out, std::string_view lead, std::string_view text) {
-  const std::string safe = printable(text);
-  std::string line(lead);
-  bool is_fresh = true;
-  for (const auto letters : std::views::split(safe, ' ')) {
-    const std::string_view word(letters);
-    if (!is_fresh && display_width(line) + 1 + display_width(word) > text_width(out)) {
-      out << line << "\n";
-      line.assign(lead.size(), ' ');
-      is_fresh = true;
-    }
-    if (!std::exchange(is_fresh, false)) line += ' ';
-    line += word;
-  }
-  out << line << "\n";
+void print_item(Output& out, std::string_view lead, std::string_view text) {
+  mem::print_paragraph(out, text, lead, std::string(lead.size(), ' '));
 }
 
 void print_findings(Output& out, const Diagnosis& diagnosis) {
-  if (diagnosis.findings.empty()) print_paragraph(out, "", explain_no_findings(diagnosis));
+  if (diagnosis.findings.empty()) mem::print_paragraph(out, explain_no_findings(diagnosis));
   for (std::size_t number = 1; const Finding& finding : diagnosis.findings) {
     if (number > 1) out << "\n";
-    print_paragraph(out, fmt::format("{}. ", number++), headline_of(finding));
-    print_paragraph(out, "   ", finding.evidence);
+    print_item(out, fmt::format("{}. ", number++), headline_of(finding));
+    print_item(out, "   ", finding.evidence);
     for (const Culprit& culprit : finding.culprits) {
       if (culprit.time_ns == 0 || culprit.time_ns < finding.culprits.front().time_ns / 20) continue;
       const std::string line = fmt::format("   {:>9}  at {:<8}  ", format_duration(culprit.time_ns),
                                            format_duration(culprit.range.start_ns));
       out << line << shortened(printable(culprit.name), text_width(out) - line.size()) << "\n";
     }
-    print_paragraph(out, "   Try: ", finding.advice);
+    print_item(out, "   Try: ", finding.advice);
   }
 }
 
@@ -194,7 +181,7 @@ std::string name_of(const DeviceTime& time) { return place_of(time.rank, time.de
 void print_device(Output& out, const DeviceTime& time) {
   if (time.idle_ns > 0) {
     out << "\n";
-    print_paragraph(out, "", fmt::format("Idle on {}: {}", name_of(time), describe_idle(time)));
+    mem::print_paragraph(out, fmt::format("Idle on {}: {}", name_of(time), describe_idle(time)));
     print_culprits(out, "Where the host was", time.idle_scopes, time.idle_ns);
   }
   if (time.steps.empty()) return;
@@ -230,7 +217,7 @@ void print_diagnosis(Output& out, const Diagnosis& diagnosis, bool details_all) 
   }
   print_ranks(out, diagnosis.ranks);
   out << "\n";
-  print_paragraph(out, "", describe_path(path));
+  mem::print_paragraph(out, describe_path(path));
   print_culprits(out, "Owner", path.owners, path.duration_ns());
 }
 
@@ -241,7 +228,7 @@ void examine(const Input& input, const DoctorArguments& arguments) {
   const DoctorOptions defaults;
   const Diagnosis diagnosis = diagnose(
       trace,
-      {.top = rows_to_show(arguments.top, false, input.json ? defaults.top : kRowsShown),
+      {.top = rows_to_show(arguments.top, false, input.json ? defaults.top : kCulpritsShown),
        .steps = rows_to_show(arguments.steps, false, input.json ? defaults.steps : kStepsShown),
        .launched_only = arguments.launched_only,
        .progress = ProgressLine("Examining").callback()});
