@@ -13,7 +13,7 @@ import pyarrow as pa  # type: ignore[import-not-found,import-untyped,unused-igno
 import pyarrow.parquet as pq  # type: ignore[import-not-found,import-untyped,unused-ignore]
 from distributed import Client  # type: ignore[import-not-found,unused-ignore]
 
-ENDINGS = (".profdb", ".json", ".json.gz", ".sqlite")
+ENDINGS = tuple(one + gz for one in (".profdb", ".json", ".sqlite") for gz in ("", ".gz"))
 NUMBERS = ("calls", "total_ns", "self_ns", "device_ns", "min_ns", "max_ns")
 SCHEMA = pa.schema(
     [(name, pa.string()) for name in ("trace", "name", "kind")]

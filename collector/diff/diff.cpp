@@ -41,6 +41,7 @@ class Differ {
         after_{after, Steps(after.extent())} {}
 
   Diff run() && {
+    check_endings();
     if (!options_.ignores_steps) find_steps();
     compare_time();
     compare_memory();
@@ -48,6 +49,26 @@ class Differ {
   }
 
  private:
+  // A run that did less would pass for a faster one.
+  void refuse_to_gate(const std::string& reason) {
+    if (options_.fail_above) throw Error(reason + ", so it cannot pass or fail a gate");
+    diff_.warnings.push_back(reason);
+  }
+
+  void check_endings() {
+    const auto has_failed = [](const Trace& trace) {
+      const std::vector<Process> processes = trace.processes();
+      return !processes.empty() &&
+             (processes.front().signal || processes.front().exit_code.value_or(0) != 0);
+    };
+    if (has_failed(after_.trace) && !has_failed(before_.trace))
+      refuse_to_gate("the new run failed, and the old one did not");
+    for (const Run* run : {&before_, &after_}) {
+      if (run->trace.info().duration_ns == 0)
+        refuse_to_gate(run == &before_ ? "the old run is empty" : "the new run is empty");
+    }
+  }
+
   void find_steps() {
     Steps before(before_.trace, options_);
     Steps after(after_.trace, options_);
@@ -57,6 +78,8 @@ class Differ {
                                                                 : "only the old run has";
     if (fewest == 0 && options_.step)
       throw Error(fmt::format("{} a finished span named '{}'", lacking, *options_.step));
+    if (fewest == 0 && before.count() != after.count() && options_.fail_above)
+      throw Error(fmt::format("{} steps; --whole compares the runs' totals", lacking));
     if (fewest == 0) {
       diff_.warnings.push_back(fmt::format(
           "{} steps, so the runs are compared whole, and noise cannot be told from a change",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "collector/analysis/path_totals.hpp"
 
@@ -42,6 +43,31 @@ double noise_of(const std::vector<double>& sorted) {
   return 4 * spread / root;
 }
 
+std::vector<double> sorted_amounts(std::span<const std::int64_t> amounts) {
+  std::vector<double> sorted;
+  for (const std::int64_t amount : amounts) {
+    if (amount > 0) sorted.push_back(static_cast<double>(amount));
+  }
+  std::ranges::sort(sorted);
+  return sorted;
+}
+
+// A job is as slow as its slowest rank, and the fast steps of all ranks are the fastest one's.
+std::vector<double> of_slowest_process(std::span<const std::int64_t> amounts,
+                                       std::span<const Steps::Step> steps,
+                                       std::vector<double> slowest) {
+  constexpr std::size_t kFewestSteps = 4;
+  if (steps.front().process == steps.back().process) return slowest;
+  for (const auto own : steps | std::views::chunk_by([](const auto& one, const auto& next) {
+                          return one.process == next.process;
+                        })) {
+    std::vector<double> sorted = sorted_amounts(amounts.subspan(own.front().slot, own.size()));
+    if (sorted.size() >= kFewestSteps && quantile(sorted, kQuantile) > quantile(slowest, kQuantile))
+      slowest = std::move(sorted);
+  }
+  return slowest;
+}
+
 void add_to(std::vector<std::int64_t>& sums, const std::vector<std::int64_t>& amounts) {
   std::ranges::transform(sums, amounts, sums.begin(), std::plus());
 }
@@ -66,15 +92,12 @@ void Ledger::add_to_ancestors(const SharedPaths& shared) {
 }
 
 Figure Ledger::figure_of(const Entry& entry, double grain) const {
-  std::vector<double> sorted;
-  for (const std::int64_t amount : entry.amounts) {
-    if (amount > 0) sorted.push_back(static_cast<double>(amount));
-  }
+  const std::vector<double> sorted = sorted_amounts(entry.amounts);
   if (sorted.empty()) return {};
-  std::ranges::sort(sorted);
   const auto all = static_cast<double>(steps_.size());
-  const double value = quantile(sorted, kQuantile);
-  double noise = std::max(noise_of(sorted), 3 * std::sqrt(value * grain));
+  const std::vector<double> slowest = of_slowest_process(entry.amounts, steps_, sorted);
+  const double value = quantile(slowest, kQuantile);
+  double noise = std::max(noise_of(slowest), 3 * std::sqrt(value * grain));
   // What happened once or twice has next to no spread, and is not the more certain for it.
   if (sorted.size() < steps_.size())
     noise = std::max(noise, value / static_cast<double>(2 * sorted.size()));

@@ -8,8 +8,7 @@
 
 namespace prof::diff {
 
-// A run's steps, or of too many a random sample, which no period in the run can bias. The steps of
-// all processes are one population.
+// A run's steps, or of too many a random sample, which no period in the run can bias.
 class Steps {
  public:
   struct Step : TimeRange {

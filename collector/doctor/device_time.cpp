@@ -473,10 +473,24 @@ std::vector<Finding> examine_host(Timeline& timeline, const Steps& steps) {
   const TimeRange range = steps.steady(timeline);
   const std::int64_t warm_time = steps.warm_time(range);
   Costs costs(range);
+  // With no steps, the collections before the first operator and after the last are those of
+  // Python's imports and exit. The walk goes backwards.
+  constexpr std::size_t kMostHeld = 1 << 16;
+  const bool trims = steps.count() < 2 && !context.names_with(Role::Operator).empty();
+  bool has_seen_operator = false;
+  std::vector<std::pair<Blame, TimeRange>> collections;
   for (HostWalk walk(timeline, *timeline.main_thread(), range); walk.next();) {
     const Interval& activity = walk.thread().activity();
-    if (const std::optional<Problem> problem = problem_of(activity, warm_time))
+    const bool is_in_operator = static_cast<bool>(walk.thread().operation());
+    has_seen_operator |= is_in_operator;
+    if (trims && activity.role == Role::Collection) {
+      if (has_seen_operator) collections.emplace_back(Blame::of(activity), walk.piece());
+    } else if (const std::optional<Problem> problem = problem_of(activity, warm_time)) {
       costs.charge(*problem, Blame::of(activity), walk.piece());
+    }
+    if (!is_in_operator && collections.size() < kMostHeld) continue;
+    for (const auto& [blame, piece] : std::exchange(collections, {}))
+      costs.charge(Problem::GarbageCollection, blame, piece);
   }
   return findings_of(costs, context, steps, range);
 }

@@ -58,7 +58,7 @@ constexpr std::array<Wording, kProblemCount> kWordings{{
      "move it in a narrower type."},
     {"exposed_communication", 5, 1, "Communication does not overlap compute",
      "Collectives ran for {} with no compute beside them.",
-     "Look at all ranks together (prof merge), since a collective also waits for the slowest. If "
+     "A collective also waits for the slowest rank, which a trace of all ranks names. If "
      "none is late, start collectives earlier (async_op=True, smaller DDP buckets), send less "
      "(bf16, no_sync() with gradient accumulation), or check the interconnect."},
     {"stream_wait", 5, 1, "Launched work waits for another stream or device",
@@ -103,7 +103,7 @@ constexpr std::array<Wording, kProblemCount> kWordings{{
     {"slow_steps", 3, 1, "Some steps are much slower than the rest", "",
      "Move what differs off the step, as by saving checkpoints or logging in the background, or "
      "even out the inputs. prof run --keep-last SIZE --slow-step TIME catches rare ones."},
-    {"straggler", 5, 1, "The other ranks wait for one straggler", "",
+    {"straggler", 5, 1, "The other ranks wait for a straggler", "",
      "Give that rank's extra work to all ranks or to a background thread, or even out the shards. "
      "If the same kernels are slower there, check its device for throttling."},
     {"memory_growth", 0, 1, "Memory keeps growing", "",

@@ -1,9 +1,11 @@
 #include "collector/doctor/ranks.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 
 #include "collector/base/units.hpp"
 #include "collector/doctor/path.hpp"
@@ -71,7 +73,7 @@ class Collectives {
 
 struct Rank;
 
-// One rank's late arrival, beside that of a typical other.
+// One rank's late arrival, beside that of a punctual one.
 struct Wait {
   std::int64_t time_ns = 0;
   std::int64_t since = 0;  // when the ranks were last together
@@ -89,6 +91,7 @@ struct Rank {
   std::int64_t caused_until = kLongAgo;
   std::int64_t met_at = kLongAgo;
   std::vector<Wait> longest{};
+  Interval latest{};  // collective
 };
 
 // Adds the part of the range that is after `until`, and returns it.
@@ -102,24 +105,26 @@ std::int64_t add_once(std::int64_t& total, std::int64_t& until, TimeRange range)
 void judge(std::vector<Rank*>& group) {
   std::ranges::stable_sort(group, {}, [](Rank* rank) { return rank->collectives.head().start; });
   Rank& last = *group.back();
-  Rank& peer = *group[(group.size() - 1) / 2];
+  // Not the median, since all the ranks of a host can be late together.
+  Rank& peer = *group[(group.size() - 1) / 4];
   const Interval late = last.collectives.head();
   const Interval punctual = peer.collectives.head();
   const TimeRange counted = trace::intersect(last.patient->steady, peer.patient->steady);
-  const std::int64_t since = std::max(last.met_at, counted.start_ns);
-  for (Rank* rank : group) rank->met_at = late.start;
-  if (punctual.start < counted.start_ns || punctual.start >= counted.end_ns) return;
+  const bool counts = punctual.start >= counted.start_ns && punctual.start < counted.end_ns;
+  last.waits.last_arrivals += counts ? 1 : 0;
   for (Rank* rank : group) {
+    const std::int64_t since = std::max(std::exchange(rank->met_at, late.start), counted.start_ns);
+    if (!counts) continue;
+    const Interval own = rank->collectives.head();
     ++rank->waits.collectives;
-    add_once(rank->waits.waited_ns, rank->waited_until,
-             {rank->collectives.head().start, late.start});
+    add_once(rank->waits.waited_ns, rank->waited_until, {own.start, late.start});
+    if (own.start <= punctual.start) continue;
+    const std::int64_t caused =
+        add_once(rank->waits.caused_ns, rank->caused_until, {punctual.start, own.start});
+    rank->longest.push_back({caused, since, own, punctual, &peer});
+    if (rank->longest.size() > kWaitsExplained)
+      rank->longest.erase(std::ranges::min_element(rank->longest, {}, &Wait::time_ns));
   }
-  ++last.waits.last_arrivals;
-  const std::int64_t caused =
-      add_once(last.waits.caused_ns, last.caused_until, {punctual.start, late.start});
-  last.longest.push_back({caused, since, late, punctual, &peer});
-  if (last.longest.size() > kWaitsExplained)
-    last.longest.erase(std::ranges::min_element(last.longest, {}, &Wait::time_ns));
 }
 
 // No rank leaves a collective before the last has entered it. So the one that ends first is matched
@@ -140,7 +145,10 @@ void match(std::vector<Rank>& ranks) {
         group.push_back(&rank);
     }
     if (group.size() > 1) judge(group);
-    for (Rank* rank : group) rank->collectives.pop();
+    for (Rank* rank : group) {
+      rank->latest = rank->collectives.head();
+      rank->collectives.pop();
+    }
   }
 }
 
@@ -152,10 +160,19 @@ void add_way_to(const Interval& collective, std::int64_t since, Rank& rank, Tall
 
 std::optional<Finding> find_straggler(Context& context, std::vector<Rank>& ranks) {
   Rank& worst = *std::ranges::max_element(ranks, {}, [](auto& one) { return one.waits.caused_ns; });
-  // Where ranks take turns at being last, none is to blame.
+  std::vector<std::int64_t> also_late;
   std::int64_t usual = 0;
-  for (const Rank& rank : ranks)
-    usual += &rank != &worst ? rank.waits.caused_ns / (std::ssize(ranks) - 1) : 0;
+  for (const Rank& rank : ranks) {
+    if (2 * rank.waits.caused_ns < worst.waits.caused_ns) {
+      usual += rank.waits.caused_ns;
+    } else if (&rank != &worst) {
+      also_late.push_back(rank.waits.rank);
+    }
+  }
+  // Where ranks take turns at being late, none is to blame.
+  const std::int64_t punctual = std::ssize(ranks) - std::ssize(also_late) - 1;
+  if (punctual == 0) return std::nullopt;
+  usual /= punctual;
   const std::int64_t cost = worst.waits.caused_ns - usual;
   if (cost < 2 * usual || !matters(Problem::Straggler, cost, length(worst.patient->steady)))
     return std::nullopt;
@@ -175,12 +192,49 @@ std::optional<Finding> find_straggler(Context& context, std::vector<Rank>& ranks
                   format_duration(worst.waits.caused_ns), worst.waits.rank,
                   format_count(worst.waits.last_arrivals),
                   count_of(worst.waits.collectives, "collective"),
-                  worst.waits.last_arrivals > std::ssize(worst.longest)
+                  worst.longest.size() == kWaitsExplained
                       ? fmt::format("{} latest arrivals", worst.longest.size())
                       : "late arrivals",
                   list_of(culprits)));
+  if (constexpr std::size_t kNamed = 16; !also_late.empty()) {
+    std::ranges::sort(also_late);
+    finding.evidence += fmt::format(" Also late, by half as much or more: rank {}{}.",
+                                    fmt::join(also_late | std::views::take(kNamed), ", "),
+                                    also_late.size() > kNamed ? " and others" : "");
+  }
   finding.process = worst.waits.process;
   finding.rank = worst.waits.rank;
+  finding.culprits = std::move(culprits);
+  return finding;
+}
+
+// Ranks outside a collective's group are absent too, so this takes a job that ended badly.
+std::optional<Finding> find_absentee(Context& context, std::vector<Rank>& ranks) {
+  Rank& absent = *std::ranges::min_element(ranks, {}, [](auto& one) { return one.latest.end; });
+  Rank& waiter = *std::ranges::max_element(ranks, {}, [](auto& one) { return one.latest.end; });
+  const Interval& wait = waiter.latest;
+  const Process& process = absent.patient->process;
+  const bool has_failed = process.signal || process.exit_code.value_or(0) != 0;
+  const std::int64_t whole = length(absent.patient->steady) + wait.duration();
+  if (absent.latest.start >= wait.start || absent.latest.name == kNoName ||
+      absent.met_at >= wait.start || (wait.finished && !has_failed) ||
+      !matters(Problem::Straggler, wait.duration(), whole))
+    return std::nullopt;
+  Tally meanwhile;
+  add_path(absent.patient->timeline, wait.range(), {}, meanwhile);
+  std::vector<Culprit> culprits = meanwhile.largest(context, kCulpritsOfAFinding);
+  Finding finding = finding_of(
+      Problem::Straggler, wait.duration(),
+      fmt::format("Rank {} waited {} in its last collective, which rank {} never entered. That "
+                  "was in {}.",
+                  waiter.waits.rank, format_duration(wait.duration()), absent.waits.rank,
+                  list_of(culprits)));
+  finding.advice =
+      "See why that rank stopped: prof info has how it ended, and prof summary "
+      "--view samples --range what it was running.";
+  finding.share = share_in(wait.duration(), whole);
+  finding.process = absent.waits.process;
+  finding.rank = absent.waits.rank;
   finding.culprits = std::move(culprits);
   return finding;
 }
@@ -206,6 +260,9 @@ RankVerdict examine_ranks(Context& context, std::deque<Patient>& patients) {
   if (ranks.size() < 2) return {};
   match(ranks);
   RankVerdict verdict{.straggler = find_straggler(context, ranks)};
+  if (std::optional<Finding> absentee = find_absentee(context, ranks);
+      absentee && (!verdict.straggler || absentee->cost_ns > verdict.straggler->cost_ns))
+    verdict.straggler = std::move(absentee);
   for (const Rank& rank : ranks) verdict.ranks.push_back(rank.waits);
   std::ranges::stable_sort(verdict.ranks, {}, &RankWaits::rank);
   return verdict;

@@ -33,7 +33,7 @@ bool has_invariant_cycles() {
   // The kernel withdraws the counter when cores disagree about it.
   if (const auto sources =
           read_file("/sys/devices/system/clocksource/clocksource0/available_clocksource")) {
-    if (sources->find("tsc ") == std::string::npos) return false;
+    if (!sources->contains("tsc ")) return false;
     if (sources->starts_with("tsc ")) return true;
   }
   unsigned unused = 0;

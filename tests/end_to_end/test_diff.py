@@ -245,6 +245,31 @@ def test_ranks_are_averaged_and_workers_go_by_their_steps():
     assert diff("old.json", run("wide.json", 3, 300), "--fail-above", 10)["regressions"] == []
 
 
+def test_a_slowdown_on_one_rank_is_named():
+    def run(path, slowest):
+        timeline = Timeline()
+        for now in range(0, 20_000, 1000):
+            for rank in range(1, 5):
+                timeline.step(now, 1000, pid=rank)
+                timeline.span("work", now, slowest if rank == 3 else 400, pid=rank)
+        return timeline.save(path)
+
+    assert changes(diff(run("old.json", 400), run("new.json", 800))["regressions"]) == [
+        ("work", 400, 800)
+    ]
+
+
+def test_a_run_that_did_less_cannot_pass_the_gate():
+    for name, status in (("good", 0), ("crashed", 1)):
+        prof("run", "-qo", f"{name}.profdb", "--", "sh", "-c", f"exit {status}", status=status)
+    for old, new, reason in [
+        ("good.profdb", "crashed.profdb", "the new run failed"),
+        (write("old.json", {"work": 1000}), "good.profdb", "only the old run has steps"),
+    ]:
+        assert reason in prof("diff", old, new, "--fail-above", 10, status=2).stderr
+        assert any(reason in text for text in diff(old, new)["warnings"])
+
+
 def test_markdown_keeps_names_as_text():
     name = "a|b `c` <img> @all\n\x1b[1m\\|"
     old, new = write("old.json", {name: 1000}), write("new.json", {name: 2000})

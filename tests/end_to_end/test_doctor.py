@@ -365,13 +365,13 @@ def test_a_long_trace_is_followed_across_its_chunks():
     assert times(diagnosis["devices"][0]["idle_scopes"])["think"] == 8999 * 20 * US
 
 
-def ranks_of(late_rank_of, on_device):
+def ranks_of(late_rank_of, on_device, also_late=(), absent=None):
     """Four ranks that meet once a step."""
     jobs = [Job(pid=10 + rank) for rank in range(4)]
     for step in range(1, 13):
         starts = [job.now for job in jobs]
         for rank, job in enumerate(jobs):
-            job.work("augment", 3000 if rank == late_rank_of(step) else 100)
+            job.work("augment", 3000 if rank in (late_rank_of(step), *also_late) else 100)
             job.work("model", 4000)
         end = max(job.now for job in jobs) + 100
         for job, start in zip(jobs, starts, strict=True):
@@ -382,6 +382,8 @@ def ranks_of(late_rank_of, on_device):
                 job.work("gloo:all_reduce", end - job.now)
             job.add("user_annotation", f"ProfilerStep#{step}", start, job.now)
     for rank, job in enumerate(jobs):
+        if absent is not None:
+            job.work("stuck" if rank == absent else "gloo:all_reduce", 900_000)
         for event in job.events:
             if event["cat"] == "kernel":
                 event["pid"] = event["args"]["device"] = rank
@@ -390,6 +392,7 @@ def ranks_of(late_rank_of, on_device):
     # A Kineto file has one rank, so the others' are set here.
     with sqlite3.connect(TRACE) as database:
         database.execute("update process set rank = pid - 10 where pid >= 10")
+        database.execute("update process set exit_code = 1 where rank = ?", (absent,))
         if on_device:
             owner = "(select id from process where rank = ordinal)"
             database.execute(f"update device set process = {owner}")
@@ -409,6 +412,31 @@ def test_the_straggler_is_named_with_what_it_was_doing(on_device):
     assert [one["waited_ns"] // (12 * US) for one in diagnosis["ranks"]] == [2900, 2900, 0, 2900]
     assert diagnosis["critical_path"]["rank"] == 2
     assert "exposed_communication" not in ids(diagnosis)
+
+
+def test_ranks_that_are_late_together_are_all_named():
+    finding = ranks_of(lambda _step: 1, False, also_late=(2, 3))["findings"][0]
+    assert (finding["id"], finding["rank"], finding["cost_ns"]) == ("straggler", 1, 12 * 2900 * US)
+    assert finding["evidence"].endswith("rank 2, 3.")
+
+
+def test_a_rank_that_never_arrives_comes_before_one_that_is_late():
+    finding = ranks_of(lambda _step: 0, False, absent=2)["findings"][0]
+    assert (finding["id"], finding["rank"], finding["cost_ns"]) == ("straggler", 2, 900_000 * US)
+    assert finding["culprits"][0]["name"] == "stuck"
+
+
+def test_with_no_steps_only_collections_between_operators_count():
+    for order, expected in (("gog", []), ("gogog", [5000 * US])):
+        job = Job()
+        for letter in order:
+            name, category = (
+                ("Python GC", "user_annotation") if letter == "g" else ("aten::mm", "cpu_op")
+            )
+            job.add(category, name, job.now, job.now + 5000)
+            job.now += 5000
+        findings = examine(job.save(f"{order}.json"))["findings"]
+        assert [one["cost_ns"] for one in findings] == expected
 
 
 @pytest.mark.parametrize("late_rank_of", [lambda _step: None, lambda step: step % 4])
