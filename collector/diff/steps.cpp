@@ -11,10 +11,17 @@ namespace {
 // Each path takes a number for each sampled step, so a run with many paths gets fewer.
 std::size_t sample_size(const Trace& trace) {
   constexpr std::size_t kFewest = 32;
-  constexpr std::size_t kMost = 512;
   constexpr std::size_t kNumbers = 4'000'000;
-  const std::optional<store::PathTotals> paths = trace.view().reader().stored_paths();
-  return paths ? std::clamp(kNumbers / paths->nodes().size(), kFewest, kMost) : kFewest;
+  constexpr std::size_t kPathsOfAName = 20;
+  const auto ranks = std::ranges::count(trace.tracks(), TrackKind::Step, &Track::kind);
+  const std::size_t most = std::max<std::size_t>(512, 16 * static_cast<std::size_t>(ranks));
+  store::StoreReader& reader = trace.view().reader();
+  if (const std::optional<store::PathTotals> paths = reader.stored_paths())
+    return std::clamp(kNumbers / paths->nodes().size(), kFewest, most);
+  // A merge of drifting clocks stores none, however few there are.
+  return ranks > 1
+             ? std::clamp(kNumbers / kPathsOfAName / (reader.state().names + 1), kFewest, most)
+             : kFewest;
 }
 
 template <class Visit>

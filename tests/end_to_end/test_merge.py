@@ -309,3 +309,13 @@ def test_two_real_ranks_that_each_lack_half_the_other_s_collectives(skew_us):
     assert result["missing_ranks"] == list(range(2, 128))
     assert result["inputs"][1]["placed_by"] == "collectives"
     assert result["inputs"][1]["offset_ns"] == pytest.approx(skew_us * 1000, abs=60_000)
+
+
+def test_the_doctor_and_the_diff_read_a_merged_trace():
+    ends = collective_ends(40, 3 * MS)
+    files = [write_rank(rank, ends, offset_ns=rank * 900 * MS, ppm=200 * rank) for rank in range(3)]
+    merge(*files)
+    ranks = report("doctor", trace=MERGED)["ranks"]
+    assert [(one["rank"], one["collectives"]) for one in ranks] == [(0, 40), (1, 40), (2, 40)]
+    compared = json.loads(prof("diff", MERGED, MERGED, "--fail-above", 1, "--json").stdout)
+    assert compared["regressions"] == [] and compared["device_time"]["new_ns"] > 0
