@@ -22,6 +22,9 @@ target_compile_definitions(prof_options INTERFACE PROF_VERSION="${PROJECT_VERSIO
 function(prof_compile_together)
   set_target_properties(${ARGV} PROPERTIES
     UNITY_BUILD ${PROF_UNITY} UNITY_BUILD_BATCH_SIZE 12 UNITY_BUILD_RELOCATABLE ON)
+  if(PROF_UNITY_PREFIX)
+    set_target_properties(${ARGV} PROPERTIES UNITY_BUILD_FILENAME_PREFIX ${PROF_UNITY_PREFIX})
+  endif()
 endfunction()
 
 if(PROF_SANITIZE)

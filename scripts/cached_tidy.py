@@ -7,6 +7,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from pathlib import Path
 
 TIDY = "clang-tidy-22"
 ROOT = Path.cwd()
+OWN_FILES = r"/(cli|collector|memstats|python|tests|tracer|viewer)/.*\.(c|cpp|hpp)$"
 
 
 def output_of(command: list[str]) -> str:
@@ -33,14 +35,26 @@ def library_option(compiler: str) -> str:
     return f"--extra-arg=--gcc-install-dir={folder}"
 
 
+def first_source(file: Path) -> Path:
+    """The file itself, unless CMake made it to include several."""
+    if file.parent.name != "Unity":
+        return file
+    return ROOT / re.findall(r'#include "(.*)"', file.read_text())[0]
+
+
+def settings_of(file: Path) -> list[Path]:
+    """The nearest first."""
+    folders = [folder for folder in first_source(file).parents if folder.is_relative_to(ROOT)]
+    return [folder / ".clang-tidy" for folder in folders if (folder / ".clang-tidy").exists()]
+
+
 def key_of(source: Path, command: str, tidy_version: str) -> str:
     """Covers all that the verdict depends on, by content and by path within the checkout."""
     words = shlex.split(command)
     output = words.index("-o")
     del words[output : output + 2]
     included = shlex.split(output_of([*words, "-M"]).replace("\\\n", " "))[1:]
-    settings = [folder / ".clang-tidy" for folder in source.parents if folder.is_relative_to(ROOT)]
-    inputs = [path for path in [*map(Path, included), *settings] if path.exists()]
+    inputs = [path for path in [*map(Path, included), *settings_of(source)] if path.exists()]
     parts = [tidy_version, *words, *(f"{path} {digest_of(path)}" for path in inputs)]
     return hashlib.sha256("\n".join(parts).replace(str(ROOT), "").encode()).hexdigest()
 
@@ -51,6 +65,8 @@ def passes(entry: dict[str, str], build: Path, cache: Path, tidy_version: str) -
         return True
     library = library_option(shlex.split(entry["command"])[0])
     command = [TIDY, "--quiet", library, "-p", str(build), entry["file"]]
+    if first_source(file := Path(entry["file"])) != file:
+        command += [f"--config-file={settings_of(file)[0]}", f"--header-filter={OWN_FILES}"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode == 0:
         stamp.touch()

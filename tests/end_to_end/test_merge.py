@@ -312,7 +312,7 @@ def test_two_real_ranks_that_each_lack_half_the_other_s_collectives(skew_us):
 
 
 def test_the_doctor_and_the_diff_read_a_merged_trace():
-    ends = collective_ends(40, 3 * MS)
+    ends = collective_ends(40, 0.3)
     files = [write_rank(rank, ends, offset_ns=rank * 900 * MS, ppm=200 * rank) for rank in range(3)]
     merge(*files)
     ranks = report("doctor", trace=MERGED)["ranks"]
