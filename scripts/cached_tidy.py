@@ -39,7 +39,7 @@ def first_source(file: Path) -> Path:
     """The file itself, unless CMake made it to include several."""
     if file.parent.name != "Unity":
         return file
-    return ROOT / re.findall(r'#include "(.*)"', file.read_text())[0]
+    return Path(ROOT, re.findall(r'#include "(.*)"', file.read_text())[0])
 
 
 def settings_of(file: Path) -> list[Path]:
