@@ -35,9 +35,22 @@ struct Search {
 
 // Takes the lowest free chunk, so that a reader that keeps up leaves most of the pool untouched.
 Search search(std::uint32_t first, std::uint32_t count) {
+  constexpr std::uint64_t kEach = 0x0101'0101'0101'0101;
   Search result;
+  auto& all = process.pool().header().holders;
   for (std::uint32_t chunk = first; chunk < first + count; ++chunk) {
-    std::atomic<std::uint8_t>& holders = process.pool().header().holders[chunk];
+    std::atomic<std::uint8_t>& holders = all[chunk];
+    // A full pool is searched by every thread that waits, so eight are passed over at a time.
+    if (chunk % 8 == 0 && chunk + 8 <= first + count) {
+      const std::uint64_t eight =
+          __atomic_load_n(reinterpret_cast<const std::uint64_t*>(&holders), __ATOMIC_SEQ_CST);
+      const std::uint64_t held = eight & kEach * (wire::kWriter | process.readers());
+      if (((held - kEach) & ~held & kEach << 7) == 0) {  // no byte is 0
+        result.readers_hold_some |= (eight & kEach * wire::kWriter) != kEach * wire::kWriter;
+        chunk += 7;
+        continue;
+      }
+    }
     std::uint8_t seen = holders.load();
     if ((seen & wire::kWriter) != 0) continue;
     // The readers are loaded after the holders: one that has just attached keeps its chunks.
@@ -111,11 +124,17 @@ Claim claim_chunk(SizeClass wanted) {
               .waited_ticks = wait_start ? wire::read_ticks(process.clock()) - *wait_start : 0};
     }
     if (!wait_start) wait_start = wire::read_ticks(process.clock());
-    const std::int64_t nap_start = wire::monotonic_ns();
-    process.pool().wait_for_release(releases, kNapNs);
-    // Ctrl-Z stops the collector along with us, which is not its silence.
-    patience.count_silence(std::min<std::int64_t>(wire::monotonic_ns() - nap_start, 2 * kNapNs));
-    process.notice_if_collector_died();
+    // Thousands of threads that searched after each nap would leave the collector no processor.
+    const auto readers = process.readers();
+    do {
+      const std::int64_t nap_start = wire::monotonic_ns();
+      process.pool().wait_for_release(releases, kNapNs);
+      // Ctrl-Z stops the collector along with us, which is not its silence.
+      patience.count_silence(std::min<std::int64_t>(wire::monotonic_ns() - nap_start, 2 * kNapNs));
+      process.notice_if_collector_died();
+      process.notice_if_collector_left();
+    } while (process.pool().header().releases.load() == releases && readers != 0 &&
+             process.readers() == readers && !readers_are_stalled());
   }
 }
 
