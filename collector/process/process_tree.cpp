@@ -105,7 +105,11 @@ void ProcessTree::examine(pid_t pid) {
   const std::int64_t now = clock_.now();
   follow(pid, stat->parent,
          std::clamp(now - age_at_most_ns(*stat), std::min(none_new_at_ns_, now), now));
-  sample(pid, followed_.at(pid));
+  Followed& followed = followed_.at(pid);
+  sample(pid, followed);
+  // It may be gone by the second look.
+  if (Process& process = followed.sampler.process(); process.name.empty())
+    process.command = process.name = stat->short_name;
 }
 
 std::optional<Stat> ProcessTree::sample(pid_t pid, Followed& followed) {
